@@ -1,0 +1,221 @@
+"""The Corpus: a count matrix, its words, and what is known about its documents."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from numbers import Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+
+from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_vocabulary, as_words
+from ppl_lda.corpus.count_files import read_counts
+from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format
+from ppl_lda.corpus.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.matrices import as_counts
+from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
+from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
+from ppl_lda.corpus.text_files import read_texts
+from ppl_lda.corpus.tokenising import normalise
+
+
+@dataclass(eq=False, repr=False)
+class Corpus:
+    """Documents as word counts. Make one with `read`, `from_texts`, `from_tokens` or `from_counts`.
+
+    Attributes:
+        counts: documents by words; int64, with sorted indices, no duplicates and no stored zeros.
+        vocabulary: the word of each column.
+        metadata: one row per document, indexed by the documents' ids.
+        pipeline: how text became tokens, or None for a corpus given as counts.
+        named_words: False if the vocabulary is only the column numbers.
+        unfiltered: the counts before any word was dropped, since a fitted model may know such words.
+    """
+
+    counts: csr_matrix
+    vocabulary: tuple[str, ...]
+    metadata: pd.DataFrame
+    pipeline: Pipeline | None = None
+    named_words: bool = True
+    unfiltered: WordCounts | None = None
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str],
+        *,
+        stopwords: Words | None = None,
+        min_df: float | None = None,
+        max_df: float | None = None,
+        tokenizer: Tokenizer | None = None,
+        metadata: Any = None,
+        vocabulary: Words | None = None,
+    ) -> Self:
+        """One document per string.
+
+        Args:
+            stopwords: a list of words, or a file with one a line, to replace the default list; `()` for none.
+            min_df, max_df: keep the words found in at least, and at most, this many documents (an int) or this
+                share of them (a float). By default they are chosen from the corpus's size.
+            tokenizer: a function from a raw string to its tokens, to replace the built-in one.
+            metadata: a DataFrame with one row per document. Its index gives their ids.
+            vocabulary: a list of words, or a file, that fixes the columns in place of the filters.
+        """
+        frequency = FrequencyFilter(min_df, max_df, automatic=True)
+        words = DEFAULT_STOPWORDS if stopwords is None else as_words(stopwords, "stopwords")
+        if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
+            words = [piece for word in words for piece in normalise(word).split("'") if piece]
+        pipeline = Pipeline(frozenset(words), tokenizer=tokenizer)
+        texts = as_texts(texts)
+        metadata = as_metadata(metadata, len(texts))
+        return cls._count(map(pipeline.split, texts), pipeline, frequency, metadata, vocabulary)
+
+    @classmethod
+    def from_tokens(
+        cls,
+        lists: Iterable[Iterable[str]],
+        *,
+        stopwords: Words | None = None,
+        min_df: float | None = None,
+        max_df: float | None = None,
+        metadata: Any = None,
+        vocabulary: Words | None = None,
+    ) -> Self:
+        """One document per list of tokens, kept as given. The options are those of `from_texts`, all off by default."""
+        frequency = FrequencyFilter(min_df, max_df)
+        pipeline = Pipeline(_given_stopwords(stopwords), "pretokenized")
+        lists = as_token_lists(lists)
+        return cls._count(lists, pipeline, frequency, as_metadata(metadata, len(lists)), vocabulary)
+
+    @classmethod
+    def from_counts(cls, matrix: Any, vocabulary: Words | None = None, metadata: Any = None) -> Self:
+        """A copy of a SciPy, NumPy or Torch matrix, documents by words. Its columns are kept as given."""
+        counts = as_counts(matrix)
+        words = None if vocabulary is None else as_vocabulary(vocabulary)
+        return cls._name_columns(counts, words, as_metadata(metadata, counts.shape[0]))
+
+    @classmethod
+    def read(
+        cls,
+        path: FilePath,
+        vocabulary: Words | None = None,
+        text_column: str | None = None,
+        encoding: str = DEFAULT_ENCODING,
+        *,
+        format: str | None = None,
+        stopwords: Words | None = None,
+        min_df: float | None = None,
+        max_df: float | None = None,
+        tokenizer: Tokenizer | None = None,
+    ) -> Self:
+        """Read a file, gzipped or not, or a folder of text files.
+
+        Args:
+            vocabulary: the word file, or list, of a count format. For text it fixes the columns.
+            text_column: the CSV column that holds the text. The other columns become `metadata`.
+            format: "lines", "csv", "folder", "ldac" or "uci". By default the file's name decides.
+
+        The other options are those of `from_texts`. A count file is filtered only on request.
+        """
+        frequency = FrequencyFilter(min_df, max_df)
+        words = None if vocabulary is None else as_vocabulary(vocabulary)
+        stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
+        format = choose_format(Path(path), format, text_column, encoding)
+        if format not in COUNT_FORMATS:
+            texts, metadata = read_texts(Path(path), format, text_column, encoding)
+            return cls.from_texts(
+                texts,
+                stopwords=stopwords,
+                min_df=min_df,
+                max_df=max_df,
+                tokenizer=tokenizer,
+                metadata=metadata,
+                vocabulary=words,
+            )
+
+        is_filtered = bool(stopwords or frequency.given)
+        if tokenizer is not None:
+            raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
+        if is_filtered and words is None:
+            raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
+        counts, metadata = read_counts(Path(path), format, len(words) if words else None, encoding)
+        corpus = cls._name_columns(counts, words, metadata)
+        if not is_filtered:
+            return corpus
+        found = WordCounts(counts, corpus.vocabulary)
+        kept = tuple(choose_words(found, Pipeline(_given_stopwords(stopwords)), frequency))
+        return cls(found.in_vocabulary(kept), kept, metadata, unfiltered=found)
+
+    @classmethod
+    def _count(
+        cls,
+        token_lists: Iterable[Iterable[str]],
+        pipeline: Pipeline,
+        frequency: FrequencyFilter,
+        metadata: pd.DataFrame,
+        vocabulary: Words | None,
+    ) -> Self:
+        if vocabulary is None:
+            found = WordCounts.of(token_lists)
+            words = tuple(sorted(choose_words(found, pipeline, frequency)))
+        elif frequency.given:
+            raise ValueError(
+                "A vocabulary fixes the columns, so min_df and max_df cannot apply. Pass one or the other."
+            )
+        else:
+            words = as_vocabulary(vocabulary)
+            pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(normalise, words)))
+            found = WordCounts.of(token_lists)
+        counts = found.in_vocabulary(words)
+        if not counts.nnz:
+            raise ValueError("Every word was filtered out: none is in the vocabulary. Check its spelling and case.")
+        return cls(counts, words, metadata, pipeline, unfiltered=found if found.counts.nnz > counts.nnz else None)
+
+    @classmethod
+    def _name_columns(cls, counts: csr_matrix, words: tuple[str, ...] | None, metadata: pd.DataFrame) -> Self:
+        width = counts.shape[1]
+        if words is not None and len(words) != width:
+            raise ValueError(
+                f"The vocabulary has {len(words)} words, but the matrix has {width} columns. "
+                "It must be documents by words."
+            )
+        if not counts.nnz:
+            raise ValueError("The documents hold no words: every one is empty.")
+        return cls(counts, words or tuple(map(str, range(width))), metadata, named_words=words is not None)
+
+    @property
+    def ids(self) -> pd.Index:
+        return self.metadata.index
+
+    @property
+    def n_tokens(self) -> int:
+        return int(self.counts.data.sum())
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Corpus({len(self):,} documents, {len(self.vocabulary):,} words, {self.n_tokens:,} tokens)"
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The documents at a slice, at positions or under a mask, with the same vocabulary."""
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        unfiltered = self.unfiltered and replace(self.unfiltered, counts=self.unfiltered.counts[rows])
+        return replace(self, counts=self.counts[rows], metadata=self.metadata.iloc[rows], unfiltered=unfiltered)
+
+    def split(self, test_fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
+        """Random (train, test) parts. Each has at least one document, and keeps the order and the vocabulary."""
+        if not isinstance(test_fraction, Real) or not 0 < test_fraction < 1:
+            raise ValueError(f"test_fraction must be a number between 0 and 1, not {test_fraction!r}.")
+        if len(self) < 2:
+            raise ValueError(f"A split needs at least 2 documents, but the corpus has {len(self)}.")
+        n_test = min(max(round(test_fraction * len(self)), 1), len(self) - 1)
+        is_test = np.random.default_rng(seed).permutation(len(self)) < n_test
+        return self[~is_test], self[is_test]
+
+
+def _given_stopwords(stopwords: Words | None) -> frozenset[str]:
+    return frozenset(() if stopwords is None else as_words(stopwords, "stopwords"))

@@ -1,0 +1,87 @@
+"""Opening files, and telling their formats apart."""
+
+import codecs
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+FilePath = str | PathLike[str]
+
+DEFAULT_ENCODING = "utf-8-sig"
+COUNT_FORMATS = ("ldac", "uci")
+FORMATS = ("lines", "csv", "folder", *COUNT_FORMATS)
+
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".tsv": "csv", ".ldac": "ldac", ".lda-c": "ldac", ".dat": "ldac"}
+_FOREIGN_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xls", ".xlsx", ".ods", ".parquet", ".pdf", ".docx", ".zip", ".tar"}
+_ONLY_COUNTS = re.compile(r"[\d\s:.]+")
+
+
+@contextmanager
+def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING) -> Iterator[IO[str]]:
+    """Open a file, gzipped or not. A failure to decode it names the file."""
+    try:
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    except LookupError:
+        raise ValueError(f"Unknown encoding {encoding!r}. Give a name such as utf-8, gb18030 or cp1252.") from None
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=DEFAULT_ENCODING if is_utf8 else encoding) as file:
+            yield file
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its encoding with "
+            "encoding= (--encoding), such as gb18030, cp1252 or utf-16. Word lists are always UTF-8."
+        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}.") from None
+
+
+def numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped, with their numbers from 1."""
+    return ((number, text) for number, line in enumerate(file, 1) if (text := line.strip()))
+
+
+def read_words(path: FilePath) -> tuple[str, ...]:
+    with open_text(path) as file:
+        return tuple(word for _, word in numbered_lines(file))
+
+
+def choose_format(path: Path, format: str | None, text_column: str | None, encoding: str) -> str:
+    """The format that the user gave, or else the one that the file's name shows."""
+    if format is None:
+        format = format_by_name(path) or ("lines" if text_column is None else "csv")
+        if format == "lines":
+            _check_is_prose(path, encoding)
+    if format not in FORMATS:
+        raise ValueError(f"Unknown format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    if text_column is not None and format != "csv":
+        raise ValueError(f"text_column is for CSV files, but the format of {path} is {format}.")
+    return format
+
+
+def format_by_name(path: Path) -> str | None:
+    if path.is_dir():
+        return "folder"
+    return "uci" if path.name.lower().startswith("docword.") else _FORMAT_OF_SUFFIX.get(inner_suffix(path))
+
+
+def inner_suffix(path: Path) -> str:
+    """The lowercase extension, looking past `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _check_is_prose(path: Path, encoding: str) -> None:
+    with open_text(path, encoding) as file:
+        if inner_suffix(path) in _FOREIGN_SUFFIXES:
+            raise ValueError(f"Cannot read {path}: save it as CSV, or as text with one document a line.")
+        start = file.read(4096).strip()
+    if _ONLY_COUNTS.fullmatch(start):
+        raise ValueError(
+            f"{path} holds only numbers, as a count file does. To read it as one, pass "
+            f"format={'ldac' if ':' in start else 'uci'!r} (--format); to read it as text, format='lines'."
+        )

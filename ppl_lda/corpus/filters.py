@@ -1,0 +1,80 @@
+"""Which words make the vocabulary."""
+
+import math
+from dataclasses import dataclass
+from itertools import compress
+from numbers import Integral, Real
+
+import numpy as np
+
+from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.pipeline import Pipeline
+
+SMALL_CORPUS = 100  # with fewer documents, a word's document frequency says too little to drop it
+DEFAULT_MAX_DF = 0.5
+MOST_COMMON_WORDS = 0.25  # the share of the vocabulary that the default max_df may remove
+
+
+@dataclass(frozen=True)
+class FrequencyFilter:
+    """Bounds, both inclusive, on how many documents hold a word: an int is a number of them, a float a share.
+
+    A bound left as None is chosen from the corpus if `automatic`, and is otherwise absent.
+    """
+
+    min_df: float | None = None
+    max_df: float | None = None
+    automatic: bool = False
+
+    def __post_init__(self) -> None:
+        for name, bound in self.given.items():
+            rule = f"{name} must be a number of documents (an int) or a share of them (a float from 0 to 1)"
+            if isinstance(bound, bool) or not isinstance(bound, Real):
+                raise TypeError(f"{rule}, not {bound!r}.")
+            if not 0 <= bound <= (math.inf if isinstance(bound, Integral) else 1):
+                raise ValueError(f"{rule}, not {bound!r}.")
+
+    @property
+    def given(self) -> dict[str, float]:
+        bounds = {"min_df": self.min_df, "max_df": self.max_df}
+        return {name: bound for name, bound in bounds.items() if bound is not None}
+
+    def keeps(self, frequencies: np.ndarray, n_documents: int) -> np.ndarray:
+        """A mask over the words, from the number of documents that hold each."""
+        shares = frequencies / n_documents
+        kept = np.ones(len(frequencies), dtype=bool)
+        if self.min_df is not None:
+            kept &= (frequencies if isinstance(self.min_df, Integral) else shares) >= self.min_df
+        if self.max_df is not None:
+            kept &= (frequencies if isinstance(self.max_df, Integral) else shares) <= self.max_df
+        if not self.automatic or n_documents < SMALL_CORPUS:
+            return kept
+
+        rare = frequencies < round(math.sqrt(n_documents) / 10)
+        if self.min_df is None and (kept & ~rare).any():
+            kept &= ~rare
+        # Where much of the vocabulary is common, as with two narrow themes, those words are the topics.
+        common = shares > DEFAULT_MAX_DF
+        if self.max_df is None and (kept & common).sum() <= MOST_COMMON_WORDS * kept.sum():
+            kept &= ~common
+        return kept
+
+
+def choose_words(found: WordCounts, pipeline: Pipeline, frequency: FrequencyFilter) -> list[str]:
+    """The words that pass the stop list and the frequency filter, in column order."""
+    if not found.words:
+        rule = " Words with one character or with digits are dropped; to keep them, pass tokenizer=str.split."
+        raise ValueError("The documents hold no words." + (rule if pipeline.splitter == "builtin" else ""))
+    is_content = np.array([not pipeline.is_stopword(word) for word in found.words])
+    if not is_content.any():
+        raise ValueError("Every word was filtered out as a stop word. Pass stopwords=() or a shorter list.")
+    n_documents = found.counts.shape[0]
+    frequencies = found.document_frequencies()[is_content]
+    kept = frequency.keeps(frequencies, n_documents)
+    if not kept.any():
+        bounds = " and ".join(f"{name}={bound}" for name, bound in frequency.given.items())
+        raise ValueError(
+            f"Every word was filtered out by {bounds}: words occur in {frequencies.min()} to {frequencies.max()} "
+            f"of the {n_documents} documents. Lower min_df or raise max_df."
+        )
+    return list(compress(compress(found.words, is_content), kept))

@@ -1,0 +1,66 @@
+"""Any kind of count matrix, checked and copied into one canonical form."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+MAX_COUNT = 10**12  # far inside what float64 holds exactly, and what int64 can sum
+
+
+def as_counts(matrix: Any) -> sparse.csr_matrix:
+    """A new int64 CSR matrix with sorted indices, no duplicates and no stored zeros."""
+    entries = sparse.coo_matrix(_as_numeric_table(matrix))
+    if fault := first_bad_count(entries.data):
+        at, cause = fault
+        raise ValueError(f"Row {entries.row[at]}, column {entries.col[at]} of the matrix: {cause}")
+    # Widened before duplicates are summed, which could overflow a narrow type.
+    counts = sparse.csr_matrix((entries.data.astype(np.int64), (entries.row, entries.col)), shape=entries.shape)
+    counts.eliminate_zeros()
+    return counts
+
+
+def first_bad_count(values: np.ndarray) -> tuple[int, str] | None:
+    """The position of the first value that is no count, and why."""
+    good = (values >= 0) & (values <= MAX_COUNT)
+    if values.dtype.kind == "f":
+        good &= values == np.floor(values)
+    if good.all():
+        return None
+    at = int(good.argmin())
+    value = values[at]
+    if np.isnan(value):
+        return at, "the count is NaN. Write 0 for a word that is absent."
+    if value < 0:
+        return at, f"the count {value:g} is negative. Give the number of times that each word occurs."
+    if value > MAX_COUNT:
+        return at, f"the count {value:g} is too large. Counts must be finite, and at most {MAX_COUNT:g}."
+    return at, f"the count {value} is fractional. Topic models need raw integer counts, not weights such as tf-idf."
+
+
+def _as_numeric_table(matrix: Any) -> Any:
+    if hasattr(matrix, "detach"):
+        matrix = _from_torch(matrix.detach().cpu())
+    if not sparse.issparse(matrix):
+        try:
+            matrix = np.asarray(matrix)
+            if matrix.dtype in (object, np.float16):
+                matrix = matrix.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"A count matrix needs rows of numbers, all of one length: {error}") from None
+    if matrix.dtype.kind not in "biuf":
+        raise TypeError(f"Counts must be numbers, not {matrix.dtype}. For words, use Corpus.from_texts or from_tokens.")
+    if matrix.shape[:1] == (0,):
+        raise ValueError("There are no documents: the count matrix is empty.")
+    if matrix.ndim != 2:
+        raise ValueError(f"A count matrix has two axes, documents by words, but this one has shape {matrix.shape}.")
+    return matrix.astype(np.int8) if matrix.dtype == bool else matrix
+
+
+def _from_torch(tensor: Any) -> Any:
+    if tensor.is_floating_point():
+        tensor = tensor.double()  # NumPy has no bfloat16
+    if tensor.ndim != 2:
+        return tensor.to_dense().numpy()
+    entries = tensor.to_sparse_coo().coalesce()
+    return sparse.coo_matrix((entries.values().numpy(), entries.indices().numpy()), shape=tuple(tensor.shape))

@@ -1,0 +1,63 @@
+"""How text becomes tokens, in a form that a saved model can keep."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, get_args
+
+from ppl_lda.corpus.tokenising import normalise, split_words
+
+Tokenizer = Callable[[str], Iterable[str]]
+Splitter = Literal["builtin", "custom", "pretokenized"]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A way to split text, and the stop words to drop afterwards.
+
+    `splitter` says what made the corpus's tokens: the built-in tokeniser, the user's `tokenizer`, or nothing,
+    because they came as tokens. In the last case new text gets the built-in tokeniser.
+    """
+
+    stopwords: frozenset[str] = field(default=frozenset(), repr=False)
+    splitter: Splitter = "builtin"
+    tokenizer: Tokenizer | None = None
+
+    def __post_init__(self) -> None:
+        if self.tokenizer is not None:
+            if not callable(self.tokenizer):
+                raise TypeError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
+            object.__setattr__(self, "splitter", "custom")
+        object.__setattr__(self, "stopwords", frozenset(map(normalise, self.stopwords)))
+
+    def tokens(self, text: str) -> list[str]:
+        """The tokens of one text, in order, without stop words."""
+        return [word for word in self.split(text) if not self.is_stopword(word)]
+
+    def split(self, text: str) -> list[str]:
+        """The tokens of one text, stop words included."""
+        if self.splitter != "custom":
+            return split_words(text)
+        if self.tokenizer is None:
+            raise ValueError(
+                "This model was fitted with a custom tokenizer, which a file cannot store, so it cannot take raw "
+                "text. Pass lists of tokens, or a Corpus made with the same tokenizer=."
+            )
+        tokens = self.tokenizer(text)
+        if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+            raise TypeError(f"tokenizer must return a list of strings, but it returned {type(tokens).__name__}.")
+        return list(tokens)
+
+    def is_stopword(self, word: str) -> bool:
+        return normalise(word) in self.stopwords
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data. The stop words are stored in full, so a change to the default list alters no saved model."""
+        return {"splitter": self.splitter, "stopwords": sorted(self.stopwords)}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        match data:
+            case {"splitter": splitter, "stopwords": [*words]} if splitter in get_args(Splitter):
+                if all(isinstance(word, str) for word in words):
+                    return cls(frozenset(words), splitter)
+        raise ValueError(f"A stored pipeline needs a list of stopwords and a splitter among {get_args(Splitter)}.")

@@ -1,0 +1,144 @@
+"""Texts from one column of a CSV file, as spreadsheets and people save it."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from ppl_lda.corpus.files import open_text
+
+_DELIMITERS = "\t;,|"
+_NO_DELIMITER = "\x1f"  # in a table of one column, commas belong to the text
+_ROWS_SAMPLED = 30
+_LONGEST_NAME = 40
+_MISSING_NUMBERS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    delimiter: str
+
+    @property
+    def names(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def find(self, name: str) -> list[int]:
+        """The cells that read `name`: exactly if any does, or else in any letter case and spacing."""
+        exact = [at for at, cell in enumerate(self.cells) if cell == name]
+        return exact or [at for at, cell in enumerate(self.cells) if cell.casefold().split() == name.casefold().split()]
+
+
+def read_table(path: Path, text_column: str | None, encoding: str) -> tuple[list[str], pd.DataFrame]:
+    """The text column, and the other columns indexed by the line on which each row starts."""
+    if not isinstance(text_column, str | None):
+        raise TypeError(f"text_column must be a column's name, not {text_column!r}.")
+    with open_text(path, encoding) as file:
+        lines = file.readlines()
+    with _cells_of_any_length():
+        header = _find_header(lines, text_column or "text")
+        if header is None:
+            return [], pd.DataFrame()
+        text_at = _text_position(path, header, text_column)
+        rows = _read_body(path, lines, header)
+
+    table = pd.DataFrame([row.cells for row in rows], index=[row.line for row in rows], dtype=object)
+    table = table.reindex(columns=range(len(header.cells))).fillna("")
+    texts = table.pop(text_at).tolist()
+    table = table[[at for at in table if header.cells[at] or table[at].any()]]
+    metadata = pd.DataFrame({at: _typed(table[at]) for at in table}, index=table.index)
+    return texts, metadata.set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
+
+
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    previous = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(previous)
+
+
+def _rows(lines: list[str], delimiter: str, start: int = 1, strict: bool = False) -> Iterator[Row]:
+    """The rows that are not wholly empty, from line `start` on."""
+    reader = csv.reader(islice(lines, start - 1, None), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = start
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield Row(line, cells, delimiter)
+            line = start + reader.line_num
+    except csv.Error:
+        raise csv.Error(f"line {line}: a quoted cell does not close where it should") from None
+
+
+def _find_header(lines: list[str], name: str) -> Row | None:
+    """The header, which may lie below a title, and with it the delimiter."""
+    samples = [list(islice(_rows(lines, delimiter), _ROWS_SAMPLED)) for delimiter in _DELIMITERS]
+    if not all(samples):
+        return None
+    by_shape = [row for rows in samples for at, row in enumerate(rows) if _tops_a_grid(rows, at)]
+    by_name = [row for rows in samples for at, row in enumerate(rows) if row.find(name) and _below_titles(rows, at)]
+    first_rows = [rows[0] for rows in samples]
+    candidates = [row for row in by_shape if row.find(name)] or by_name or by_shape or first_rows
+    header = min(candidates, key=lambda row: (row.line, -len(row.cells)))
+    return header if len(header.cells) > 1 else header._replace(delimiter=_NO_DELIMITER)
+
+
+def _below_titles(rows: list[Row], at: int) -> bool:
+    """Whether every row above fills one cell, or fewer than this row does."""
+    return all(len(above.names) < max(2, len(rows[at].names)) for above in rows[:at])
+
+
+def _tops_a_grid(rows: list[Row], at: int) -> bool:
+    """Whether this row has several names, titles at most above it, and rows of its own width below."""
+    widths_below = {len(row.cells) for row in rows[at + 1 :]}
+    return len(rows[at].names) > 1 and widths_below == {len(rows[at].cells)} and _below_titles(rows, at)
+
+
+def _text_position(path: Path, header: Row, text_column: str | None) -> int:
+    matches = header.find(text_column or "text")
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{path} has {len(matches)} columns named {header.cells[matches[0]]!r}. Rename all but one.")
+    columns = ", ".join(f"{name!r:.60}" for name in header.names)
+    if text_column is not None:
+        raise ValueError(f"{path} has no column {text_column!r}. Its columns are {columns}.")
+    if len(header.names) > 1:
+        raise ValueError(f"Choose the text column of {path} with text_column= (--text-column): {columns}.")
+    [name] = header.names
+    if len(name) > _LONGEST_NAME or len(name.split()) > 2 or name[-1] in ".!?。！？":
+        raise ValueError(
+            f"{path}, line {header.line}: {columns} may be a column's name, a title or a document. "
+            "Name the column with text_column= (--text-column), or if there is no header pass format='lines'."
+        )
+    return header.cells.index(name)
+
+
+def _read_body(path: Path, lines: list[str], header: Row) -> list[Row]:
+    try:
+        _, *rows = _rows(lines, header.delimiter, header.line, strict=True)
+    except csv.Error as error:
+        raise ValueError(f'{path}, {error}. Put the whole cell in quotes, and write each " inside it as "".') from None
+    width = len(header.cells)
+    for row in rows:
+        if any(row.cells[width:]):
+            raise ValueError(
+                f"{path}, line {row.line}: {len(row.cells)} cells, but the header has {width}. "
+                f"Put quotes around any text that contains {header.delimiter!r}."
+            )
+    return [row for row in rows if row.cells != header.cells]  # files joined end to end repeat their header
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """A column as numbers, unless that would lose something: a word, or the digits of a code such as 007."""
+    missing = column.str.lower().isin(_MISSING_NUMBERS)
+    numbers = pd.to_numeric(column.mask(missing), errors="coerce")
+    is_code = column.str.fullmatch(r"0\d+|\d{16,}").any()
+    return column.astype(str) if missing.all() or is_code or numbers[~missing].isna().any() else numbers
