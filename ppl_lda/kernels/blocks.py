@@ -1,0 +1,46 @@
+"""A grid of document blocks by word blocks, visited one diagonal at a time.
+
+The cells of a diagonal share no document and no word, so they can run at once. The grid depends on the
+data alone, which makes the result the same on any number of threads.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .pairs import Pairs
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """`order` sorts the pairs by diagonal, then by cell; within a cell they stay in corpus order."""
+
+    size: int
+    order: np.ndarray
+    cell_starts: np.ndarray
+    words: list[np.ndarray]
+
+    @classmethod
+    def cut(cls, pairs: Pairs, size: int) -> "Blocks":
+        """Cut a `size` x `size` grid whose cells hold about as many tokens each."""
+        document, word, count = (column.cpu().numpy() for column in (pairs.document, pairs.word, pairs.count))
+        lengths = pairs.lengths.cpu().numpy()
+        document_block = ((np.cumsum(lengths) - lengths) * size // max(lengths.sum(), 1)).astype(np.int16)
+        # Dealing words out by frequency, back and forth, gives each block the same mix of common and rare ones.
+        by_frequency = np.argsort(-np.bincount(word, count, pairs.n_words), kind="stable")
+        word_block = np.empty(pairs.n_words, np.int16)
+        word_block[by_frequency] = np.resize(np.r_[0:size, size - 1 : -1 : -1], pairs.n_words)
+
+        row = document_block[document]
+        cell = (word_block[word] - row) % size * size + row
+        cell_starts = np.r_[0, np.cumsum(np.bincount(cell, minlength=size * size))]
+        words = [np.flatnonzero(word_block == block) for block in range(size)]
+        return cls(size, np.argsort(cell, kind="stable"), cell_starts, words)
+
+    def diagonal(self, index: int) -> slice:
+        return slice(int(self.cell_starts[index * self.size]), int(self.cell_starts[(index + 1) * self.size]))
+
+    def cells(self, diagonal: int) -> list[tuple[int, int, np.ndarray]]:
+        """Each cell's first pair, its end, and the words that it owns."""
+        starts = self.cell_starts[diagonal * self.size :][: self.size + 1].tolist()
+        return [(starts[row], starts[row + 1], self.words[(row + diagonal) % self.size]) for row in range(self.size)]

@@ -1,0 +1,68 @@
+"""Dirichlet expectations of large K x V tables, fastest when they are stored word-major."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..layout import LANES, padded, unbroadcast
+from ..reference.dirichlet import log_beta
+from ..threads import even_ranges, parallel
+from .jit import aligned, as_array, kernel
+from .simd import load, load_part, splat, store, store_part, to_double, total
+from .special import digamma, log_gamma
+
+
+def expected_log(concentration: Tensor) -> Tensor:
+    table = as_array(concentration.T)
+    result = aligned(*table.shape)
+    offsets = as_array(_topic_totals(table).digamma())
+    parallel(_expected_log, even_ranges(*table.shape), table, offsets, result)
+    return torch.from_numpy(result).T
+
+
+def dirichlet_kl(concentration: Tensor, prior: Tensor) -> Tensor:
+    flip = concentration.stride(0) < concentration.stride(1)
+    table = as_array(concentration.T if flip else concentration)
+    priors = as_array(unbroadcast(prior.T if flip else prior), torch.float64)
+    by_row = np.empty(len(table))
+    parallel(_kl_entries, even_ranges(len(table), 4 * table.shape[1]), table, priors, by_row)
+
+    totals = _topic_totals(table) if flip else concentration.sum(1, dtype=torch.float64)
+    distinct = unbroadcast(prior).double()
+    excess = totals - distinct.sum(1) * (prior.shape[1] // distinct.shape[1])
+    return by_row.sum() + (totals.lgamma() - excess * totals.digamma()).sum() + log_beta(prior)
+
+
+def _topic_totals(table: np.ndarray) -> Tensor:
+    totals = np.zeros(padded(table.shape[1]))
+    _add_rows(table, totals)
+    return torch.from_numpy(totals[: table.shape[1]])
+
+
+@kernel
+def _add_rows(table: np.ndarray, totals: np.ndarray) -> None:
+    for row in range(len(table)):
+        for k in range(0, table.shape[1], LANES):
+            store(totals, k, load(totals, k) + to_double(load_part(table, (row, k), 0)))
+
+
+@kernel
+def _expected_log(first: int, last: int, table: np.ndarray, offsets: np.ndarray, result: np.ndarray) -> None:
+    for row in range(first, last):
+        for k in range(0, table.shape[1], LANES):
+            store_part(result, (row, k), digamma(load_part(table, (row, k), 1)) - load_part(offsets, k, 0))
+
+
+@kernel
+def _kl_entries(first: int, last: int, table: np.ndarray, priors: np.ndarray, by_row: np.ndarray) -> None:
+    """Sum (a - prior) psi(a) - log Gamma(a) along each row. An axis of `priors` of length one is repeated."""
+    for row in range(first, last):
+        prior_row = row if len(priors) > 1 else 0
+        terms = splat(0.0)
+        for k in range(0, table.shape[1], LANES):
+            a = to_double(load_part(table, (row, k), 1))
+            # One in the row, zero past its end.
+            inside = to_double(load_part(table, (row, k), 0)) / a
+            prior = load_part(priors, (prior_row, k), 1) if priors.shape[1] > 1 else splat(priors[prior_row, 0])
+            terms += inside * ((a - prior) * digamma(a) - log_gamma(a))
+        by_row[row] = total(terms)

@@ -1,0 +1,219 @@
+"""The E-step in two phases: documents converge in parallel, then words collect their counts in parallel.
+
+A document's word rows are gathered once into a topic-major block, so that both products run along words.
+Topics whose gamma has fallen to alpha are skipped, and all are visited again before the document finishes.
+Each word adds up its documents in order, so the result does not depend on the thread count.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..layout import LANES, padded
+from ..pairs import Pairs
+from ..threads import even_ranges, parallel, ranges
+from .jit import aligned, as_array, inline, kernel
+from .simd import absolute, largest, load, load_part, maximum, splat, store, store_part, total, transpose_tile
+from .special import digamma, floored_exp, log
+from .weights import weights
+
+# Topics are handled four at a time, which keeps four independent sums in flight.
+_GROUP = 4
+# A topic is skipped once it holds fewer tokens than this share of the tolerance.
+_NEGLIGIBLE = 0.25
+
+
+class _Documents(NamedTuple):
+    """The batch. `gamma` is updated in place; `theta` and `ratio` (count / normaliser) are written."""
+
+    starts: np.ndarray
+    word: np.ndarray
+    count: np.ndarray
+    alpha: np.ndarray
+    gamma: np.ndarray
+    theta: np.ndarray
+    ratio: np.ndarray
+
+
+class _Scratch(NamedTuple):
+    """One document. Slot i of the per-topic arrays is for topic `topic[i]`; the active topics come first."""
+
+    block: np.ndarray
+    word: np.ndarray
+    count: np.ndarray
+    ratio: np.ndarray
+    topic: np.ndarray
+    alpha: np.ndarray
+    gamma: np.ndarray
+    theta: np.ndarray
+    sums: np.ndarray
+
+
+def e_step(
+    pairs: Pairs,
+    log_topics: Tensor,
+    alpha: Tensor,
+    gamma: Tensor,
+    iterations: int,
+    tolerance: float,
+    scale: float = 1.0,
+    plug_in: bool = False,
+) -> tuple[Tensor, Tensor]:
+    beta, _ = weights(log_topics.T)
+    n_words, width = beta.shape
+    starts, word, count = pairs.starts.numpy(), pairs.word.numpy(), as_array(pairs.count)
+    theta, ratio = aligned(len(gamma), width), aligned(len(word))
+    documents = _Documents(starts, word, count, as_array(alpha), as_array(gamma).copy(), theta, ratio)
+
+    def converge(first: int, last: int) -> None:
+        # An odd number of vectors per row keeps the block's rows out of each other's cache sets.
+        length = padded(int(np.diff(starts[first : last + 1]).max())) | LANES
+        per_word = aligned(length, dtype=np.int64), *aligned(2, length)
+        scratch = _Scratch(aligned(width, length), *per_word, np.empty(width, np.int64), *aligned(4, width))
+        _converge(first, last, documents, scratch, beta, iterations, float(tolerance), plug_in)
+
+    parallel(converge, ranges(starts, 4 * width, per_thread=4))
+    counts = aligned(n_words, len(log_topics))
+    tasks = even_ranges(n_words, width * (1 + len(word) // n_words))
+    parallel(_collect, tasks, documents, beta, np.float32(scale), aligned(n_words, width), counts)
+    return torch.from_numpy(documents.gamma), torch.from_numpy(counts).T
+
+
+@kernel
+def _converge(
+    first: int,
+    last: int,
+    documents: _Documents,
+    scratch: _Scratch,
+    beta: np.ndarray,
+    iterations: int,
+    tolerance: float,
+    plug_in: bool,
+) -> None:
+    n_topics = documents.gamma.shape[1]
+    for d in range(first, last):
+        length = _gather(d, documents, scratch, beta)
+        active, remaining = n_topics, iterations
+        while True:
+            _weigh_topics(scratch, active, plug_in)
+            _divide_counts(scratch, active, length)
+            if remaining == 0:
+                break
+            settled = _update_gamma(scratch, active, length) < tolerance * n_topics
+            remaining -= 1
+            if settled and active == n_topics:
+                remaining = 0
+            active = n_topics if settled or remaining <= 1 else _skip_unused(scratch, active, _NEGLIGIBLE * tolerance)
+
+        documents.theta[d] = 0
+        for slot in range(n_topics):
+            documents.gamma[d, scratch.topic[slot]] = scratch.gamma[slot]
+            documents.theta[d, scratch.topic[slot]] = scratch.theta[slot]
+        start = documents.starts[d]
+        for n in range(documents.starts[d + 1] - start):
+            documents.ratio[start + n] = scratch.ratio[n]
+
+
+@inline
+def _gather(d: int, documents: _Documents, scratch: _Scratch, beta: np.ndarray) -> int:
+    """Fill the scratch with document d, and return its padded number of distinct words."""
+    start = documents.starts[d]
+    distinct = documents.starts[d + 1] - start
+    length = -(-distinct // LANES) * LANES
+    for n in range(length):
+        scratch.word[n] = documents.word[start + min(n, distinct - 1)]
+        scratch.count[n] = documents.count[start + n] if n < distinct else 0
+    for n in range(0, length, LANES):
+        for k in range(0, beta.shape[1], LANES):
+            transpose_tile(beta, scratch.word, scratch.block, k, n)
+    for k in range(0, beta.shape[1], LANES):
+        store(scratch.alpha, k, load_part(documents.alpha, (d, k), 1))
+        store(scratch.gamma, k, load_part(documents.gamma, (d, k), 1))
+    for k in range(beta.shape[1]):
+        scratch.topic[k] = k
+    return length
+
+
+@inline
+def _weigh_topics(scratch: _Scratch, active: int, plug_in: bool) -> None:
+    """theta = exp(psi(gamma)), shifted; the slots after the active ones get the smallest weight."""
+    live = scratch.theta[:active]
+    top = splat(np.float32(-np.inf))
+    for k in range(0, active, LANES):
+        gamma = load(scratch.gamma, k)
+        store(scratch.theta, k, log(gamma) if plug_in else digamma(gamma))
+        top = maximum(top, load_part(live, k, -np.inf))
+    shift = largest(top)
+    for k in range(0, active, LANES):
+        store(scratch.theta, k, floored_exp(load_part(live, k, -np.inf) - shift))
+
+
+@inline
+def _divide_counts(scratch: _Scratch, active: int, length: int) -> None:
+    """ratio_w = n_w / sum_k theta_k beta_kw."""
+    block, topic, theta, ratio = scratch.block, scratch.topic, scratch.theta, scratch.ratio
+    for i in range(0, active, _GROUP):
+        a, b, c, d = topic[i], topic[i + 1], topic[i + 2], topic[i + 3]
+        theta_a, theta_b, theta_c, theta_d = theta[i], theta[i + 1], theta[i + 2], theta[i + 3]
+        for n in range(0, length, LANES):
+            sums = load(ratio, n) if i else splat(np.float32(0))
+            sums = sums + theta_a * load(block, (a, n)) + theta_b * load(block, (b, n))
+            sums = sums + theta_c * load(block, (c, n)) + theta_d * load(block, (d, n))
+            store(ratio, n, sums if i + _GROUP < active else load(scratch.count, n) / sums)
+
+
+@inline
+def _update_gamma(scratch: _Scratch, active: int, length: int) -> float:
+    """gamma_k = alpha_k + theta_k sum_w ratio_w beta_kw. Returns the total change."""
+    block, topic, sums = scratch.block, scratch.topic, scratch.sums
+    for i in range(0, active, _GROUP):
+        a, b, c, d = topic[i], topic[i + 1], topic[i + 2], topic[i + 3]
+        sum_a = sum_b = sum_c = sum_d = splat(np.float32(0))
+        for n in range(0, length, LANES):
+            ratio = load(scratch.ratio, n)
+            sum_a += ratio * load(block, (a, n))
+            sum_b += ratio * load(block, (b, n))
+            sum_c += ratio * load(block, (c, n))
+            sum_d += ratio * load(block, (d, n))
+        sums[i], sums[i + 1], sums[i + 2], sums[i + 3] = total(sum_a), total(sum_b), total(sum_c), total(sum_d)
+
+    change = splat(np.float32(0))
+    for k in range(0, active, LANES):
+        gamma = load(scratch.alpha, k) + load(scratch.theta, k) * load_part(sums[:active], k, 0)
+        change += absolute(gamma - load_part(scratch.gamma[:active], k, gamma))
+        store(scratch.gamma, k, gamma)
+    return total(change)
+
+
+@inline
+def _skip_unused(scratch: _Scratch, active: int, negligible: float) -> int:
+    """Move the topics that hold no tokens behind the active ones, and return how many stay."""
+    gamma, alpha, topic = scratch.gamma, scratch.alpha, scratch.topic
+    for slot in range(active - 1, -1, -1):
+        if gamma[slot] - alpha[slot] < negligible and active > 1:
+            active -= 1
+            gamma[slot], gamma[active] = gamma[active], gamma[slot]
+            alpha[slot], alpha[active] = alpha[active], alpha[slot]
+            topic[slot], topic[active] = topic[active], topic[slot]
+    return active
+
+
+@kernel
+def _collect(
+    first: int, last: int, documents: _Documents, beta: np.ndarray, scale: float, sums: np.ndarray, counts: np.ndarray
+) -> None:
+    """counts_wk = scale beta_kw sum_d ratio_dw theta_dk, for the words from `first` to `last`."""
+    starts, word = documents.starts, documents.word
+    sums[first:last] = 0
+    for d in range(len(starts) - 1):
+        pair = starts[d] + np.searchsorted(word[starts[d] : starts[d + 1]], first)
+        while pair < starts[d + 1] and word[pair] < last:
+            w, ratio = word[pair], documents.ratio[pair]
+            for k in range(0, beta.shape[1], LANES):
+                store(sums, (w, k), load(sums, (w, k)) + ratio * load(documents.theta, (d, k)))
+            pair += 1
+    for w in range(first, last):
+        for k in range(0, beta.shape[1], LANES):
+            store_part(counts, (w, k), scale * load(sums, (w, k)) * load(beta, (w, k)))

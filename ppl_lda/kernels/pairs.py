@@ -1,0 +1,39 @@
+"""The form in which kernels take a corpus."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Distinct (document, word) pairs, sorted by document and then by word.
+
+    Document d owns the pairs `starts[d]:starts[d + 1]`.
+    """
+
+    starts: Tensor
+    document: Tensor
+    word: Tensor
+    count: Tensor
+    n_words: int
+
+    @classmethod
+    def from_counts(cls, counts: csr_matrix, device: torch.device | None = None) -> "Pairs":
+        document = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+        columns = (counts.indptr, document, counts.indices, counts.data)
+        starts, rows, word, count = (torch.as_tensor(column.astype(np.int64), device=device) for column in columns)
+        return cls(starts, rows, word, count, counts.shape[1])
+
+    @property
+    def n_documents(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Tensor:
+        """Tokens per document."""
+        running = torch.cat([self.count.new_zeros(1), self.count.cumsum(0)])
+        return running[self.starts].diff()

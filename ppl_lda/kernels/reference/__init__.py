@@ -1,0 +1,7 @@
+"""The kernels in plain Torch, for any device and precision."""
+
+from .cvb0 import cvb0_sweep
+from .dirichlet import dirichlet_kl, expected_log
+from .e_step import e_step, log_normalisers
+
+__all__ = ["cvb0_sweep", "dirichlet_kl", "e_step", "expected_log", "log_normalisers"]

@@ -1,0 +1,73 @@
+"""CVB0's state, in one layout for every backend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .blocks import Blocks
+from .layout import padded
+from .pairs import Pairs
+
+# Each diagonal reads the counts left by the one before, so more of them come closer to a sequential scan.
+_DIAGONALS = 8
+# Rounding can take "count + prior - phi" to zero or below; this keeps products of such terms normal in float32.
+_SMALLEST_PRIOR = 1e-12
+
+
+@dataclass
+class SoftCounts:
+    """A phi for every pair, in block order, and the expected counts that they add up to, priors included.
+
+    Rows are padded to the vector width. A padding topic has an infinite total, and so no weight.
+    """
+
+    n_topics: int
+    blocks: Blocks
+    document: Tensor
+    word: Tensor
+    count: Tensor
+    phi: Tensor
+    alpha: Tensor
+    eta: Tensor
+    doc_table: Tensor
+    word_table: Tensor
+    totals: Tensor
+
+    @classmethod
+    def random(
+        cls, pairs: Pairs, alpha: Tensor, eta: Tensor, dtype: torch.dtype, random: np.random.Generator
+    ) -> "SoftCounts":
+        """Give each pair one random topic. `alpha` is D x K and `eta` is K x V."""
+        n_topics, device = len(eta), pairs.word.device
+        blocks = Blocks.cut(pairs, _DIAGONALS)
+        order = torch.as_tensor(blocks.order, device=device)
+        document, word, count = pairs.document[order], pairs.word[order], pairs.count[order].to(dtype)
+        topic = torch.as_tensor(random.integers(n_topics, size=len(order)), device=device)
+
+        phi = torch.zeros(len(order), padded(n_topics), dtype=dtype, device=device).scatter_(1, topic[:, None], 1)
+        doc_table = phi.new_zeros(pairs.n_documents, phi.shape[1]).index_put_((document, topic), count, True)
+        word_table = phi.new_zeros(pairs.n_words, phi.shape[1]).index_put_((word, topic), count, True)
+        totals = torch.full(phi.shape[1:], torch.inf, dtype=torch.float64, device=device)
+        none = totals.new_zeros(())
+        state = cls(n_topics, blocks, document, word, count, phi, none, none, doc_table, word_table, totals)
+        state.set_priors(alpha, eta)
+        return state
+
+    def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
+        self.doc_table[:, : self.n_topics] += alpha - self.alpha
+        self.word_table[:, : self.n_topics] += (eta - self.eta).T
+        self.alpha, self.eta = alpha, eta
+        self.totals[: self.n_topics] = self.word_table[:, : self.n_topics].sum(0, dtype=torch.float64)
+        self.floors = max(float(alpha.min()), _SMALLEST_PRIOR), max(float(eta.min()), _SMALLEST_PRIOR)
+
+    @property
+    def gamma(self) -> Tensor:
+        """alpha + n_dk, as D x K."""
+        return self.doc_table[:, : self.n_topics].clamp(min=self.floors[0])
+
+    @property
+    def lambda_(self) -> Tensor:
+        """eta + n_kw, as K x V."""
+        return self.word_table[:, : self.n_topics].clamp(min=self.floors[1]).T
