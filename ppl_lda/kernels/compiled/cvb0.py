@@ -17,7 +17,7 @@ _WORTH_THREADS = 200_000
 class _Arrays(NamedTuple):
     document: np.ndarray
     word: np.ndarray
-    count: np.ndarray
+    n_dw: np.ndarray
     phi: np.ndarray
     doc_table: np.ndarray
     word_table: np.ndarray
@@ -29,7 +29,7 @@ def cvb0_sweep(state: SoftCounts) -> float:
     word_change = aligned(*state.word_table.shape)
     word_change[:] = 0
     tensors = (state.document, state.word, state.count, state.phi, state.doc_table, state.word_table)
-    arrays = _Arrays(*(tensor.numpy() for tensor in tensors), word_change)
+    arrays = _Arrays._make([*(tensor.numpy() for tensor in tensors), word_change])
     # Per cell: its weights, its current document's change, its change in the totals, and the tokens moved.
     scratch = aligned(size, 4, width)
     moved = 0.0
@@ -58,7 +58,7 @@ def _update_cell(
     alpha_floor: float,
     eta_floor: float,
 ) -> None:
-    document, word, count, phi, doc_table, word_table, word_change = arrays
+    document, word, n_dw, phi, doc_table, word_table, word_change = arrays
     weights, doc_change, total_change = scratch[0], scratch[1], scratch[2]
     moved = splat(np.float32(0))
     for pair in range(first, last):
@@ -71,7 +71,7 @@ def _update_cell(
             weight = in_document * in_topic / maximum(load(totals, k) - old, eta_floor)
             store(weights, k, weight)
             normaliser += weight
-        inverse, tokens = np.float32(1) / total(normaliser), count[pair]
+        inverse, tokens = np.float32(1) / total(normaliser), n_dw[pair]
         for k in range(0, len(totals), LANES):
             new = load(weights, k) * inverse
             change = tokens * (new - load(phi, (pair, k)))

@@ -26,11 +26,11 @@ _NEGLIGIBLE = 0.25
 
 
 class _Documents(NamedTuple):
-    """The batch. `gamma` is updated in place; `theta` and `ratio` (count / normaliser) are written."""
+    """The batch. `gamma` is updated in place; `theta` and `ratio` (n_dw / normaliser) are written."""
 
     starts: np.ndarray
     word: np.ndarray
-    count: np.ndarray
+    n_dw: np.ndarray
     alpha: np.ndarray
     gamma: np.ndarray
     theta: np.ndarray
@@ -42,7 +42,7 @@ class _Scratch(NamedTuple):
 
     block: np.ndarray
     word: np.ndarray
-    count: np.ndarray
+    n_dw: np.ndarray
     ratio: np.ndarray
     topic: np.ndarray
     alpha: np.ndarray
@@ -71,7 +71,8 @@ def e_step(
         # An odd number of vectors per row keeps the block's rows out of each other's cache sets.
         length = padded(int(np.diff(starts[first : last + 1]).max())) | LANES
         per_word = aligned(length, dtype=np.int64), *aligned(2, length)
-        scratch = _Scratch(aligned(width, length), *per_word, np.empty(width, np.int64), *aligned(4, width))
+        per_topic = np.empty(width, np.int64), *aligned(4, width)
+        scratch = _Scratch(aligned(width, length), *per_word, *per_topic)
         _converge(first, last, documents, scratch, beta, iterations, float(tolerance), plug_in)
 
     parallel(converge, ranges(starts, 4 * width, per_thread=4))
@@ -124,7 +125,7 @@ def _gather(d: int, documents: _Documents, scratch: _Scratch, beta: np.ndarray) 
     length = -(-distinct // LANES) * LANES
     for n in range(length):
         scratch.word[n] = documents.word[start + min(n, distinct - 1)]
-        scratch.count[n] = documents.count[start + n] if n < distinct else 0
+        scratch.n_dw[n] = documents.n_dw[start + n] if n < distinct else 0
     for n in range(0, length, LANES):
         for k in range(0, beta.shape[1], LANES):
             transpose_tile(beta, scratch.word, scratch.block, k, n)
@@ -161,7 +162,7 @@ def _divide_counts(scratch: _Scratch, active: int, length: int) -> None:
             sums = load(ratio, n) if i else splat(np.float32(0))
             sums = sums + theta_a * load(block, (a, n)) + theta_b * load(block, (b, n))
             sums = sums + theta_c * load(block, (c, n)) + theta_d * load(block, (d, n))
-            store(ratio, n, sums if i + _GROUP < active else load(scratch.count, n) / sums)
+            store(ratio, n, sums if i + _GROUP < active else load(scratch.n_dw, n) / sums)
 
 
 @inline

@@ -1,9 +1,16 @@
 """How kernels are compiled, and how tensors reach them."""
 
+from typing import Any
+
+import numba
 import numpy as np
 import torch
-from numba import njit
+from numba import extending
 from torch import Tensor
+
+# numba's own annotations omit `_nrt`, and count the typing context among an intrinsic's arguments.
+njit: Any = numba.njit
+intrinsic: Any = extending.intrinsic
 
 # Kernels allocate nothing, so they do without numba's reference counts, which cost an atomic write per array per call.
 kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)

@@ -11,9 +11,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from ..layout import LANES
+from .jit import intrinsic
 
 _INT = ir.IntType(32)
 

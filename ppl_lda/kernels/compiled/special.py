@@ -1,12 +1,15 @@
 """Branch-free special functions of vectors."""
 
 import math
+from typing import Any, TypeAlias
 
 import torch
 
 from ..reference.e_step import log_floor
 from .jit import inline
-from .simd import Vector, exponent, maximum, nearest, power_of_two
+from .simd import exponent, maximum, nearest, power_of_two
+
+Vector: TypeAlias = Any  # a `simd.Vector`, whose operators exist only in compiled code
 
 _LOG_2 = math.log(2)
 _ROOT_2 = math.sqrt(2)
