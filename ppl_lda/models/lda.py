@@ -1,0 +1,72 @@
+"""Latent Dirichlet allocation (Blei, Ng and Jordan, 2003), with a prior on the topics."""
+
+from typing import Any
+
+import pyro
+import torch
+from pyro.distributions import Dirichlet, constraints
+from torch import Tensor
+
+from ppl_lda.checks import whole_number
+from ppl_lda.models.base import TopicModel
+from ppl_lda.models.prior import Learning, Prior
+from ppl_lda.ppl import Batch, Choice, Responsibilities
+
+
+class LDA(TopicModel):
+    """Each topic is a distribution over words, and each document a mix of topics.
+
+    Args:
+        alpha: the prior on a document's mix: a number for each topic (not their sum), or a vector.
+        eta: the prior on a topic's words: a number or a vector.
+        learn_alpha, learn_eta: True, False, "symmetric" or "vector". A prior that is given stays fixed by default.
+    """
+
+    def model(self, batch: Batch) -> None:
+        alpha, eta = self.priors(batch)
+        with pyro.plate("topics", self.n_topics):
+            beta = pyro.sample("beta", Dirichlet(eta))
+        with pyro.plate("documents", batch.corpus_size, subsample=batch.ids):
+            theta = pyro.sample("theta", Dirichlet(alpha))
+        with batch.tokens():
+            z = pyro.sample("z", Choice(theta, batch.document))
+            pyro.sample("w", Choice(beta, z), obs=batch.word)
+
+    def guide(self, batch: Batch) -> None:
+        def near_one(*shape: int) -> Tensor:
+            return 0.8 + 0.4 * torch.rand(shape, dtype=torch.float64)
+
+        with pyro.plate("topics", self.n_topics):
+            lambda_ = pyro.param("lambda", lambda: near_one(self.n_topics, batch.n_words), constraints.positive)
+            pyro.sample("beta", Dirichlet(lambda_, validate_args=False))
+        with pyro.plate("documents", batch.corpus_size, subsample=batch.ids):
+            gamma = pyro.param("gamma", lambda: near_one(batch.corpus_size, self.n_topics), constraints.positive, 1)
+            pyro.sample("theta", Dirichlet(gamma, validate_args=False))
+        with batch.tokens():
+            phi = Responsibilities(gamma, batch.document, lambda_, batch.word)
+            pyro.sample("z", phi, infer={"enumerate": "parallel"})
+
+    def __init__(
+        self, n_topics: int, alpha: Any = None, eta: Any = None, learn_alpha: Learning = None, learn_eta: Learning = None
+    ) -> None:
+        self.n_topics = whole_number("n_topics", n_topics)
+        self._alpha = Prior("alpha", alpha, learn_alpha, default=0.1, usual="vector", learned_by_default=False)
+        self._eta = Prior("eta", eta, learn_eta, default=0.01, usual="symmetric", learned_by_default=False)
+        self._alpha.check(self.n_topics, "topics")
+
+    def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """alpha and eta, as vectors over topics and words."""
+        self._eta.check(batch.n_words, "words")
+        return self._alpha(self.n_topics, batch.ids.device), self._eta(batch.n_words, batch.ids.device)
+
+    @property
+    def alpha(self) -> Tensor:
+        return self._alpha.value.expand(self.n_topics)
+
+    @property
+    def eta(self) -> Tensor:
+        return self._eta.value
+
+    def settings(self) -> dict[str, Any]:
+        priors = {"alpha": self._alpha.value.tolist(), "eta": self._eta.value.tolist()}
+        return {"n_topics": self.n_topics, **priors, "learn_alpha": self._alpha.learn, "learn_eta": self._eta.learn}

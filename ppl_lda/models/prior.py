@@ -1,0 +1,59 @@
+"""A Dirichlet prior as users give it: a number or a vector, fixed or learned."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pyro
+import torch
+from pyro.distributions import constraints
+from torch import Tensor
+
+Learning = bool | Literal["symmetric", "vector"] | None
+
+# Outside this range digamma, or a count added to the prior, is lost in float32.
+_LIMITS = (1e-12, 1e12)
+
+
+class Prior:
+    """The argument `name` and its flag `learn_<name>`.
+
+    A value that is given stays fixed unless the flag says otherwise. A flag of True learns the prior in its `usual`
+    form; `learned_by_default` applies when neither is given.
+    """
+
+    def __init__(
+        self, name: str, value: Any, learn: Learning, default: float, usual: Learning, learned_by_default: bool
+    ) -> None:
+        if not any(learn is flag for flag in (None, True, False)) and learn not in ("symmetric", "vector"):
+            raise ValueError(f"learn_{name} must be True, False, 'symmetric' or 'vector', not {learn!r}.")
+        self.name, self.value = name, _as_concentration(name, default if value is None else value)
+        is_symmetric = len(self.value.unique()) == 1
+        if learn is True or (learn is None and value is None and learned_by_default):
+            learn = usual if is_symmetric else "vector"
+        if learn == "symmetric" and not is_symmetric:
+            raise ValueError(f"learn_{name}='symmetric' needs one number as the start for {name}, not a vector.")
+        self.learn = learn or False
+
+    def check(self, size: int, entries: str) -> None:
+        if self.value.dim() and len(self.value) != size:
+            raise ValueError(f"{self.name} has {len(self.value)} entries, but there are {size} {entries}.")
+
+    def __call__(self, size: int, device: torch.device) -> Tensor:
+        """The vector for a model to use. If it is learned, it is a `pyro.param`."""
+        value = self.value.to(device).expand(size)
+        if not self.learn:
+            return value
+        start = value[:1] if self.learn == "symmetric" else value
+        return pyro.param(self.name, start.clone, constraint=constraints.positive).expand(size)
+
+
+def _as_concentration(name: str, value: Any) -> Tensor:
+    array = np.asarray(value.detach().cpu() if isinstance(value, Tensor) else value)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"{name} must be a positive number or a vector of them, not {value!r}.")
+    if array.ndim > 1 or not array.size:
+        raise ValueError(f"{name} must be a number or a vector, but it has shape {array.shape}.")
+    wrong = array[~((array >= _LIMITS[0]) & (array <= _LIMITS[1]))]
+    if wrong.size:
+        raise ValueError(f"{name} must be positive, from {_LIMITS[0]:g} to {_LIMITS[1]:g}, but it holds {wrong[0]:g}.")
+    return torch.from_numpy(array.astype(np.float64))

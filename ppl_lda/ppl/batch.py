@@ -1,0 +1,94 @@
+"""Batch: the documents that one call of a model or guide sees."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyro
+import torch
+from scipy.sparse import csr_matrix
+from torch import Tensor
+
+from ppl_lda.kernels import Pairs
+
+TOKENS = "tokens"
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some documents of a corpus, as distinct (document, word) pairs.
+
+    Attributes:
+        ids: the documents' rows in the corpus, ascending.
+        document, word, count: per pair, its document's position in `ids`, its word, and how often it occurs.
+    """
+
+    ids: Tensor
+    pairs: Pairs
+    corpus_metadata: pd.DataFrame
+
+    @classmethod
+    def of(cls, counts: csr_matrix, metadata: pd.DataFrame, rows: Any = None, device: Any = None) -> Self:
+        ids = np.arange(counts.shape[0])
+        if rows is not None:
+            # Pyro reads a subsample of full size as every row in order, so the rows are sorted.
+            ids = np.sort(np.atleast_1d(ids[rows if isinstance(rows, slice) else np.asarray(rows)]))
+            if not len(ids) or not np.diff(ids).all():
+                raise ValueError("A batch needs at least one document, and each at most once.")
+            counts = counts[ids]
+        return cls(torch.as_tensor(ids, device=device), Pairs.from_counts(counts, device), metadata)
+
+    @property
+    def corpus_size(self) -> int:
+        return len(self.corpus_metadata)
+
+    @property
+    def n_words(self) -> int:
+        return self.pairs.n_words
+
+    @property
+    def document(self) -> Tensor:
+        return self.pairs.document
+
+    @property
+    def word(self) -> Tensor:
+        return self.pairs.word
+
+    @property
+    def count(self) -> Tensor:
+        return self.pairs.count
+
+    @cached_property
+    def metadata(self) -> pd.DataFrame:
+        """One row per document of the batch."""
+        return self.corpus_metadata.iloc[self.ids.cpu().numpy()]
+
+    @property
+    def scale(self) -> float:
+        """How many of the corpus's documents each of the batch's stands for."""
+        return self.corpus_size / len(self.ids)
+
+    @cached_property
+    def weight(self) -> Tensor:
+        """How many of the corpus's tokens each pair stands for."""
+        return self.count.double() * self.scale
+
+    def tokens(self) -> pyro.plate:
+        """A plate over the pairs, each scaled by its count and by the share of the corpus that the batch is."""
+        return _TokenPlate(self.weight)
+
+
+class _TokenPlate(pyro.plate):
+    def __init__(self, weight: Tensor) -> None:
+        # Pyro has no plate of size zero, which a batch of empty documents would need.
+        super().__init__(TOKENS, len(weight) or None, dim=-1, device=str(weight.device))
+        self.weight = weight
+
+    def _process_message(self, msg: Any) -> None:
+        super()._process_message(msg)
+        if msg["type"] == "sample":
+            # An unscaled site keeps the tensor itself, so that an engine can tell without reading it.
+            unscaled = isinstance(msg["scale"], float) and msg["scale"] == 1
+            msg["scale"] = self.weight if unscaled else msg["scale"] * self.weight

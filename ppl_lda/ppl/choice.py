@@ -1,0 +1,64 @@
+"""Choice: a categorical that shows an engine which table it reads."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Self
+
+import torch
+from pyro.distributions import TorchDistribution, constraints
+from torch import Tensor
+
+
+class Discrete(TorchDistribution):
+    """A distribution over `range(n_values)` that expands without touching its arguments."""
+
+    arg_constraints: dict = {}
+    has_enumerate_support = True
+
+    def __init__(self, n_values: int, batch_shape: torch.Size, device: torch.device) -> None:
+        self.n_values, self.device = n_values, device
+        super().__init__(batch_shape, validate_args=False)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.n_values - 1)
+
+    def expand(self, batch_shape: Sequence[int], _instance: object = None) -> Self:
+        expanded = copy(self)
+        expanded._batch_shape = torch.Size(batch_shape)
+        return expanded
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        values = torch.arange(self.n_values, device=self.device).view(-1, *[1] * len(self.batch_shape))
+        return values.expand(-1, *self.batch_shape) if expand else values
+
+
+class Choice(Discrete):
+    """A categorical whose probabilities are `table[row]`. The rows are never copied out.
+
+    Args:
+        table: rows x values, each row summing to one; or a single such row.
+        row: the row that each draw reads.
+    """
+
+    def __init__(self, table: Tensor, row: Tensor | int = 0) -> None:
+        if table.dim() not in (1, 2):
+            raise ValueError(
+                f"A Choice table is rows x values, not of shape {tuple(table.shape)}. "
+                "Put the rows in one plate and compute the row; for particles, set vectorize_particles=False."
+            )
+        self.table = table
+        self.row = row if isinstance(row, Tensor) else torch.tensor(row, device=table.device)
+        super().__init__(table.shape[-1], self.row.shape, table.device)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        log_prob = torch.atleast_2d(self.table)[self.row, value].log()
+        return log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        # With row i's cumulative sums shifted to (i, i + 1], one search serves every row.
+        sums = torch.atleast_2d(self.table).detach().double().cumsum(1)
+        steps = sums / sums[:, -1:] + torch.arange(len(sums), device=self.device)[:, None]
+        uniform = torch.rand((*sample_shape, *self.batch_shape), dtype=sums.dtype, device=self.device)
+        found = torch.searchsorted(steps.flatten(), self.row + uniform, right=True)
+        return (found - self.row * self.n_values).clamp(max=self.n_values - 1)
