@@ -1,5 +1,7 @@
 """The built-in tokeniser: text in any script to lowercase words."""
 
+import html
+import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -10,6 +12,14 @@ _BLANK_ASCII_PUNCTUATION = bytes(byte if byte > 127 or chr(byte).isalnum() else 
 _RUN = regex.compile(r"(\p{Han}+)|([[\p{L}\p{N}]--\p{Han}][[\p{L}\p{N}\p{M}\u200c\u200d]--\p{Han}]*)", regex.V1)
 _DIGIT = regex.compile(r"\p{N}")
 _SOFT_HYPHEN = "\xad"
+# Only common tags, with real attributes, so that "List<String>" and "x<a or y>b" keep their words.
+_TAG = re.compile(
+    r"</?(?:a|b|blockquote|br|code|div|em|font|h[1-6]|hr|i|img|li|ol|p|pre|span|strong|table|td|th|tr|u|ul)"
+    r"(?:\s+[\w-]+=[^<>]*+|\s*/?)>",
+    re.IGNORECASE,
+)
+_ENTITY = re.compile(r"&#?\w{1,10};")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def normalise(text: str) -> str:
@@ -21,7 +31,7 @@ def normalise(text: str) -> str:
 def split_words(text: str) -> list[str]:
     """The words of two or more characters and no digits, in order."""
     # Cut at its apostrophe, "won't" would count as the content word "won".
-    text = normalise(text).replace("won't", "will not")
+    text = normalise(_without_markup(text)).replace("won't", "will not")
     # A byte table is several times faster than a pattern, which only the pieces beyond ASCII then need.
     pieces = text.encode(errors="replace").translate(_BLANK_ASCII_PUNCTUATION).decode().split()
     words = []
@@ -31,6 +41,12 @@ def split_words(text: str) -> list[str]:
         elif len(piece) > 1 and piece.isalpha():
             words.append(piece)
     return words
+
+
+def _without_markup(text: str) -> str:
+    """Scraped text and logs would otherwise yield words such as "br" and "nbsp"."""
+    text = _TAG.sub(" ", _COLOUR_CODE.sub("", text))
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def _split_by_script(piece: str) -> Iterator[str]:
