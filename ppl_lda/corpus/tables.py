@@ -38,7 +38,7 @@ def read_table(path: Path, text_column: str | None, encoding: str) -> tuple[list
     if not isinstance(text_column, str | None):
         raise TypeError(f"text_column must be a column's name, not {text_column!r}.")
     with open_text(path, encoding) as file:
-        lines = file.readlines()
+        lines = _without_fence(file.readlines())
     with _cells_of_any_length():
         header = _find_header(lines, text_column or "text")
         if header is None:
@@ -46,12 +46,21 @@ def read_table(path: Path, text_column: str | None, encoding: str) -> tuple[list
         text_at = _text_position(path, header, text_column)
         rows = _read_body(path, lines, header)
 
-    table = pd.DataFrame([row.cells for row in rows], index=[row.line for row in rows], dtype=object)
-    table = table.reindex(columns=range(len(header.cells))).fillna("")
+    width = len(header.cells)
+    cells = [(row.cells + [""] * width)[:width] for row in rows]
+    table = pd.DataFrame(cells, index=[row.line for row in rows], columns=range(width), dtype=object)
     texts = table.pop(text_at).tolist()
     table = table[[at for at in table if header.cells[at] or table[at].any()]]
     metadata = pd.DataFrame({at: _typed(table[at]) for at in table}, index=table.index)
     return texts, metadata.set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
+
+
+def _without_fence(lines: list[str]) -> list[str]:
+    """Blank the Markdown code fence around a pasted table, keeping the line numbers."""
+    filled = [at for at, line in enumerate(lines) if not line.isspace()]
+    if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
+        lines[filled[0]] = lines[filled[-1]] = "\n"
+    return lines
 
 
 @contextmanager
@@ -111,7 +120,11 @@ def _text_position(path: Path, header: Row, text_column: str | None) -> int:
     if text_column is not None:
         raise ValueError(f"{path} has no column {text_column!r}. Its columns are {columns}.")
     if len(header.names) > 1:
-        raise ValueError(f"Choose the text column of {path} with text_column= (--text-column): {columns}.")
+        above = " If the header is higher up, give the name that it has there." if header.line > 1 else ""
+        raise ValueError(
+            f"Choose the text column of {path} with text_column= (--text-column): "
+            f"line {header.line} has {columns}.{above}"
+        )
     [name] = header.names
     if len(name) > _LONGEST_NAME or len(name.split()) > 2 or name[-1] in ".!?。！？":
         raise ValueError(
