@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
 from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.text_files import read_texts
 from ppl_lda.corpus.tokenising import normalise
+
+if TYPE_CHECKING:
+    from ppl_lda.ppl import Batch
 
 
 @dataclass(eq=False, repr=False)
@@ -65,11 +68,13 @@ class Corpus:
             vocabulary: a list of words, or a file, that fixes the columns in place of the filters.
         """
         frequency = FrequencyFilter(min_df, max_df, automatic=True)
-        words = DEFAULT_STOPWORDS if stopwords is None else as_words(stopwords, "stopwords")
+        words = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
         if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
-            words = [piece for word in words for piece in normalise(word).split("'") if piece]
-        pipeline = Pipeline(frozenset(words), tokenizer=tokenizer)
+            words = frozenset(piece for word in words for piece in normalise(word).split("'") if piece)
+        pipeline = Pipeline(words, tokenizer=tokenizer)
         texts = as_texts(texts)
+        if not any(map(str.strip, texts)):
+            raise ValueError("The documents hold no words: every text is empty.")
         metadata = as_metadata(metadata, len(texts))
         return cls._count(map(pipeline.split, texts), pipeline, frequency, metadata, vocabulary)
 
@@ -205,6 +210,12 @@ class Corpus:
         rows = np.atleast_1d(np.arange(len(self))[rows])
         unfiltered = self.unfiltered and replace(self.unfiltered, counts=self.unfiltered.counts[rows])
         return replace(self, counts=self.counts[rows], metadata=self.metadata.iloc[rows], unfiltered=unfiltered)
+
+    def batch(self, rows: Any = None, device: Any = None) -> "Batch":
+        """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus."""
+        from ppl_lda.ppl import Batch  # reading text need not wait for Torch
+
+        return Batch.of(self.counts, self.metadata, rows, device)
 
     def split(self, test_fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
         """Random (train, test) parts. Each has at least one document, and keeps the order and the vocabulary."""

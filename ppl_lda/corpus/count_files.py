@@ -101,7 +101,7 @@ def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
     values = np.fromstring(text, dtype=np.float64 if any(mark in text for mark in ".eE") else np.int64, sep=" ")
     sizes = 1 + 2 * n_pairs
     starts = sizes.cumsum() - sizes
-    for at in np.flatnonzero(values[starts] != n_pairs):
+    for at in np.flatnonzero(values[starts] != n_pairs).tolist():
         block.fail(at, f"it announces {values[starts[at]]:.0f} words but lists {n_pairs[at]}. Is the file cut short?")
     return n_pairs, np.delete(values, starts).reshape(-1, 2)
 

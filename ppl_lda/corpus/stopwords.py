@@ -32,7 +32,7 @@ _ENGLISH = {
     "pieces of contractions": """
         ll re ve ain aren couldn didn doesn don hadn hasn haven isn mightn mustn needn shan shouldn
         wasn weren wouldn""",
-    "titles, abbreviations and quotation tags": "mr mrs ms etc eg ie vs said says",
+    "titles and abbreviations": "mr mrs ms etc eg ie vs",
 }
 
 _CHINESE = {
