@@ -5,6 +5,7 @@ Topics whose gamma has fallen to alpha are skipped, and all are visited again be
 Each word adds up its documents in order, so the result does not depend on the thread count.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from ..layout import LANES, padded
 from ..pairs import Pairs
+from ..reference.e_step import pair_counts, smallest_normaliser
 from ..threads import even_ranges, parallel, ranges
 from .jit import aligned, as_array, inline, kernel
 from .simd import absolute, largest, load, load_part, maximum, splat, store, store_part, total, transpose_tile
@@ -23,10 +25,11 @@ from .weights import weights
 _GROUP = 4
 # A topic is skipped once it holds fewer tokens than this share of the tolerance.
 _NEGLIGIBLE = 0.25
+_SMALLEST_NORMALISER = smallest_normaliser(torch.float32)
 
 
 class _Documents(NamedTuple):
-    """The batch. `gamma` is updated in place; `theta` and `ratio` (n_dw / normaliser) are written."""
+    """The batch. `gamma` is updated; `theta` and `ratio` (n_dw / normaliser; 0 if stranded) are written."""
 
     starts: np.ndarray
     word: np.ndarray
@@ -47,8 +50,11 @@ class _Scratch(NamedTuple):
     topic: np.ndarray
     alpha: np.ndarray
     gamma: np.ndarray
+    log_theta: np.ndarray
     theta: np.ndarray
     sums: np.ndarray
+    phi: np.ndarray
+    stranded: np.ndarray
 
 
 def e_step(
@@ -61,7 +67,8 @@ def e_step(
     scale: float = 1.0,
     plug_in: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    beta, _ = weights(log_topics.T)
+    log_beta = as_array(log_topics.T)
+    beta, _ = weights(torch.from_numpy(log_beta))
     n_words, width = beta.shape
     starts, word, count = pairs.starts.numpy(), pairs.word.numpy(), as_array(pairs.count)
     theta, ratio = aligned(len(gamma), width), aligned(len(word))
@@ -71,15 +78,19 @@ def e_step(
         # An odd number of vectors per row keeps the block's rows out of each other's cache sets.
         length = padded(int(np.diff(starts[first : last + 1]).max())) | LANES
         per_word = aligned(length, dtype=np.int64), *aligned(2, length)
-        per_topic = np.empty(width, np.int64), *aligned(4, width)
+        per_topic = np.empty(width, np.int64), *aligned(7, width)
         scratch = _Scratch(aligned(width, length), *per_word, *per_topic)
-        _converge(first, last, documents, scratch, beta, iterations, float(tolerance), plug_in)
+        _converge(first, last, documents, scratch, log_beta, beta, iterations, float(tolerance), plug_in)
 
     parallel(converge, ranges(starts, 4 * width, per_thread=4))
     counts = aligned(n_words, len(log_topics))
     tasks = even_ranges(n_words, width * (1 + len(word) // n_words))
     parallel(_collect, tasks, documents, beta, np.float32(scale), aligned(n_words, width), counts)
-    return torch.from_numpy(documents.gamma), torch.from_numpy(counts).T
+    gamma, by_word = torch.from_numpy(documents.gamma), torch.from_numpy(counts)
+    if not ratio.all():
+        stranded = torch.from_numpy(np.flatnonzero(ratio == 0))
+        by_word.index_add_(0, pairs.word[stranded], scale * pair_counts(pairs, stranded, log_topics, gamma, plug_in))
+    return gamma, by_word.T
 
 
 @kernel
@@ -88,6 +99,7 @@ def _converge(
     last: int,
     documents: _Documents,
     scratch: _Scratch,
+    log_beta: np.ndarray,
     beta: np.ndarray,
     iterations: int,
     tolerance: float,
@@ -99,7 +111,8 @@ def _converge(
         active, remaining = n_topics, iterations
         while True:
             _weigh_topics(scratch, active, plug_in)
-            _divide_counts(scratch, active, length)
+            if _divide_counts(scratch, active, length) * _SMALLEST_NORMALISER > 1:
+                _place_stranded(scratch, log_beta, active, length)
             if remaining == 0:
                 break
             settled = _update_gamma(scratch, active, length) < tolerance * n_topics
@@ -140,21 +153,23 @@ def _gather(d: int, documents: _Documents, scratch: _Scratch, beta: np.ndarray) 
 @inline
 def _weigh_topics(scratch: _Scratch, active: int, plug_in: bool) -> None:
     """theta = exp(psi(gamma)), shifted; the slots after the active ones get the smallest weight."""
-    live = scratch.theta[:active]
+    live = scratch.log_theta[:active]
     top = splat(np.float32(-np.inf))
     for k in range(0, active, LANES):
         gamma = load(scratch.gamma, k)
-        store(scratch.theta, k, log(gamma) if plug_in else digamma(gamma))
+        store(scratch.log_theta, k, log(gamma) if plug_in else digamma(gamma))
         top = maximum(top, load_part(live, k, -np.inf))
     shift = largest(top)
     for k in range(0, active, LANES):
         store(scratch.theta, k, floored_exp(load_part(live, k, -np.inf) - shift))
+        store(scratch.stranded, k, splat(np.float32(0)))
 
 
 @inline
-def _divide_counts(scratch: _Scratch, active: int, length: int) -> None:
-    """ratio_w = n_w / sum_k theta_k beta_kw."""
+def _divide_counts(scratch: _Scratch, active: int, length: int) -> float:
+    """ratio_w = n_w / sum_k theta_k beta_kw. Returns the largest."""
     block, topic, theta, ratio = scratch.block, scratch.topic, scratch.theta, scratch.ratio
+    top = splat(np.float32(0))
     for i in range(0, active, _GROUP):
         a, b, c, d = topic[i], topic[i + 1], topic[i + 2], topic[i + 3]
         theta_a, theta_b, theta_c, theta_d = theta[i], theta[i + 1], theta[i + 2], theta[i + 3]
@@ -162,12 +177,34 @@ def _divide_counts(scratch: _Scratch, active: int, length: int) -> None:
             sums = load(ratio, n) if i else splat(np.float32(0))
             sums = sums + theta_a * load(block, (a, n)) + theta_b * load(block, (b, n))
             sums = sums + theta_c * load(block, (c, n)) + theta_d * load(block, (d, n))
-            store(ratio, n, sums if i + _GROUP < active else load(scratch.n_dw, n) / sums)
+            if i + _GROUP >= active:
+                sums = load(scratch.n_dw, n) / sums
+                top = maximum(top, sums)
+            store(ratio, n, sums)
+    return largest(top)
+
+
+@inline
+def _place_stranded(scratch: _Scratch, log_beta: np.ndarray, active: int, length: int) -> None:
+    """Take the stranded words out of `ratio`, and add up their tokens by topic in log space."""
+    log_theta, topic, phi = scratch.log_theta, scratch.topic, scratch.phi
+    for n in range(length):
+        if scratch.ratio[n] * _SMALLEST_NORMALISER <= scratch.n_dw[n]:
+            continue
+        scratch.ratio[n] = 0
+        w, shift, normaliser = scratch.word[n], -np.inf, 0.0
+        for slot in range(active):
+            shift = max(shift, np.float64(log_theta[slot]) + log_beta[w, topic[slot]])
+        for slot in range(active):
+            phi[slot] = math.exp(log_theta[slot] - shift + log_beta[w, topic[slot]])
+            normaliser += phi[slot]
+        for slot in range(active):
+            scratch.stranded[slot] += scratch.n_dw[n] * phi[slot] / normaliser
 
 
 @inline
 def _update_gamma(scratch: _Scratch, active: int, length: int) -> float:
-    """gamma_k = alpha_k + theta_k sum_w ratio_w beta_kw. Returns the total change."""
+    """gamma_k = alpha_k + theta_k sum_w ratio_w beta_kw + stranded_k. Returns the total change."""
     block, topic, sums = scratch.block, scratch.topic, scratch.sums
     for i in range(0, active, _GROUP):
         a, b, c, d = topic[i], topic[i + 1], topic[i + 2], topic[i + 3]
@@ -182,7 +219,8 @@ def _update_gamma(scratch: _Scratch, active: int, length: int) -> float:
 
     change = splat(np.float32(0))
     for k in range(0, active, LANES):
-        gamma = load(scratch.alpha, k) + load(scratch.theta, k) * load_part(sums[:active], k, 0)
+        tokens = load(scratch.theta, k) * load_part(sums[:active], k, 0) + load(scratch.stranded, k)
+        gamma = load(scratch.alpha, k) + tokens
         change += absolute(gamma - load_part(scratch.gamma[:active], k, gamma))
         store(scratch.gamma, k, gamma)
     return total(change)

@@ -1,6 +1,9 @@
 """The mean-field E-step, without storing phi.
 
 phi_dwk = theta_dk beta_kw / normaliser_dw, where theta and beta stand for exp(E[log .]).
+
+Those weights have a floor. With small priors a document and a word can share no topic, and their normaliser is
+then made of floored weights. Such a pair is "stranded", and its phi is computed in log space.
 """
 
 import math
@@ -33,20 +36,30 @@ def e_step(
     alpha, count = alpha.to(gamma.dtype), pairs.count.to(gamma.dtype)
     pattern = _sparse(pairs, count)
 
-    def factors(gamma: Tensor) -> tuple[Tensor, Tensor]:
+    def factors(gamma: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         theta = _weights(gamma.log() if plug_in else gamma.digamma())
         normalisers = torch.sparse.sampled_addmm(pattern, theta, beta.T, beta=0).values()
-        return theta, _sparse(pairs, count / normalisers)
+        ratios = torch.where(normalisers < smallest_normaliser(gamma.dtype), 0, count / normalisers)
+        (stranded,) = torch.where(ratios == 0)
+        return theta, _sparse(pairs, ratios), stranded, pair_counts(pairs, stranded, log_topics, gamma, plug_in)
 
     moving = torch.ones(len(gamma), 1, dtype=torch.bool, device=gamma.device)
     for _ in range(iterations):
-        theta, ratios = factors(gamma)
-        previous, gamma = gamma, torch.where(moving, alpha + theta * (ratios @ beta), gamma)
+        theta, ratios, stranded, tokens = factors(gamma)
+        update = (alpha + theta * (ratios @ beta)).index_add(0, pairs.document[stranded], tokens)
+        previous, gamma = gamma, torch.where(moving, update, gamma)
         moving &= (gamma - previous).abs().mean(1, keepdim=True) >= tolerance
         if not moving.any():
             break
-    theta, ratios = factors(gamma)
-    return gamma, (scale * beta * (ratios.t() @ theta)).T
+    theta, ratios, stranded, tokens = factors(gamma)
+    return gamma, scale * (beta * (ratios.t() @ theta)).index_add(0, pairs.word[stranded], tokens).T
+
+
+def pair_counts(pairs: Pairs, chosen: Tensor, log_topics: Tensor, gamma: Tensor, plug_in: bool) -> Tensor:
+    """n_dw phi_dwk of the chosen pairs, a row each, computed in log space."""
+    mixes = gamma[pairs.document[chosen]].double()
+    logits = (mixes.log() if plug_in else mixes.digamma()) + log_topics.T[pairs.word[chosen]]
+    return (pairs.count[chosen, None] * logits.softmax(1)).to(gamma.dtype)
 
 
 def log_normalisers(document: Tensor, word: Tensor, log_mixes: Tensor, log_topics: Tensor) -> Tensor:
@@ -59,6 +72,11 @@ def log_normalisers(document: Tensor, word: Tensor, log_mixes: Tensor, log_topic
 def log_floor(dtype: torch.dtype) -> float:
     """The log of the smallest weight: a product of two is still a normal number, so no normaliser is zero."""
     return math.log(torch.finfo(dtype).tiny) / 2 + 2
+
+
+def smallest_normaliser(dtype: torch.dtype) -> float:
+    """Above this, the floor on the weights is lost in rounding."""
+    return math.exp(log_floor(dtype)) / torch.finfo(dtype).eps
 
 
 def _weights(log_rows: Tensor) -> Tensor:
