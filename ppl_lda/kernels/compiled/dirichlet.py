@@ -15,8 +15,10 @@ from .special import digamma, log_gamma
 def expected_log(concentration: Tensor) -> Tensor:
     table = as_array(concentration.T)
     result = aligned(*table.shape)
-    offsets = as_array(_topic_totals(table).digamma())
-    parallel(_expected_log, even_ranges(*table.shape), table, offsets, result)
+    # The totals go through the same digamma as the entries, so that an entry that is its whole row gets exactly 0.
+    offsets = as_array(_topic_totals(table)[None])
+    _expected_log(0, 1, offsets, np.zeros_like(offsets[0]), offsets)
+    parallel(_expected_log, even_ranges(*table.shape), table, offsets[0], result)
     return torch.from_numpy(result).T
 
 
