@@ -1,0 +1,64 @@
+"""Seeded inputs for the kernels, in float64 but exact in float32, so that both precisions get the same numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix
+
+from ppl_lda.kernels import Pairs, reference
+from ppl_lda.kernels.soft_counts import SoftCounts
+
+# Below, at and just above one vector, and several vectors with a remainder.
+TOPICS = [1, 3, 16, 17, 50]
+KINDS = ["plain", "huge count", "tiny priors", "free priors"]
+
+
+class Problem(NamedTuple):
+    counts: np.ndarray
+    pairs: Pairs
+    alpha: torch.Tensor
+    eta: torch.Tensor
+    gamma: torch.Tensor
+    lambda_: torch.Tensor
+
+    @property
+    def log_topics(self):
+        return rounded(reference.expected_log(self.lambda_))
+
+    @property
+    def log_mixes(self):
+        return rounded(reference.expected_log(self.gamma))
+
+    def e_step(self, backend, dtype, *settings, **options):
+        tables = (table.to(dtype) for table in (self.log_topics, self.alpha, self.gamma))
+        return backend.e_step(self.pairs, *tables, *settings, **options)
+
+    def soft_counts(self, dtype):
+        return SoftCounts.random(self.pairs, self.alpha.to(dtype), self.eta.to(dtype), dtype, np.random.default_rng(0))
+
+
+def rounded(values):
+    return torch.as_tensor(values).float().double()
+
+
+def make_problem(n_topics, kind="plain", n_documents=24, n_words=70):
+    """Documents from empty (the first and the last) to full (the second); gamma and lambda hold the tokens sparsely."""
+    random = np.random.default_rng(n_topics)
+    counts = random.poisson(random.uniform(0, 1, (n_documents, 1)) ** 2, (n_documents, n_words))
+    counts[1] += 1
+    counts[[0, -1]] = counts[:, 5] = 0
+    if kind == "huge count":
+        counts[2, 3] = 70_000
+
+    alpha, eta = (0.001, 1 / 50_000) if kind == "tiny priors" else (0.1, 0.05)
+    if kind == "free priors":
+        alpha, eta = random.uniform(0.01, 2, (n_documents, n_topics)), random.uniform(0.01, 2, (n_topics, n_words))
+    alpha, eta = rounded(alpha).expand(n_documents, n_topics), rounded(eta).expand(n_topics, n_words)
+    gamma = rounded(alpha + torch.tensor(random.dirichlet([1.0] * n_topics, n_documents) * counts.sum(1)[:, None]))
+    lambda_ = rounded(eta + torch.tensor(random.dirichlet([0.1] * n_topics, n_words).T * counts.sum(0)))
+    return Problem(counts, Pairs.from_counts(csr_matrix(counts)), alpha, eta, gamma, lambda_)
+
+
+def assert_close(actual, expected, rtol, atol=0.0):
+    np.testing.assert_allclose(actual, expected, rtol, atol, equal_nan=False)
