@@ -1,0 +1,42 @@
+"""Topic models written once in Pyro, and fitted by every inference method."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ppl_lda.corpus import Corpus as Corpus
+    from ppl_lda.engines import SVI as SVI
+    from ppl_lda.engines import Engine as Engine
+    from ppl_lda.engines import State as State
+    from ppl_lda.fitting import Result as Result
+    from ppl_lda.fitting import fit as fit
+    from ppl_lda.fitting import load as load
+    from ppl_lda.models import LDA as LDA
+    from ppl_lda.models import TopicModel as TopicModel
+    from ppl_lda.ppl import Choice as Choice
+    from ppl_lda.ppl import ExactELBO as ExactELBO
+    from ppl_lda.ppl import NotConjugate as NotConjugate
+    from ppl_lda.ppl import Responsibilities as Responsibilities
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line can answer --help without Torch.
+_EXPORTS = {
+    "corpus": ["Corpus"],
+    "engines": ["SVI", "Engine", "State"],
+    "fitting": ["Result", "fit", "load"],
+    "models": ["LDA", "TopicModel"],
+    "ppl": ["Choice", "ExactELBO", "NotConjugate", "Responsibilities"],
+}
+__all__ = [name for names in _EXPORTS.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for package, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{package}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -17,7 +17,9 @@ def number(name: str, value: Any, least: float = 0, most: float = math.inf, *, a
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not (is_number and least <= value <= most) or (above and value == least):
         upper = f" and at most {most:g}" if most < math.inf else ""
-        raise ValueError(f"{name} must be a number {'above' if above else 'of at least'} {least:g}{upper}, not {value!r}.")
+        raise ValueError(
+            f"{name} must be a number {'above' if above else 'of at least'} {least:g}{upper}, not {value!r}."
+        )
     return float(value)
 
 

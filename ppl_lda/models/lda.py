@@ -47,7 +47,12 @@ class LDA(TopicModel):
             pyro.sample("z", phi, infer={"enumerate": "parallel"})
 
     def __init__(
-        self, n_topics: int, alpha: Any = None, eta: Any = None, learn_alpha: Learning = None, learn_eta: Learning = None
+        self,
+        n_topics: int,
+        alpha: Any = None,
+        eta: Any = None,
+        learn_alpha: Learning = None,
+        learn_eta: Learning = None,
     ) -> None:
         self.n_topics = whole_number("n_topics", n_topics)
         self._alpha = Prior("alpha", alpha, learn_alpha, default=0.1, usual="vector", learned_by_default=False)

@@ -60,7 +60,9 @@ class _Draws(Messenger):
         elif name in self.given:
             site["value"] = value = torch.as_tensor(np.asarray(self.given[name]))
             if value.shape != distribution.shape():
-                raise ValueError(f"given[{name!r}] needs shape {tuple(distribution.shape())}, not {tuple(value.shape)}.")
+                raise ValueError(
+                    f"given[{name!r}] needs shape {tuple(distribution.shape())}, not {tuple(value.shape)}."
+                )
             if not distribution.support.check(value).all():
                 raise ValueError(f"given[{name!r}] is not a possible value: it must lie in {distribution.support}.")
         elif isinstance(distribution, Dirichlet) and not site["is_observed"]:

@@ -119,12 +119,18 @@ class Structure:
         taken = {*(table.param for table in self.tables.values()), *self.learned_priors}
         return [name for name in self.params if name not in taken]
 
-    def require_params(self) -> None:
-        """Closed-form updates write to a table's concentration, so it must be a parameter of its own."""
+    def require_params(self, per_document: set[str] | None = None) -> None:
+        """Closed-form updates write to a table's concentration, so it must be a parameter of its own.
+
+        `per_document` names the parameters that have a row for each document, which must be the local tables'.
+        """
         params = [table.param for table in self.tables.values()]
         for table in self.tables.values():
-            if table.param is None or params.count(table.param) > 1:
+            misplaced = per_document is not None and table.local != (table.param in per_document)
+            if table.param is None or params.count(table.param) > 1 or misplaced:
                 raise ValueError(
                     f"Cannot fit the site {table.name!r}: its concentration in the guide must be a pyro.param of "
                     "its own, unchanged. Declare one with a row per document in that plate, with event_dim=1."
                 )
+        for name in sorted((per_document or set()).difference(params)):
+            raise ValueError(f"Cannot fit the parameter {name!r}: it has a row per document, yet is no Dirichlet's.")

@@ -1,0 +1,3 @@
+from ppl_lda.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_INPUT = "Reading the file"
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="Text with one document a line, a CSV, a folder, or LDA-C or UCI counts.")
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `fit --out`.")]
+Topics = Annotated[int, Option("--topics", "-k", min=1, help="The number of topics.")]
+
+Vocabulary = Annotated[Path | None, Option(help="The word file of a count format.", rich_help_panel=_INPUT)]
+TextColumn = Annotated[str | None, Option(help="The column that holds the text.", rich_help_panel=_INPUT)]
+Encoding = Annotated[str, Option(help="The file's text encoding.", rich_help_panel=_INPUT)]
+Format = Annotated[
+    str | None, Option(help="lines, csv, folder, ldac or uci; by default, from the name.", rich_help_panel=_INPUT)
+]
+Stopwords = Annotated[
+    Path | None, Option(help="Words to drop, one a line, in place of the built-in list.", rich_help_panel=_INPUT)
+]
+MinDf = Annotated[int | None, Option(min=1, help="Drop words in fewer documents than this.", rich_help_panel=_INPUT)]
+MaxDf = Annotated[
+    float | None, Option(min=0, max=1, help="Drop words in more than this share of documents.", rich_help_panel=_INPUT)
+]
+
+Alpha = Annotated[float | None, Option(help="Fix the prior on topic mixes at this number per topic.")]
+Eta = Annotated[float | None, Option(help="Fix the prior on topics at this number per word.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Threads = Annotated[int | None, Option(min=1, help="By default, one per core.")]
+Words = Annotated[int, Option("--words", "-n", min=1, help="Words to show for each topic.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of a table.")]
+
+UTF8 = "utf-8"

@@ -1,0 +1,41 @@
+"""Tables for people and JSON for programs, on standard output. Notes go to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from ppl_lda.fitting import Result
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, ensure_ascii=False, default=str))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        # Users' words are text, never Rich markup or terminal codes.
+        table.add_row(*(Text("".join(c if c.isprintable() else " " for c in str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
+    words, sizes = result.top_words(n_words), result.topic_sizes
+    if as_json:
+        print_json({"topics": words, "sizes": sizes.tolist(), "elbo": result.elbo, "route": result.route})
+    else:
+        rows = ((k, f"{size:.1%}", " ".join(top)) for k, (size, top) in enumerate(zip(sizes, words, strict=True)))
+        print_table(("Topic", "Share", "Words"), rows)

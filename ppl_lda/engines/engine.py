@@ -1,0 +1,74 @@
+"""What an engine is."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ppl_lda.engines.problem import Params, Problem
+from ppl_lda.ppl import MeanField
+
+
+@dataclass
+class State:
+    """Where a fit stands after some passes. An engine may subclass it to carry more.
+
+    Attributes:
+        params: the guide's parameters by name, such as "lambda" and "gamma", and any learned priors.
+        objective: what `Engine.objective` names, for the whole corpus, in nats.
+        change: what `tol` is compared with; by default, the objective's relative change.
+        passes: how many steps have been taken. The training loop keeps it.
+    """
+
+    params: Params
+    objective: float = math.nan
+    change: float | None = None
+    passes: int = 0
+
+
+@dataclass
+class Estimate:
+    """An engine's answer: the guide's parameters, plain facts about the run, and any arrays of draws."""
+
+    params: Params
+    elbo: float | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    draws: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class Engine(ABC):
+    """Subclass this and write `init` and `step`. The engine holds settings alone, so it can be used again."""
+
+    passes: int = 100
+    tol: float = 0.0
+    objective: str = "elbo"
+
+    @abstractmethod
+    def init(self, problem: Problem) -> State:
+        """The state before the first pass."""
+
+    @abstractmethod
+    def step(self, problem: Problem, state: State) -> State:
+        """One pass over the corpus. It may change `state` in place."""
+
+    def finish(self, problem: Problem, state: State) -> Estimate:
+        """The answer if the fit stopped here. It must leave `state` as it was."""
+        has_elbo = self.objective == "elbo" and not math.isnan(state.objective)
+        return Estimate(state.params, state.objective if has_elbo else None)
+
+    def mean_field(self, problem: Problem) -> MeanField:
+        """How this engine reads its parameters."""
+        return MeanField(problem.kernels)
+
+    def infer(self, problem: Problem, params: Params) -> None:
+        """Fit the documents' own parameters in place, with the shared ones held fixed."""
+        problem.map(params, self.mean_field(problem).converge)
+
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments, as plain data for a model file."""
+        return {}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings().items())})"

@@ -1,0 +1,47 @@
+"""Learning a Dirichlet prior. A start of one number stays symmetric."""
+
+import torch
+from torch import Tensor
+
+from ppl_lda.engines.problem import Params, Problem
+
+_ITERATIONS = 200
+_SETTLED = 1e-9
+# Data that leave a component unused, or show no spread, would otherwise drive it to zero or to infinity.
+_LIMITS = (1e-10, 1e6)
+
+
+def maximise_priors(problem: Problem, params: Params, local_only: bool = False) -> None:
+    """The M-step: move each learned prior to the maximum of the bound."""
+    for name, table in problem.outline.learned_priors.items():
+        if table.local or not local_only:
+            concentration = torch.atleast_2d(params[str(table.param)])
+            mean_log = problem.kernels.expected_log(concentration).mean(0, dtype=torch.float64)
+            params[name] = newton(params[name], mean_log)
+
+
+def newton(start: Tensor, mean_log: Tensor) -> Tensor:
+    """The prior a that maximises log Gamma(sum a) - sum log Gamma(a) + sum a mean_log, in linear time."""
+    size, prior = len(mean_log), start.double().flatten()
+    if size == 1:
+        return start
+    # A symmetric prior is one component that stands for all of them.
+    copies = size // len(prior)
+    mean_log = mean_log.view(len(prior), copies).mean(1)
+
+    def objective(a: Tensor) -> Tensor:
+        return (copies * a.sum()).lgamma() + copies * (a * mean_log - a.lgamma()).sum()
+
+    for _ in range(_ITERATIONS):
+        total = copies * prior.sum()
+        gradient, diagonal = total.digamma() - prior.digamma() + mean_log, -torch.polygamma(1, prior)
+        shared = (gradient / diagonal).sum() / (1 / (copies * torch.polygamma(1, total)) + (1 / diagonal).sum())
+        step, before = (gradient - shared) / diagonal, objective(prior)
+        while (step / prior).abs().max() > _SETTLED:
+            if (step < prior).all() and objective(proposal := (prior - step).clamp(*_LIMITS)) > before:
+                break
+            step = step / 2
+        else:
+            break
+        prior = proposal
+    return prior.view_as(start).to(start.dtype)

@@ -1,0 +1,126 @@
+"""Result: a fitted model, and what can be asked of it."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ppl_lda.checks import whole_number
+from ppl_lda.corpus import Corpus, align
+from ppl_lda.engines import METHODS, SVI, Engine, Problem
+from ppl_lda.engines.problem import Params
+from ppl_lda.fitting.readout import mixes
+from ppl_lda.metrics import Score, complete_documents
+from ppl_lda.models import BUILT_IN, TopicModel
+from ppl_lda.posterior import Posterior, read_posterior, write_posterior
+from ppl_lda.ppl import Structure, exact
+
+
+@dataclass(eq=False, repr=False)
+class Result(Posterior):
+    """What `fit` and `load` return. `corpus` is the training corpus, which a file does not keep."""
+
+    model: TopicModel | None
+    engine: Engine
+    corpus: Corpus | None = None
+
+    def top_words(self, n: int = 10) -> list[list[str]]:
+        """Each topic's `n` most probable words."""
+        order = np.argsort(-self.topic_word, axis=1, kind="stable")[:, : whole_number("n", n)]
+        return [[self.vocabulary[word] for word in topic] for topic in order]
+
+    def transform(self, documents: Any, *, threads: int | None = None) -> np.ndarray:
+        """Topic mixes for texts, token lists, a Corpus or a count matrix. Unknown words are left out."""
+        corpus, _ = self.align(documents)
+        problem = self._pose(corpus, threads)
+        if n_empty := int((np.diff(corpus.counts.indptr) == 0).sum()):
+            message = f"{n_empty} of {len(corpus)} documents have no word that the model knows, and get the prior mean."
+            warnings.warn(message, stacklevel=2)
+        with problem.isolated("transform"):
+            params = problem.start(self._params(local=False))
+            self.engine.infer(problem, params)
+            return mixes(problem, params)
+
+    def score(self, documents: Any, *, seed: int = 0, threads: int | None = None) -> Score:
+        """Held-out likelihood by document completion, with its standard error."""
+        corpus, n_unknown = self.align(documents)
+        score = complete_documents(partial(self._pose, threads=threads), self._params(local=False), corpus, seed)
+        return replace(score, unknown_tokens=n_unknown)
+
+    def perplexity(self, corpus: Any, *, seed: int = 0) -> float:
+        """Held-out perplexity by document completion. Lower is better."""
+        return self.score(corpus, seed=seed).perplexity
+
+    def phi(self, document: int, corpus: Corpus | None = None) -> pd.DataFrame:
+        """The guide's topic probabilities for each distinct word of the training document at this position."""
+        problem = self._pose(self._training(corpus))
+        if whole_number("document", document, 0) >= len(problem.corpus):
+            raise ValueError(f"document must be a position below {len(problem.corpus)}, not {document}.")
+        with problem.isolated(), problem.reading(self._params(), problem.batch([document])) as structure:
+            mean_field = self.engine.mean_field(problem)
+            log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
+            phi = exact.log_phi(structure, log_tables).detach().exp().T.numpy()
+        return pd.DataFrame(phi, pd.Index([self.vocabulary[word] for word in structure.batch.word], name="word"))
+
+    def elbo_terms(self, corpus: Corpus | None = None) -> pd.Series:
+        """The bound on the training corpus term by term, in nats. Each is an expectation under the guide."""
+        problem = self._pose(self._training(corpus))
+
+        @torch.no_grad()
+        def terms(structure: Structure) -> dict[str, float]:
+            shared, own = exact.bound_terms(structure, self.engine.mean_field(problem).points(structure))
+            return {name: float(term) for name, term in (shared | own if structure.batch.ids[0] == 0 else own).items()}
+
+        with problem.isolated():
+            chunks = problem.map(problem.start(self._params()), terms, enumerated=True)
+        return pd.DataFrame(chunks).sum().sort_index(key=lambda names: names.str.startswith("-"), kind="stable")
+
+    def align(self, documents: Any) -> tuple[Corpus, int]:
+        """Documents in this model's vocabulary, and the number of their tokens that it does not know."""
+        return align(documents, self.vocabulary, self.pipeline, self.named_words)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write one file, atomically."""
+        write_posterior(self, path)
+
+    def __repr__(self) -> str:
+        sizes = f"{self.n_topics} topics, {len(self.vocabulary):,} words, {len(self.doc_topic):,} documents"
+        return f"Result({self.run['model']['name']} by {self.run['engine']['name']}: {sizes})"
+
+    def _pose(self, corpus: Corpus, threads: int | None = None) -> Problem:
+        if self.model is None:
+            name = self.run["model"]["name"]
+            raise ValueError(f"This was fitted with your own model, {name}. Pass it in: load(path, model={name}(...)).")
+        return Problem(self.model, corpus, self.run["seed"], threads, dtype=getattr(torch, self.run["dtype"]))
+
+    def _params(self, local: bool = True) -> Params:
+        kept = {name: value for name, value in self.params.items() if local or name not in self.run["local_params"]}
+        return {name: torch.tensor(value) for name, value in kept.items()}
+
+    def _training(self, corpus: Corpus | None) -> Corpus:
+        corpus = self.corpus if corpus is None else self.align(corpus)[0]
+        if corpus is None:
+            raise ValueError("A model file does not keep the training documents. Pass them as corpus=.")
+        if not np.array_equal(np.asarray(corpus.counts.sum(1)).ravel(), self.doc_lengths):
+            raise ValueError("corpus must be the one that this model was fitted to, but its documents differ.")
+        return corpus
+
+
+def load(path: str | PathLike, model: TopicModel | None = None) -> Result:
+    """Open a saved result. One fitted with your own model needs that `model` to be applied to new documents."""
+    if not (model is None or isinstance(model, TopicModel)):
+        raise TypeError(f"model must be an instance of the model that was fitted, not {model!r:.60}.")
+    posterior = read_posterior(path)
+    try:
+        if model is None and posterior.run["model"]["key"]:
+            model = BUILT_IN[posterior.run["model"]["key"]](**posterior.run["model"]["settings"])
+        saved = posterior.run["engine"]
+        engine = METHODS[saved["key"]](**saved["settings"]) if saved["key"] else SVI()
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{path} needs a model or engine that this ppl_lda lacks ({error}). Upgrade it.") from None
+    return Result(**vars(posterior), model=model, engine=engine)

@@ -1,0 +1,69 @@
+"""Everything that a fit found, as arrays and plain values."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_lda.corpus import Pipeline
+
+
+@dataclass(eq=False, repr=False)
+class Posterior:
+    """Attributes:
+    topic_word, doc_topic: K x V and D x K; each row sums to one.
+    params: the guide's parameters, and any that the model declares, by name.
+    priors: each Dirichlet site's prior at the end: a vector, or a row for each of the site's rows if they differ.
+    draws: what a sampler kept.
+    word_counts, doc_lengths: the tokens of each word and of each document in the training corpus.
+    history: a row per pass, with the objective and the `seconds` that the engine had used by then.
+    elbo: the bound on the whole corpus in nats, or None from a sampler.
+    run: how it was fitted: the model, engine, seed, route, backend, start, and whether it converged.
+    """
+
+    topic_word: np.ndarray
+    doc_topic: np.ndarray
+    params: dict[str, np.ndarray]
+    priors: dict[str, np.ndarray]
+    draws: dict[str, np.ndarray]
+    word_counts: np.ndarray
+    doc_lengths: np.ndarray
+    vocabulary: tuple[str, ...]
+    named_words: bool
+    pipeline: Pipeline | None
+    ids: pd.Index
+    history: pd.DataFrame
+    elbo: float | None
+    run: dict[str, Any]
+
+    @property
+    def n_topics(self) -> int:
+        return len(self.topic_word)
+
+    @property
+    def alpha(self) -> np.ndarray:
+        return self.priors["theta"]
+
+    @property
+    def eta(self) -> np.ndarray:
+        return self.priors["beta"]
+
+    @property
+    def lambda_(self) -> np.ndarray:
+        """K x V: topic k is Dirichlet(lambda_[k]) under the guide."""
+        return self.params["lambda"]
+
+    @property
+    def gamma(self) -> np.ndarray:
+        """D x K: document d's mix is Dirichlet(gamma[d]) under the guide."""
+        return self.params["gamma"]
+
+    @property
+    def route(self) -> str:
+        return self.run["route"]
+
+    @property
+    def topic_sizes(self) -> np.ndarray:
+        """Each topic's share of the training tokens."""
+        return np.average(self.doc_topic, axis=0, weights=self.doc_lengths)
