@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ppl_lda.fitting import Result as Result
     from ppl_lda.fitting import fit as fit
     from ppl_lda.fitting import load as load
+    from ppl_lda.metrics import held_out as held_out
     from ppl_lda.models import LDA as LDA
     from ppl_lda.models import TopicModel as TopicModel
     from ppl_lda.ppl import Choice as Choice
@@ -25,6 +26,7 @@ _EXPORTS = {
     "corpus": ["Corpus"],
     "engines": ["SVI", "Engine", "State"],
     "fitting": ["Result", "fit", "load"],
+    "metrics": ["held_out"],
     "models": ["LDA", "TopicModel"],
     "ppl": ["Choice", "ExactELBO", "NotConjugate", "Responsibilities"],
 }

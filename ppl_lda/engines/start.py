@@ -6,9 +6,10 @@ from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.kernels.layout import padded
 from ppl_lda.kernels.soft_counts import SoftCounts
 
-STARTS = ("collapsed", "random")
+# Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
+STARTS = {"collapsed": 1e-3, "random": 1e-5}
 
-_SWEEPS = 60
+_SWEEPS = 100
 # CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
 _BUDGET_BYTES = 2**29
 

@@ -30,6 +30,7 @@ class SVI(Engine):
         passes: the most passes over the corpus.
         batch_size: the most documents in a step. If the corpus fits in one, each step goes all the way.
         tol: stop once the ELBO changes by less than this fraction in a pass; 0 never stops early.
+            By default 1e-3 from the collapsed start, and 1e-5 from a random one.
         init: "collapsed" starts from CVB0; "random" is the textbook start.
         step_size: a constant fraction, in place of the schedule.
     """
@@ -38,7 +39,7 @@ class SVI(Engine):
         self,
         passes: int = 100,
         batch_size: int = 256,
-        tol: float = 1e-4,
+        tol: float | None = None,
         init: str = "collapsed",
         *,
         tau: float = 10.0,
@@ -46,7 +47,8 @@ class SVI(Engine):
         step_size: float | None = None,
     ) -> None:
         self.passes, self.batch_size = whole_number("passes", passes), whole_number("batch_size", batch_size)
-        self.tol, self.start = number("tol", tol), one_of("init", init, STARTS)
+        self.start = one_of("init", init, STARTS)
+        self.tol = STARTS[init] if tol is None else number("tol", tol)
         self.tau, self.kappa = number("tau", tau, 1), number("kappa", kappa, 0.5, 1, above=True)
         self.step_size = None if step_size is None else number("step_size", step_size, 0, 1, above=True)
 

@@ -31,14 +31,13 @@ class Batch:
 
     @classmethod
     def of(cls, counts: csr_matrix, metadata: pd.DataFrame, rows: Any = None, device: Any = None) -> Self:
-        ids = np.arange(counts.shape[0])
-        if rows is not None:
-            # Pyro reads a subsample of full size as every row in order, so the rows are sorted.
-            ids = np.sort(np.atleast_1d(ids[rows if isinstance(rows, slice) else np.asarray(rows)]))
-            if not len(ids) or not np.diff(ids).all():
-                raise ValueError("A batch needs at least one document, and each at most once.")
-            counts = counts[ids]
-        return cls(torch.as_tensor(ids, device=device), Pairs.from_counts(counts, device), metadata)
+        every = range(counts.shape[0])
+        # Pyro reads a subsample of full size as every row in order, so the rows are sorted.
+        ids = np.sort(np.ravel(every if rows is None else every[rows] if isinstance(rows, slice) else rows))
+        if ids.dtype.kind not in "iu" or not len(ids) or ids[0] < 0 or ids[-1] >= len(every) or not np.diff(ids).all():
+            raise ValueError(f"A batch takes one or more distinct rows, from 0 to {len(every) - 1}.")
+        pairs = Pairs.from_counts(counts if len(ids) == len(every) else counts[ids], device)
+        return cls(torch.as_tensor(ids.astype(np.int64), device=device), pairs, metadata)
 
     @property
     def corpus_size(self) -> int:

@@ -32,14 +32,14 @@ class NaturalELBO(ExactELBO):
 
     structure: Structure
 
-    def __init__(self, mean_field: MeanField, afresh: bool = True) -> None:
+    def __init__(self, mean_field: MeanField) -> None:
         super().__init__()
-        self.mean_field, self.afresh = mean_field, afresh
+        self.mean_field = mean_field
 
     def loss_and_grads(self, model: Callable, guide: Callable, batch: Batch) -> float:
         self.structure = structure = read_structure(model, guide, batch)
         structure.require_params()
-        for name, counts in self.mean_field.converge(structure, self.afresh).items():
+        for name, counts in self.mean_field.converge(structure).items():
             table = structure.tables[name]
             with torch.no_grad():
                 gradient = torch.sub(table.concentration, counts, out=counts)

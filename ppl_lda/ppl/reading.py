@@ -33,12 +33,13 @@ def read_structure(model: Program, guide: Program, batch: Batch) -> Structure:
 def _read(model: Program, guide: Program, run: StandIns) -> Structure:
     with run.watcher:
         model_sites, guide_sites = run.trace(model, guide)
-        for name, site in guide_sites.items():
-            _check_pair(name, model_sites.get(name), site, run)
-        tables = {name: _table(model_sites[name], guide_sites[name], run) for name in run.watcher.tables.values()}
+    for name, site in guide_sites.items():
+        _check_pair(name, model_sites.get(name), site, run)
+    tables = {name: _table(model_sites[name], guide_sites[name], run) for name in run.watcher.tables.values()}
+    latents = {name: guide_sites[name] for name in run.sizes}
+    optimal = len(latents) == 1 and all(_asks_for_optimum(site["fn"], tables, run.batch) for site in latents.values())
+    with run.watcher:
         factors = [_factor(site, tables, run) for name, site in model_sites.items() if name not in tables]
-        latents = {name: guide_sites[name] for name in run.sizes}
-        optimal = len(latents) == 1 and _asks_for_optimum(*latents.values(), tables=tables, batch=run.batch)
         log_guide = {} if optimal else {name: site["fn"].log_prob(site["value"]) for name, site in latents.items()}
     for name, site in latents.items():
         if site["value"]._version:
@@ -59,6 +60,7 @@ def _check_pair(name: str, in_model: Any, in_guide: Any, run: StandIns) -> None:
     prior, posterior = in_model["fn"], in_guide["fn"]
     if is_table and not isinstance(prior, Dirichlet):
         raise NotConjugate(name, f"its prior is a {type(prior).__name__}, which is not conjugate. Use a Dirichlet.")
+    shapes: list[object]
     if is_table:
         shapes = [tuple(side.concentration.shape) for side in (prior, posterior)]
     else:
@@ -80,8 +82,8 @@ def _table(in_model: Any, in_guide: Any, run: StandIns) -> Table:
     name, prior, concentration = in_model["name"], in_model["fn"].concentration, in_guide["fn"].concentration
     if prior.dim() > 2:
         raise NotConjugate(name, f"it has shape {tuple(prior.shape)}. Put all its rows in one plate.")
-    distinct = unbroadcast(prior)
-    if not (distinct.min() > 0 and distinct.max() < torch.inf):
+    least, most = unbroadcast(prior.detach()).aminmax()
+    if not 0 < float(least) <= float(most) < torch.inf:
         raise ValueError(f"The prior of the site {name!r} must be positive and finite.")
     param = next((key for key, value in run.params.items() if _is_view(concentration, value)), None)
     rows = {key: value for key, value in run.params.items() if value.shape in ((), (1,), prior.shape[-1:])}
@@ -105,8 +107,7 @@ def _factor(site: Any, tables: dict[str, Table], run: StandIns) -> Factor:
     return Factor(*common, table=table, row=row)
 
 
-def _asks_for_optimum(site: Any, tables: dict[str, Table], batch: Batch) -> bool:
-    phi = site["fn"]
+def _asks_for_optimum(phi: Any, tables: dict[str, Table], batch: Batch) -> bool:
     return (
         type(phi) is Responsibilities
         and _equal(phi.document, batch.document)

@@ -44,7 +44,7 @@ class Watcher(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         if func not in _METADATA:
-            for key in _identities([args, list((kwargs or {}).values())]):
+            for key in _identities((*args, *kwargs.values()) if kwargs else args):
                 if key in self.tables:
                     raise NotConjugate(
                         self.tables[key],
@@ -58,10 +58,10 @@ class Watcher(TorchFunctionMode):
 
 def _identities(arguments: list | tuple) -> Iterator[int]:
     for argument in arguments:
-        if isinstance(argument, list | tuple):
-            yield from _identities(argument)
-        else:
+        if isinstance(argument, Tensor):
             yield id(argument)
+        elif isinstance(argument, (list, tuple)) and type(argument) is not torch.Size:
+            yield from _identities(argument)
 
 
 class StandIns(Messenger):
@@ -98,7 +98,7 @@ class StandIns(Messenger):
     def _sites(self, program: Program) -> dict[str, Any]:
         with poutine.trace() as tracer, self:
             program(self.batch)
-        nodes = tracer.trace.nodes
+        nodes: dict[str, Any] = tracer.trace.nodes
         self.params |= {name: site["value"] for name, site in nodes.items() if site["type"] == "param"}
         return {name: site for name, site in nodes.items() if site["type"] == "sample" and not site_is_subsample(site)}
 

@@ -11,6 +11,8 @@ from .jit import aligned, as_array, kernel
 from .simd import load, load_part, splat, store, store_part, to_double, total
 from .special import digamma, log_gamma
 
+_ROWS_IN_CACHE = 16
+
 
 def expected_log(concentration: Tensor) -> Tensor:
     table = as_array(concentration.T)
@@ -43,9 +45,12 @@ def _topic_totals(table: np.ndarray) -> Tensor:
 
 @kernel
 def _add_rows(table: np.ndarray, totals: np.ndarray) -> None:
-    for row in range(len(table)):
+    for first in range(0, len(table), _ROWS_IN_CACHE):
         for k in range(0, table.shape[1], LANES):
-            store(totals, k, load(totals, k) + to_double(load_part(table, (row, k), 0)))
+            sums = load(totals, k)
+            for row in range(first, min(first + _ROWS_IN_CACHE, len(table))):
+                sums += to_double(load_part(table, (row, k), 0))
+            store(totals, k, sums)
 
 
 @kernel

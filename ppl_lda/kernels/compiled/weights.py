@@ -1,5 +1,7 @@
 """Tables of exp(log weight), and their products over (document, word) pairs."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,11 +10,11 @@ from ..layout import LANES, padded
 from ..reference.e_step import log_normalisers as exact_log_normalisers
 from ..threads import even_ranges, parallel
 from .jit import aligned, as_array, kernel
-from .simd import largest, load, load_part, maximum, splat, store, total
-from .special import floored_exp
+from .simd import largest, load, load_part, maximum, splat, store, store_part, total
+from .special import floored_exp, log
 
 # A normaliser this small may be made of floored weights, so it is computed again in log space.
-_DOUBTFUL = 1e-9
+_LOG_DOUBTFUL = math.log(1e-9)
 
 
 def weights(log_rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -26,12 +28,11 @@ def weights(log_rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
 def log_normalisers(document: Tensor, word: Tensor, log_mixes: Tensor, log_topics: Tensor) -> Tensor:
     theta, doc_shifts = weights(log_mixes)
     beta, word_shifts = weights(log_topics.T)
-    products, shifts = np.empty((2, len(word)))
+    logs = np.empty(len(word))
     tasks = even_ranges(len(word), beta.shape[1])
-    parallel(_products, tasks, document.numpy(), word.numpy(), theta, doc_shifts, beta, word_shifts, products, shifts)
+    parallel(_log_products, tasks, document.numpy(), word.numpy(), theta, doc_shifts, beta, word_shifts, logs)
 
-    result = torch.from_numpy(products).log().add_(torch.from_numpy(shifts))
-    doubtful = torch.from_numpy(np.flatnonzero(products < _DOUBTFUL))
+    result, doubtful = torch.from_numpy(logs), torch.from_numpy(np.flatnonzero(np.isnan(logs)))
     result[doubtful] = exact_log_normalisers(document[doubtful], word[doubtful], log_mixes, log_topics)
     return result
 
@@ -49,7 +50,7 @@ def _shift_and_exp(first: int, last: int, table: np.ndarray, result: np.ndarray,
 
 
 @kernel
-def _products(
+def _log_products(
     first: int,
     last: int,
     document: np.ndarray,
@@ -58,13 +59,18 @@ def _products(
     doc_shifts: np.ndarray,
     beta: np.ndarray,
     word_shifts: np.ndarray,
-    products: np.ndarray,
-    shifts: np.ndarray,
+    logs: np.ndarray,
 ) -> None:
-    for pair in range(first, last):
-        d, w = document[pair], word[pair]
-        product = splat(np.float32(0))
-        for k in range(0, beta.shape[1], LANES):
-            product += load(theta, (d, k)) * load(beta, (w, k))
-        products[pair] = total(product)
-        shifts[pair] = doc_shifts[d] + word_shifts[w]
+    """The log of each pair's product, or NaN where it is doubtful."""
+    for start in range(first, last, LANES):
+        group = logs[start : min(start + LANES, last)]
+        for i in range(len(group)):
+            d, w = document[start + i], word[start + i]
+            product = splat(np.float32(0))
+            for k in range(0, beta.shape[1], LANES):
+                product += load(theta, (d, k)) * load(beta, (w, k))
+            group[i] = total(product)
+        store_part(group, 0, log(load_part(group, 0, 1)))
+        for i in range(len(group)):
+            shift = doc_shifts[document[start + i]] + word_shifts[word[start + i]]
+            group[i] = group[i] + shift if group[i] > _LOG_DOUBTFUL else np.nan
