@@ -16,7 +16,7 @@ from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.kernels import choose_backend, load_backend, use_threads
 from ppl_lda.kernels.layout import word_major
-from ppl_lda.models import TopicModel
+from ppl_lda.models.base import TopicModel
 from ppl_lda.ppl import Batch, MeanField, Parameters, Structure, isolated, read_structure
 
 Params = dict[str, Tensor]

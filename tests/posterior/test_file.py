@@ -1,0 +1,99 @@
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ppl_lda import LDA, Corpus, fit, load
+from ppl_lda.posterior import file
+
+
+@pytest.fixture(scope="module")
+def result(texts):
+    ids = pd.DataFrame(index=pd.Index([f"文档 {i}" for i in range(30)], name="name"))
+    return fit(LDA(3), Corpus.from_texts(texts, stopwords=["Dog"], metadata=ids))
+
+
+@pytest.fixture(scope="module")
+def saved(result, tmp_path_factory):
+    result.save(path := tmp_path_factory.mktemp("saved") / "model.lda")
+    return path
+
+
+def test_everything_survives_a_round_trip(result, saved):
+    loaded = load(saved)
+    for name in ("topic_word", "doc_topic", "params", "priors", "draws", "vocabulary", "run", "doc_lengths"):
+        np.testing.assert_equal(getattr(loaded, name), getattr(result, name))
+    pd.testing.assert_index_equal(loaded.ids, result.ids)
+    assert loaded.pipeline == result.pipeline and loaded.pipeline.tokens("DOG and Cat") == ["and", "cat"]
+
+
+def test_a_strided_array_is_written_by_value(saved, tmp_path):
+    result = load(saved)
+    result.topic_word = np.asfortranarray(result.topic_word)
+    result.save(tmp_path / "m.lda")
+    np.testing.assert_array_equal(load(tmp_path / "m.lda").topic_word, result.topic_word)
+
+
+def test_a_file_of_version_1_opens():
+    result = load(Path(__file__).with_name("version-1.lda"))
+    words = result.top_words(2)
+    assert sorted(map(sorted, words)) == [["bank", "loan"], ["cat", "dog"]]
+    assert "cat" in words[result.transform(["The cat!"]).argmax()]
+
+
+@given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
+def test_any_damage_is_noticed(saved, place, bit, cut):
+    content = bytearray(saved.read_bytes())
+    position = int(place * len(content))
+    content[position] ^= 1 << bit
+    damaged = saved.with_name("damaged.lda")
+    damaged.write_bytes(content[:position] if cut else content)
+    with pytest.raises(ValueError, match="damaged.lda"):
+        load(damaged)
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"just text\n", b"\x80\x04cos\nsystem\n.", safetensors.numpy.save({"weights": np.ones(2)})]
+)
+def test_a_file_of_another_kind_is_named(tmp_path, content):
+    (tmp_path / "other.bin").write_bytes(content)
+    with pytest.raises(ValueError, match="other.bin.*not a ppl_lda model"):
+        load(tmp_path / "other.bin")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere.lda"):
+        load(tmp_path / "nowhere.lda")
+
+
+def test_a_later_version_asks_for_an_upgrade(result, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(file, "VERSION", 99)
+        result.save(tmp_path / "m.lda")
+    with pytest.raises(ValueError, match="version 99.*Upgrade"):
+        load(tmp_path / "m.lda")
+
+
+def test_a_name_in_a_file_is_never_imported(saved, tmp_path):
+    result = load(saved)
+    result.run["model"]["key"] = "os.system"
+    result.save(tmp_path / "m.lda")
+    with pytest.raises(ValueError, match="m.lda needs a model"):
+        load(tmp_path / "m.lda")
+
+
+def test_a_failed_save_leaves_the_earlier_file_whole(result, tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "m.lda").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=re.escape(str(path))):
+        result.save(path)
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
