@@ -47,7 +47,7 @@ class OwnPhi(LDA):
         self.phi = torch.as_tensor(phi)
 
     def guide(self, batch):
-        with pyro.poutine.block(hide=["z"]):
+        with pyro.poutine.block(hide=["z", "tokens"]):
             super().guide(batch)
         with batch.tokens():
             phi = self.phi[batch.ids[batch.document], batch.word]
