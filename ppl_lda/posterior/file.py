@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -51,9 +52,9 @@ def read_posterior(path: str | os.PathLike) -> Posterior:
             for group in _GROUPS
         }
         ids = pd.Index([tuple(id) if isinstance(id, list) else id for id in facts["ids"]])
+        tables: dict[str, Any] = {name: arrays[name] for name in _ARRAYS} | groups
         return Posterior(
-            **{name: arrays[name] for name in _ARRAYS},
-            **groups,  # type: ignore[arg-type]
+            **tables,
             vocabulary=tuple(facts["vocabulary"]),
             named_words=facts["named_words"],
             pipeline=facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),

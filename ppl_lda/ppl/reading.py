@@ -134,13 +134,22 @@ def _lda_shape(tables: dict[str, Table], factors: list[Factor], run: StandIns) -
 
 
 def _is_tokenwise(model: Program, guide: Program, enumerated: Structure) -> bool:
-    """Whether the model, run on one random assignment, says what the enumeration says about that assignment."""
+    """Whether the model, run on single assignments, says what the enumeration says about them.
+
+    A random assignment takes every value somewhere, so constant ones are needed too, to show up the likes of `z.max()`.
+    """
+    word, sizes, generator = enumerated.batch.word, enumerated.latents, torch.Generator().manual_seed(0)
+    assignments = [
+        {name: torch.randint(size, word.shape, generator=generator).to(word.device) for name, size in sizes.items()},
+        {name: torch.zeros_like(word) for name in sizes},
+        {name: torch.full_like(word, size - 1) for name, size in sizes.items()},
+    ]
+    return all(_agrees(model, guide, enumerated, assignment) for assignment in assignments)
+
+
+def _agrees(model: Program, guide: Program, enumerated: Structure, assignment: dict[str, Tensor]) -> bool:
     batch, generator = enumerated.batch, torch.Generator().manual_seed(0)
     device, pairs = batch.word.device, torch.arange(len(batch.word))
-    assignment = {
-        name: torch.randint(size, pairs.shape, generator=generator).to(device)
-        for name, size in enumerated.latents.items()
-    }
     log_tables = {
         name: torch.rand(table.prior.shape, generator=generator).to(device) for name, table in enumerated.tables.items()
     }

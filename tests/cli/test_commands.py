@@ -43,7 +43,7 @@ def test_words_are_shown_as_text(cli):
     ("command", "cause"),
     [
         ("fit missing.txt -k 2", "missing.txt"),
-        ("fit texts.txt -k 0", "range"),
+        ("fit texts.txt -k 0", "--topics"),
         ("fit texts.txt -k 2 --alpha -1", "alpha"),
         ("fit texts.csv -k 2 --text-column text", "body"),
         ("fit texts.txt -k 2 --min-df 99", "min_df"),

@@ -74,9 +74,11 @@ def test_both_routes_and_both_backends_give_the_same_fit(bars):
         assert result.elbo == pytest.approx(fits[0].elbo, rel=1e-6)
 
 
-@pytest.mark.parametrize("init", ["collapsed", "random"])
-def test_the_bars_are_recovered(bars, init):
-    result = fit(LDA(10, 1.0, 1.0), bars, SVI(init=init, batch_size=64))
+@pytest.mark.parametrize(("engine", "starts"), [(SVI(), 1), (SVI(batch_size=64, init="random", tau=1, kappa=0.51), 5)])
+def test_the_bars_are_recovered(bars, engine, starts):
+    # About half of all random starts end in a local optimum, which the ELBO ranks below the true one.
+    fits = [fit(LDA(10, 1.0, 1.0), bars, engine, seed=seed) for seed in range(starts)]
+    result = max(fits, key=lambda result: result.elbo)
     matched, _ = oracles.match(oracles.bars(), result.topic_word)
     top_five = np.sort(np.argsort(-result.topic_word[matched])[:, :5])
     np.testing.assert_array_equal(top_five, np.nonzero(oracles.bars())[1].reshape(10, 5))

@@ -29,8 +29,12 @@ def test_one_huge_document_among_short_ones_fits(bars):
 def test_many_topics_and_tiny_priors_in_float32_are_close_to_float64():
     corpus = LDA(5, 0.1, 0.001).simulate(20, 5000, 100).corpus
     model, engine = LDA(500, 0.001, 1 / 50_000), SVI(2, tol=0, init="random")
-    single, double = (fit(model, corpus, engine, dtype=dtype) for dtype in (torch.float32, torch.float64))
-    assert single.elbo == pytest.approx(double.elbo, rel=1e-3)
+    single, double = (fit(model, corpus, engine, backend="torch", dtype=t) for t in (torch.float32, torch.float64))
+    assert single.elbo == pytest.approx(double.elbo, rel=1e-5)
+    # The compiled E-step skips unused topics, and here reaches another optimum, so its own bound is recomputed.
+    compiled = fit(model, corpus, engine, backend="numba")
+    assert compiled.elbo == pytest.approx(compiled.elbo_terms().sum(), rel=1e-6)
+    assert compiled.elbo > double.elbo - 1e-3 * abs(double.elbo)
 
 
 def test_a_new_process_with_another_hash_seed_gives_the_same_result(texts):
