@@ -15,7 +15,7 @@ import numpy as np
 _pool: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar("pool", default=(None, 1))
 
 # Waking a thread costs about as much as this many table entries, so less work stays on one.
-_SMALLEST_TASK = 50_000
+_SMALLEST_TASK = 200_000
 # Python sees Ctrl-C only between tasks.
 _LARGEST_TASK = 20_000_000
 
@@ -54,17 +54,21 @@ def parallel(function: Callable[..., object], tasks: Iterable[tuple], *shared: o
         helper.result()
 
 
-def ranges(starts: np.ndarray, cost: int, per_thread: int = 1) -> list[tuple[int, int]]:
+def ranges(starts: np.ndarray, cost: int) -> list[tuple[int, int]]:
     """Cut rows into tasks of equal work. Row i holds `starts[i + 1] - starts[i]` items of `cost` entries each.
 
     The cuts depend on the thread count, so they suit only work whose rows do not affect each other.
     """
-    threads = _pool.get()[1]
-    work = int(starts[-1]) * cost
-    tasks = max(min(threads * per_thread if threads > 1 else 1, work // _SMALLEST_TASK), work // _LARGEST_TASK, 1)
+    tasks = _tasks(int(starts[-1]) * cost)
     cuts = np.searchsorted(starts, np.arange(1, tasks) * (starts[-1] / tasks)).tolist()
     return list(pairwise(sorted({0, *cuts, len(starts) - 1})))
 
 
 def even_ranges(rows: int, cost: int) -> list[tuple[int, int]]:
-    return ranges(np.arange(rows + 1), cost)
+    tasks = _tasks(rows * cost)
+    return list(pairwise(sorted({rows * task // tasks for task in range(tasks + 1)})))
+
+
+def _tasks(work: int) -> int:
+    threads = _pool.get()[1]
+    return max(min(threads, work // _SMALLEST_TASK), 1) * (1 + work // (threads * _LARGEST_TASK))

@@ -31,7 +31,6 @@ def _log_likelihoods(structure: Structure) -> np.ndarray:
     batch = structure.batch
     logs = {name: log_mean(table.concentration.detach().double()) for name, table in structure.tables.items()}
     if structure.lda:
-        pairs = reference.log_normalisers(batch.document, batch.word, *(logs[table.name] for table in structure.lda))
-    else:
-        pairs = exact.log_predictive(structure, logs).detach()
+        return reference.log_likelihoods(batch.pairs, *(logs[table.name] for table in structure.lda)).cpu().numpy()
+    pairs = exact.log_predictive(structure, logs).detach()
     return pairs.new_zeros(len(batch.ids)).index_add_(0, batch.document, pairs * batch.count).cpu().numpy()

@@ -49,9 +49,9 @@ class MeanField:
             return float(sum(exact.bound_terms(structure, self.points(structure))[1].values()))
         (mixes, topics), batch = structure.lda, structure.batch
         # With phi at its optimum, a pair's three terms add up to the log of phi's normaliser.
-        pairs = self.kernels.log_normalisers(batch.document, batch.word, self.log(mixes), self.log(topics))
+        tokens = self.kernels.log_likelihoods(batch.pairs, self.log(mixes), self.log(topics)).sum()
         others = sum(factor.score({}).sum() for factor in structure.at("document"))
-        return float((pairs * batch.count).sum() - self.kernels.dirichlet_kl(mixes.concentration, mixes.prior) + others)
+        return float(tokens - self.kernels.dirichlet_kl(mixes.concentration, mixes.prior) + others)
 
     @torch.no_grad()
     def global_bound(self, structure: Structure) -> float:

@@ -96,18 +96,17 @@ def test_the_arguments_are_left_unchanged(backend):
 
 
 @BACKENDS
-def test_log_normalisers_match_a_dense_sum(problem, backend):
-    document, word = problem.pairs.document, problem.pairs.word
-    expected = logsumexp(problem.log_mixes[:, :, None] + problem.log_topics, axis=1)[document, word]
-    actual = backend.log_normalisers(document, word, problem.log_mixes.float(), problem.log_topics.float())
-    assert_close(actual, expected, *((1e-12, 0) if backend is reference else (1e-7, 2e-6)))
+def test_log_likelihoods_match_a_dense_sum(problem, backend):
+    expected = (problem.counts * logsumexp(problem.log_mixes[:, :, None] + problem.log_topics, axis=1)).sum(1)
+    actual = backend.log_likelihoods(problem.pairs, problem.log_mixes.float(), problem.log_topics.float())
+    lengths = problem.counts.sum(1).clip(1)
+    assert_close(actual.numpy() / lengths, expected / lengths, *((1e-12, 0) if backend is reference else (1e-7, 2e-6)))
 
 
 @BACKENDS
-def test_log_normalisers_are_exact_where_a_document_and_a_word_share_no_topic(backend):
+def test_log_likelihoods_are_exact_where_a_document_and_a_word_share_no_topic(backend):
     log_mixes, log_topics = torch.tensor([[0.0, -1000]]), torch.tensor([[-50_000.0], [0]])
-    first = torch.tensor([0])
-    assert backend.log_normalisers(first, first, log_mixes, log_topics).tolist() == [-1000]
+    assert backend.log_likelihoods(Pairs.from_counts(csr_matrix([[1]])), log_mixes, log_topics).tolist() == [-1000]
 
 
 @pytest.mark.parametrize(

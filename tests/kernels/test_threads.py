@@ -38,11 +38,11 @@ def dirichlet_kl(problem):
     return [compiled.dirichlet_kl(layout(problem.lambda_.float()), problem.eta) for layout in (torch.clone, word_major)]
 
 
-def log_normalisers(problem):
-    return [compiled.log_normalisers(problem.pairs.document, problem.pairs.word, problem.log_mixes, problem.log_topics)]
+def log_likelihoods(problem):
+    return [compiled.log_likelihoods(problem.pairs, problem.log_mixes, problem.log_topics)]
 
 
-@pytest.mark.parametrize("run", [e_step, stranded_e_step, cvb0_sweep, expected_log, dirichlet_kl, log_normalisers])
+@pytest.mark.parametrize("run", [e_step, stranded_e_step, cvb0_sweep, expected_log, dirichlet_kl, log_likelihoods])
 def test_the_thread_count_changes_no_bit(run):
     problem = make_problem(50, n_documents=60, n_words=3000)
     alone = run(problem)
@@ -76,6 +76,6 @@ def test_an_error_on_another_thread_reaches_the_caller():
 @given(st.lists(st.sampled_from([0, 1, 300, 70_000])), st.integers(1, 1000), st.integers(1, 5))
 def test_ranges_cover_each_row_once(sizes, cost, threads):
     with use_threads(threads):
-        tasks = ranges(np.cumsum([0, *sizes]), cost, per_thread=4)
+        tasks = ranges(np.cumsum([0, *sizes]), cost)
     assert [row for first, last in tasks for row in range(first, last)] == list(range(len(sizes)))
     assert all(first < last for first, last in tasks)

@@ -17,7 +17,7 @@ from ..pairs import Pairs
 from ..reference.e_step import pair_counts, smallest_normaliser
 from ..threads import even_ranges, parallel, ranges
 from .jit import aligned, as_array, inline, kernel
-from .simd import absolute, largest, load, load_part, maximum, splat, store, store_part, total, transpose_tile
+from .simd import absolute, largest, load, load_part, maximum, splat, store, total, transpose_tile
 from .special import digamma, floored_exp, log
 from .weights import weights
 
@@ -82,11 +82,11 @@ def e_step(
         scratch = _Scratch(aligned(width, length), *per_word, *per_topic)
         _converge(first, last, documents, scratch, log_beta, beta, iterations, float(tolerance), plug_in)
 
-    parallel(converge, ranges(starts, 4 * width, per_thread=4))
-    counts = aligned(n_words, len(log_topics))
+    parallel(converge, ranges(starts, 4 * width))
+    counts = aligned(n_words, width)
     tasks = even_ranges(n_words, width * (1 + len(word) // n_words))
-    parallel(_collect, tasks, documents, beta, np.float32(scale), aligned(n_words, width), counts)
-    gamma, by_word = torch.from_numpy(documents.gamma), torch.from_numpy(counts)
+    parallel(_collect, tasks, documents, beta, np.float32(scale), counts)
+    gamma, by_word = torch.from_numpy(documents.gamma), torch.from_numpy(counts[:, : len(log_topics)])
     if not ratio.all():
         stranded = torch.from_numpy(np.flatnonzero(ratio == 0))
         by_word.index_add_(0, pairs.word[stranded], scale * pair_counts(pairs, stranded, log_topics, gamma, plug_in))
@@ -240,19 +240,17 @@ def _skip_unused(scratch: _Scratch, active: int, negligible: float) -> int:
 
 
 @kernel
-def _collect(
-    first: int, last: int, documents: _Documents, beta: np.ndarray, scale: float, sums: np.ndarray, counts: np.ndarray
-) -> None:
+def _collect(first: int, last: int, documents: _Documents, beta: np.ndarray, scale: float, counts: np.ndarray) -> None:
     """counts_wk = scale beta_kw sum_d ratio_dw theta_dk, for the words from `first` to `last`."""
     starts, word = documents.starts, documents.word
-    sums[first:last] = 0
+    counts[first:last] = 0
     for d in range(len(starts) - 1):
         pair = starts[d] + np.searchsorted(word[starts[d] : starts[d + 1]], first)
         while pair < starts[d + 1] and word[pair] < last:
             w, ratio = word[pair], documents.ratio[pair]
             for k in range(0, beta.shape[1], LANES):
-                store(sums, (w, k), load(sums, (w, k)) + ratio * load(documents.theta, (d, k)))
+                store(counts, (w, k), load(counts, (w, k)) + ratio * load(documents.theta, (d, k)))
             pair += 1
     for w in range(first, last):
         for k in range(0, beta.shape[1], LANES):
-            store_part(counts, (w, k), scale * load(sums, (w, k)) * load(beta, (w, k)))
+            store(counts, (w, k), scale * load(counts, (w, k)) * load(beta, (w, k)))

@@ -1,5 +1,6 @@
 """How kernels are compiled, and how tensors reach them."""
 
+import math
 from typing import Any
 
 import numba
@@ -16,6 +17,8 @@ intrinsic: Any = extending.intrinsic
 kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
 inline = njit(forceinline=True, error_model="numpy", _nrt=False)
 
+_CACHE_LINE = 64
+
 
 def as_array(tensor: Tensor, dtype: torch.dtype = torch.float32) -> np.ndarray:
     """A C-ordered view where possible, so that each kernel is compiled for one signature."""
@@ -24,5 +27,6 @@ def as_array(tensor: Tensor, dtype: torch.dtype = torch.float32) -> np.ndarray:
 
 def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """Uninitialised memory that starts on a cache line; a vector that straddles two loads at half speed."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    return torch.empty(size, dtype=torch.uint8).numpy().view(dtype).reshape(shape)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)

@@ -1,20 +1,27 @@
 """Tables of exp(log weight), and their products over (document, word) pairs."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..layout import LANES, padded
-from ..reference.e_step import log_normalisers as exact_log_normalisers
-from ..threads import even_ranges, parallel
-from .jit import aligned, as_array, kernel
-from .simd import largest, load, load_part, maximum, splat, store, store_part, total
+from ..pairs import Pairs
+from ..threads import even_ranges, parallel, ranges
+from .jit import aligned, as_array, inline, kernel
+from .simd import largest, load, load_part, maximum, splat, store, total
 from .special import floored_exp, log
 
 # A normaliser this small may be made of floored weights, so it is computed again in log space.
 _LOG_DOUBTFUL = math.log(1e-9)
+
+
+class _Weights(NamedTuple):
+    rows: np.ndarray
+    shifts: np.ndarray
+    logs: np.ndarray
 
 
 def weights(log_rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -25,16 +32,17 @@ def weights(log_rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
     return result, shifts
 
 
-def log_normalisers(document: Tensor, word: Tensor, log_mixes: Tensor, log_topics: Tensor) -> Tensor:
-    theta, doc_shifts = weights(log_mixes)
-    beta, word_shifts = weights(log_topics.T)
-    logs = np.empty(len(word))
-    tasks = even_ranges(len(word), beta.shape[1])
-    parallel(_log_products, tasks, document.numpy(), word.numpy(), theta, doc_shifts, beta, word_shifts, logs)
+def log_likelihoods(pairs: Pairs, log_mixes: Tensor, log_topics: Tensor) -> Tensor:
+    starts, sums = pairs.starts.numpy(), np.empty(pairs.n_documents)
+    theta, beta = (_Weights(*weights(table), as_array(table)) for table in (log_mixes, log_topics.T))
 
-    result, doubtful = torch.from_numpy(logs), torch.from_numpy(np.flatnonzero(np.isnan(logs)))
-    result[doubtful] = exact_log_normalisers(document[doubtful], word[doubtful], log_mixes, log_topics)
-    return result
+    def add_up(first: int, last: int) -> None:
+        _add_log_products(
+            first, last, starts, pairs.word.numpy(), pairs.count.numpy(), theta, beta, aligned(LANES), sums
+        )
+
+    parallel(add_up, ranges(starts, beta.rows.shape[1]))
+    return torch.from_numpy(sums)
 
 
 @kernel
@@ -50,27 +58,41 @@ def _shift_and_exp(first: int, last: int, table: np.ndarray, result: np.ndarray,
 
 
 @kernel
-def _log_products(
+def _add_log_products(
     first: int,
     last: int,
-    document: np.ndarray,
+    starts: np.ndarray,
     word: np.ndarray,
-    theta: np.ndarray,
-    doc_shifts: np.ndarray,
-    beta: np.ndarray,
-    word_shifts: np.ndarray,
-    logs: np.ndarray,
+    count: np.ndarray,
+    theta: _Weights,
+    beta: _Weights,
+    group: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """The log of each pair's product, or NaN where it is doubtful."""
-    for start in range(first, last, LANES):
-        group = logs[start : min(start + LANES, last)]
-        for i in range(len(group)):
-            d, w = document[start + i], word[start + i]
-            product = splat(np.float32(0))
-            for k in range(0, beta.shape[1], LANES):
-                product += load(theta, (d, k)) * load(beta, (w, k))
-            group[i] = total(product)
-        store_part(group, 0, log(load_part(group, 0, 1)))
-        for i in range(len(group)):
-            shift = doc_shifts[document[start + i]] + word_shifts[word[start + i]]
-            group[i] = group[i] + shift if group[i] > _LOG_DOUBTFUL else np.nan
+    for d in range(first, last):
+        nats = 0.0
+        for start in range(starts[d], starts[d + 1], LANES):
+            size = min(LANES, starts[d + 1] - start)
+            for i in range(size):
+                product = splat(np.float32(0))
+                for k in range(0, beta.rows.shape[1], LANES):
+                    product += load(theta.rows, (d, k)) * load(beta.rows, (word[start + i], k))
+                group[i] = total(product)
+            store(group, 0, log(load_part(group[:size], 0, 1)))
+            for i in range(size):
+                w = word[start + i]
+                if group[i] > _LOG_DOUBTFUL:
+                    nats += count[start + i] * (group[i] + theta.shifts[d] + beta.shifts[w])
+                else:
+                    nats += count[start + i] * _log_product(theta.logs[d], beta.logs[w])
+        sums[d] = nats
+
+
+@inline
+def _log_product(log_theta: np.ndarray, log_beta: np.ndarray) -> float:
+    shift, product = -np.inf, 0.0
+    for k in range(len(log_theta)):
+        shift = max(shift, np.float64(log_theta[k]) + log_beta[k])
+    for k in range(len(log_theta)):
+        product += math.exp(log_theta[k] - shift + log_beta[k])
+    return shift + math.log(product) if shift > -np.inf else shift

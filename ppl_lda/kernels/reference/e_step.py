@@ -62,11 +62,12 @@ def pair_counts(pairs: Pairs, chosen: Tensor, log_topics: Tensor, gamma: Tensor,
     return (pairs.count[chosen, None] * logits.softmax(1)).to(gamma.dtype)
 
 
-def log_normalisers(document: Tensor, word: Tensor, log_mixes: Tensor, log_topics: Tensor) -> Tensor:
-    """log sum_k exp(log_mixes_dk + log_topics_kw) for each pair, in float64."""
+def log_likelihoods(pairs: Pairs, log_mixes: Tensor, log_topics: Tensor) -> Tensor:
+    """sum_w n_dw log sum_k exp(log_mixes_dk + log_topics_kw) for each document, in float64."""
     step = _ENTRIES_AT_ONCE // len(log_topics) + 1
-    pieces = zip(document.split(step), word.split(step), strict=True)
-    return torch.cat([(log_mixes[d].double() + log_topics.T[w]).logsumexp(1) for d, w in pieces])
+    pieces = zip(pairs.document.split(step), pairs.word.split(step), strict=True)
+    logs = torch.cat([(log_mixes[d].double() + log_topics.T[w]).logsumexp(1) for d, w in pieces])
+    return logs.new_zeros(pairs.n_documents).index_add_(0, pairs.document, logs * pairs.count)
 
 
 def log_floor(dtype: torch.dtype) -> float:
