@@ -43,7 +43,9 @@ class Split:
 def parser(description: str | None, corpora: bool = True) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     if corpora:
-        arguments.add_argument("corpora", nargs="*", type=Path, help="files that Corpus.read takes")
+        arguments.add_argument(
+            "corpora", nargs="*", type=Path, help="files that Corpus.read takes; a CSV needs a column named text"
+        )
     arguments.add_argument("--small", action="store_true", help="a quick run on simulated data, to check the code")
     return arguments
 
@@ -54,7 +56,11 @@ def splits(options: argparse.Namespace) -> Iterator[Split]:
     if options.small:
         yield Split.of("simulated", small_corpus())
     for path in options.corpora:
-        yield Split.of(path.parent.name, Corpus.read(path))
+        yield Split.of(path.parent.name, read(path))
+
+
+def read(path: Path) -> Corpus:
+    return Corpus.read(path, text_column="text" if ".csv" in path.suffixes else None)
 
 
 def small_corpus() -> Corpus:

@@ -3,6 +3,7 @@
 Building a library's corpus and exporting its topics are not timed.
 """
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -34,9 +35,20 @@ def scikit_learn(corpus: Corpus, k: int, passes: int, method: str, jobs: int, se
     yield timed(model.fit, corpus.counts)[1], model.components_
 
 
+def topica(corpus: Corpus, k: int, sweeps: int, seed: int = 0) -> Run:
+    import topica
+
+    model = topica.LDA(k, alpha_sum=k * ALPHA, beta=ETA, optimize_interval=0, seed=seed, num_threads=THREADS)
+    documents = topica.Corpus.from_documents([tokens for tokens in token_lists(corpus) if tokens])
+    quickest = {"num_samples": 1, "sample_interval": 1, "keep_theta_draws": False, "progress": False}
+    seconds = timed(model.fit, documents, iters=sweeps, check_every=sweeps, **quickest)[1]
+    yield seconds, in_our_columns(np.array(model.topic_word), list(model.vocabulary), len(corpus.vocabulary))
+
+
 def tomotopy(corpus: Corpus, k: int, sweeps: int, every: int | None = None, seed: int = 0) -> Run:
     from tomotopy import LDAModel
 
+    warnings.filterwarnings("ignore", "The training result may differ even with fixed seed")
     model = LDAModel(k=k, alpha=ALPHA, eta=ETA, seed=seed + 1)
     model.optim_interval = 0  # or it learns alpha
     for tokens in filter(None, token_lists(corpus)):

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ppl_lda.corpus import Corpus as Corpus
+    from ppl_lda.engines import CVB0 as CVB0
     from ppl_lda.engines import SVI as SVI
     from ppl_lda.engines import Engine as Engine
+    from ppl_lda.engines import Gibbs as Gibbs
     from ppl_lda.engines import State as State
+    from ppl_lda.engines import VariationalEM as VariationalEM
     from ppl_lda.fitting import Result as Result
     from ppl_lda.fitting import fit as fit
     from ppl_lda.fitting import load as load
@@ -24,7 +27,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line can answer --help without Torch.
 _EXPORTS = {
     "corpus": ["Corpus"],
-    "engines": ["SVI", "Engine", "State"],
+    "engines": ["CVB0", "SVI", "Engine", "Gibbs", "State", "VariationalEM"],
     "fitting": ["Result", "fit", "load"],
     "metrics": ["held_out"],
     "models": ["LDA", "TopicModel"],

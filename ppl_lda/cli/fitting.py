@@ -33,6 +33,8 @@ def fit(
     file: options.File,
     topics: options.Topics,
     out: Out = None,
+    method: options.Method = options.Methods.svi,
+    passes: options.Passes = None,
     alpha: options.Alpha = None,
     eta: options.Eta = None,
     seed: options.Seed = 0,
@@ -49,12 +51,13 @@ def fit(
 ) -> None:
     """Fit LDA to a file and print its topics."""
     from ppl_lda import LDA, Corpus
+    from ppl_lda.engines import METHODS
 
-    model = LDA(topics, alpha, eta)
+    model, engine = LDA(topics, alpha, eta), METHODS[method](*([passes] if passes else []))
     _check_out(out, file, vocabulary, stopwords)
     filters: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df}
     corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, **filters)
-    print_topics(_fit_and_save(model, corpus, None, out, seed=seed, threads=threads), words, as_json)
+    print_topics(_fit_and_save(model, corpus, engine, out, seed=seed, threads=threads), words, as_json)
 
 
 def _check_out(out: Path | None, *inputs: Path | None) -> None:

@@ -1,11 +1,20 @@
 """Arguments and options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 _INPUT = "Reading the file"
+
+
+class Methods(StrEnum):
+    svi = "svi"
+    vem = "vem"
+    gibbs = "gibbs"
+    cvb0 = "cvb0"
+
 
 File = Annotated[
     Path, Argument(metavar="FILE", help="Text with one document a line, a CSV, a folder, or LDA-C or UCI counts.")
@@ -27,6 +36,8 @@ MaxDf = Annotated[
     float | None, Option(min=0, max=1, help="Drop words in more than this share of documents.", rich_help_panel=_INPUT)
 ]
 
+Method = Annotated[Methods, Option(case_sensitive=False, help="The inference method; vem is variational EM.")]
+Passes = Annotated[int | None, Option(min=1, help="The most passes over the corpus; for gibbs, the sweeps.")]
 Alpha = Annotated[float | None, Option(help="Fix the prior on topic mixes at this number per topic.")]
 Eta = Annotated[float | None, Option(help="Fix the prior on topics at this number per word.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]

@@ -1,10 +1,13 @@
 """Inference methods. Each is `init` and `step` over an explicit state, and none names a model."""
 
+from ppl_lda.engines.cvb0 import CVB0
+from ppl_lda.engines.em import VariationalEM
 from ppl_lda.engines.engine import Engine, Estimate, State
+from ppl_lda.engines.gibbs import Gibbs
 from ppl_lda.engines.problem import Problem
 from ppl_lda.engines.svi import SVI
 
 # The engines that a file or the command line may name.
-METHODS: dict[str, type[Engine]] = {"svi": SVI}
+METHODS: dict[str, type[Engine]] = {"svi": SVI, "vem": VariationalEM, "gibbs": Gibbs, "cvb0": CVB0}
 
-__all__ = ["METHODS", "SVI", "Engine", "Estimate", "Problem", "State"]
+__all__ = ["CVB0", "METHODS", "SVI", "Engine", "Estimate", "Gibbs", "Problem", "State", "VariationalEM"]

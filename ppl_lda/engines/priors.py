@@ -8,7 +8,7 @@ from ppl_lda.engines.problem import Params, Problem
 _ITERATIONS = 200
 _SETTLED = 1e-9
 # Data that leave a component unused, or show no spread, would otherwise drive it to zero or to infinity.
-_LIMITS = (1e-10, 1e6)
+LIMITS = (1e-10, 1e6)
 
 
 def maximise_priors(problem: Problem, params: Params, local_only: bool = False) -> None:
@@ -38,7 +38,7 @@ def newton(start: Tensor, mean_log: Tensor) -> Tensor:
         shared = (gradient / diagonal).sum() / (1 / (copies * torch.polygamma(1, total)) + (1 / diagonal).sum())
         step, before = (gradient - shared) / diagonal, objective(prior)
         while (step / prior).abs().max() > _SETTLED:
-            if (step < prior).all() and objective(proposal := (prior - step).clamp(*_LIMITS)) > before:
+            if (step < prior).all() and objective(proposal := (prior - step).clamp(*LIMITS)) > before:
                 break
             step = step / 2
         else:

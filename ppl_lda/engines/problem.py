@@ -83,8 +83,9 @@ class Problem:
         self.local_params = served.local
         outline.require_params(served.local)
         for table in outline.tables.values():
-            value = params[str(table.param)].to(self.dtype)
-            params[str(table.param)] = value if table.local or value.dim() < 2 else word_major(value)
+            name = str(table.param)
+            value = params[name] if name in (given or {}) else params[name].to(self.dtype)
+            params[name] = value if table.local or value.dim() < 2 else word_major(value)
         return params
 
     def batch(self, rows: Any = None) -> Batch:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ppl_lda.engines.cvb0 import Collapsed
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.kernels.layout import padded
-from ppl_lda.kernels.soft_counts import SoftCounts
 
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}
@@ -17,19 +17,19 @@ _BUDGET_BYTES = 2**29
 def begin(problem: Problem, start: str) -> tuple[Params, str]:
     """The first parameters, and the start that gave them: only a model of LDA's shape has a collapsed one."""
     params = problem.start()
+    for name, table in problem.outline.learned_priors.items():
+        if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
+            params[name] = params[name].clamp(max=1)
     if start == "random" or problem.outline.lda is None:
         return params, "random"
-    random, [n_topics] = problem.random("start"), problem.outline.latents.values()
-    order = random.permutation(len(problem.corpus))
+    order, [n_topics] = problem.random("sample").permutation(len(problem.corpus)), problem.outline.latents.values()
     needed = np.cumsum(np.diff(problem.corpus.counts.indptr)[order]) * padded(n_topics) * problem.dtype.itemsize
     batch = problem.batch(order[: max(np.searchsorted(needed, _BUDGET_BYTES), 1)])
     with problem.reading(params, batch) as structure:
         if structure.lda is None:
             return params, "random"
-        mixes, topics = structure.lda
-        counts = SoftCounts.random(batch.pairs, mixes.prior.detach(), topics.prior.detach(), problem.dtype, random)
-        for _ in range(_SWEEPS):
-            problem.kernels.cvb0_sweep(counts)
-        mixes.concentration.detach().copy_(counts.gamma)
-        topics.concentration.detach().copy_(counts.lambda_ + (batch.scale - 1) * (counts.lambda_ - counts.eta).relu())
+    collapsed = Collapsed(problem, params, batch)
+    for _ in range(_SWEEPS):
+        collapsed.sweep(_SWEEPS)
+    collapsed.write()
     return params, "collapsed"

@@ -1,5 +1,6 @@
 """From an engine's parameters to topics and mixes, through the model's own readouts."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,17 @@ from torch import Tensor
 
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
 from ppl_lda.engines.problem import Params
+from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.models import BUILT_IN
 from ppl_lda.posterior import Posterior
 from ppl_lda.ppl import Structure
+from ppl_lda.ppl.structure import Table
 
 
 def check_model(problem: Problem) -> None:
     """Refuse a model that cannot be fitted, or read out, before any work."""
     problem.start()
-    outline, means = problem.outline, _means(problem.outline)
+    outline, means = problem.outline, _means(problem.outline.tables.values())
     try:
         topics, mixes = problem.model.topic_word(means), problem.model.doc_topic(means, outline.batch)
     except KeyError as error:
@@ -29,10 +32,14 @@ def check_model(problem: Problem) -> None:
         raise ValueError("The model's topic_word must give topics x words, and its doc_topic documents x topics.")
 
 
-def mixes(problem: Problem, params: Params) -> np.ndarray:
-    """The model's `doc_topic` for every document."""
-    chunks = problem.map(params, lambda structure: problem.model.doc_topic(_means(structure), structure.batch))
-    return _array(torch.cat(chunks))
+def mixes(problem: Problem, params: Params, means: dict[str, Tensor] | None = None) -> np.ndarray:
+    """The model's `doc_topic` for every document. `means` has those of the global tables, if they are at hand."""
+    shared = means or _means(problem.outline.global_tables)
+
+    def read(structure: Structure) -> Tensor:
+        return problem.model.doc_topic(shared | _means(structure.local_tables), structure.batch)
+
+    return _array(torch.cat(problem.map(params, read)))
 
 
 def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.DataFrame) -> Posterior:
@@ -55,9 +62,10 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,
     }
+    means = _means(problem.outline.tables.values())
     return Posterior(
-        topic_word=_array(problem.model.topic_word(_means(problem.outline))),
-        doc_topic=mixes(problem, params),
+        topic_word=_array(problem.model.topic_word(means)),
+        doc_topic=mixes(problem, params, means),
         params={name: _array(value) for name, value in params.items()},
         priors=priors,
         draws=estimate.draws,
@@ -73,17 +81,21 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
     )
 
 
-def _means(structure: Structure) -> dict[str, Tensor]:
-    tables = {name: table.concentration.detach().double() for name, table in structure.tables.items()}
-    return {name: table / table.sum(-1, keepdim=True) for name, table in tables.items()}
+def _means(tables: Iterable[Table]) -> dict[str, Tensor]:
+    copies = {table.name: _copy(table.concentration, torch.float64) for table in tables}
+    return {name: table.div_(table.sum(-1, keepdim=True)) for name, table in copies.items()}
+
+
+def _copy(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor.detach().to(dtype, copy=True, memory_format=torch.contiguous_format)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return np.array(tensor.detach().cpu().numpy(), order="C")
+    return _copy(tensor, tensor.dtype).cpu().numpy()
 
 
 def _one_row_if_alike(prior: Tensor) -> np.ndarray:
-    return _array((prior[0] if (prior == prior[0]).all() else prior).double())
+    return _array((prior[0] if (unbroadcast(prior) == unbroadcast(prior)[0]).all() else prior).double())
 
 
 def _describe(thing: Any, built_in: dict[str, Any]) -> dict[str, Any]:

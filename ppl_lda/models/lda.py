@@ -34,7 +34,7 @@ class LDA(TopicModel):
 
     def guide(self, batch: Batch) -> None:
         def near_one(*shape: int) -> Tensor:
-            return 0.8 + 0.4 * torch.rand(shape, dtype=torch.float64)
+            return torch.empty(shape, dtype=torch.float64).uniform_(0.8, 1.2)
 
         with pyro.plate("topics", self.n_topics):
             lambda_ = pyro.param("lambda", lambda: near_one(self.n_topics, batch.n_words), constraints.positive)

@@ -60,6 +60,11 @@ class Posterior:
         return self.params["gamma"]
 
     @property
+    def assignments(self) -> np.ndarray | None:
+        """Chains x draws x tokens, with tokens by document and then by word id, if a sampler kept them."""
+        return self.draws.get("assignments")
+
+    @property
     def route(self) -> str:
         return self.run["route"]
 

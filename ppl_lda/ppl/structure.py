@@ -119,6 +119,20 @@ class Structure:
         taken = {*(table.param for table in self.tables.values()), *self.learned_priors}
         return [name for name in self.params if name not in taken]
 
+    def require_no_free_params(self, engine: str) -> None:
+        for name in self.free_params:
+            raise ValueError(f"{engine} cannot train the parameter {name!r}, which needs gradients. Use SVI.")
+
+    def require_lda(self, engine: str) -> tuple[Table, Table]:
+        """The tables of mixes and of topics."""
+        if self.lda is None:
+            sites = [factor.name for factor in self.factors if factor.level == "token" or factor.table]
+            raise ValueError(
+                f"{engine} needs tokens of LDA's shape, which the sites {', '.join(map(repr, sites))} do not have. "
+                "Use SVI or VariationalEM."
+            )
+        return self.lda
+
     def require_params(self, per_document: set[str] | None = None) -> None:
         """Closed-form updates write to a table's concentration, so it must be a parameter of its own.
 

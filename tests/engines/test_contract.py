@@ -10,12 +10,19 @@ import pytest
 import torch
 from scipy.sparse import lil_matrix
 
-from ppl_lda import LDA, SVI, Corpus, NotConjugate, fit, load
+from ppl_lda import CVB0, LDA, SVI, Corpus, Gibbs, NotConjugate, VariationalEM, fit, load
 from tests import oracles
 from tests.conftest import THEMES
 from tests.edits import Edited, story
 
-ENGINES = {"svi": SVI(5, batch_size=16)}
+ENGINES = {
+    "svi": SVI(5, batch_size=16),
+    "em": VariationalEM(4),
+    "point-em": VariationalEM(4, smoothed=False),
+    "gibbs": Gibbs(30, thin=3),
+    "parallel-gibbs": Gibbs(30, thin=3, chains=2, scan="parallel"),
+    "cvb0": CVB0(40),
+}
 
 
 @pytest.fixture(params=ENGINES, scope="module")

@@ -44,7 +44,7 @@ def log_likelihoods(problem):
 
 @pytest.mark.parametrize("run", [e_step, stranded_e_step, cvb0_sweep, expected_log, dirichlet_kl, log_likelihoods])
 def test_the_thread_count_changes_no_bit(run):
-    problem = make_problem(50, n_documents=60, n_words=3000)
+    problem = make_problem(50, n_documents=30, n_words=9000)
     alone = run(problem)
     spy = patch.object(ThreadPoolExecutor, "submit", autospec=True, side_effect=ThreadPoolExecutor.submit)
     for threads in (2, 3):

@@ -1,8 +1,19 @@
 """The kernels in numba: float32, vectorised and threaded. `reference` documents what each computes."""
 
+from .block_scan import parallel_scan
 from .cvb0 import cvb0_sweep
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step
+from .exact_scans import fold_in_scan, sequential_scan
 from .weights import log_likelihoods
 
-__all__ = ["cvb0_sweep", "dirichlet_kl", "e_step", "expected_log", "log_likelihoods"]
+__all__ = [
+    "cvb0_sweep",
+    "dirichlet_kl",
+    "e_step",
+    "expected_log",
+    "fold_in_scan",
+    "log_likelihoods",
+    "parallel_scan",
+    "sequential_scan",
+]

@@ -30,3 +30,8 @@ def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
+def any_strides(tensor: Tensor) -> np.ndarray:
+    """A read-only view that keeps a broadcast tensor's strides, and so its small size."""
+    return np.broadcast_to(tensor.numpy(), tensor.shape)

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from ..layout import LANES
 from .jit import intrinsic
 
-_INT = ir.IntType(32)
+INT = ir.IntType(32)
 
 
 class Vector(types.Type):
@@ -31,20 +31,20 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes)))
+def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT, len(lanes)), list(lanes)))
 
 
-def _splat(builder: Any, scalar: Any) -> Any:
-    single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, LANES), None), scalar, _INT(0))
-    return _shuffle(builder, single, single, [0] * LANES)
+def broadcast(builder: Any, scalar: Any) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, LANES), None), scalar, INT(0))
+    return shuffle(builder, single, single, [0] * LANES)
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    return value if kind == vector else _splat(builder, context.cast(builder, value, kind, vector.dtype))
+    return value if kind == vector else broadcast(builder, context.cast(builder, value, kind, vector.dtype))
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -54,14 +54,14 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: list) -> 
     return builder.bitcast(item, context.get_value_type(Vector(kind.dtype)).as_pointer())
 
 
-def _place(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
+def place(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
     """The address named by the arguments (array, index, ...), and which lanes lie inside the row."""
     array, kind = signature.args[:2]
     several = isinstance(kind, types.BaseTuple)
     parts = zip(cgutils.unpack_tuple(builder, args[1]), kind, strict=True) if several else [(args[1], kind)]
     index = [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
     width = builder.extract_value(context.make_array(array)(context, builder, args[0]).shape, array.ndim - 1)
-    left = _splat(builder, builder.trunc(builder.sub(width, index[-1]), _INT))
+    left = broadcast(builder, builder.trunc(builder.sub(width, index[-1]), INT))
     inside = builder.icmp_signed("<", ir.Constant(left.type, list(range(LANES))), left)
     return _address(context, builder, array, args[0], index), inside
 
@@ -72,13 +72,13 @@ def _suffix(dtype: Any) -> str:
 
 @intrinsic
 def splat(typing: Any, scalar: Any) -> Any:
-    return Vector(scalar)(scalar), lambda context, builder, signature, args: _splat(builder, args[0])
+    return Vector(scalar)(scalar), lambda context, builder, signature, args: broadcast(builder, args[0])
 
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_place(context, builder, signature, args)[0], align=4)
+        return builder.load(place(context, builder, signature, args)[0], align=4)
 
     return Vector(array.dtype)(array, index), emit
 
@@ -86,7 +86,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _place(context, builder, signature, args)[0], align=4)
+        builder.store(args[2], place(context, builder, signature, args)[0], align=4)
 
     return types.void(array, index, Vector(array.dtype)), emit
 
@@ -97,10 +97,10 @@ def load_part(typing: Any, array: Any, index: Any, fill: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, inside = _place(context, builder, signature, args)
+        address, inside = place(context, builder, signature, args)
         filler = _as_vector(context, builder, args[2], fill, vector)
         name = f"llvm.masked.load.{_suffix(array.dtype)}.p0"
-        return _call(builder, name, filler.type, address, _INT(4), inside, filler)
+        return call(builder, name, filler.type, address, INT(4), inside, filler)
 
     return vector(array, index, fill), emit
 
@@ -110,8 +110,8 @@ def store_part(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Store into an unpadded row; lanes past its end are dropped."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, inside = _place(context, builder, signature, args)
-        _call(builder, f"llvm.masked.store.{_suffix(array.dtype)}.p0", ir.VoidType(), args[2], address, _INT(4), inside)
+        address, inside = place(context, builder, signature, args)
+        call(builder, f"llvm.masked.store.{_suffix(array.dtype)}.p0", ir.VoidType(), args[2], address, INT(4), inside)
 
     return types.void(array, index, Vector(array.dtype)), emit
 
@@ -123,15 +123,15 @@ def transpose_tile(typing: Any, table: Any, rows: Any, block: Any, k: Any, n: An
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         source, row_ids, target, column, position = args
         ids = builder.load(_address(context, builder, rows, row_ids, [position]), align=4)
-        places = ([builder.extract_element(ids, _INT(lane)), column] for lane in range(LANES))
-        tile = [builder.load(_address(context, builder, table, source, place), align=4) for place in places]
+        places = ([builder.extract_element(ids, INT(lane)), column] for lane in range(LANES))
+        tile = [builder.load(_address(context, builder, table, source, each), align=4) for each in places]
         half = LANES // 2
         zips = [[start + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for start in (0, half)]
         for _ in range(LANES.bit_length() - 1):
-            tile = [_shuffle(builder, tile[i], tile[i + half], lanes) for i in range(half) for lanes in zips]
+            tile = [shuffle(builder, tile[i], tile[i + half], lanes) for i in range(half) for lanes in zips]
         for lane, vector in enumerate(tile):
-            place = [builder.add(column, column.type(lane)), position]
-            builder.store(vector, _address(context, builder, block, target, place), align=4)
+            index = [builder.add(column, column.type(lane)), position]
+            builder.store(vector, _address(context, builder, block, target, index), align=4)
 
     return types.void(table, rows, block, types.intp, types.intp), emit
 
@@ -175,9 +175,9 @@ def _reduction(combine: Callable) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             (value,) = args
             while half := value.type.count // 2:
-                halves = (_shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
+                halves = (shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
                 value = combine(builder, *halves)
-            return builder.extract_element(value, _INT(0))
+            return builder.extract_element(value, INT(0))
 
         return vector.dtype(vector), emit
 
@@ -192,7 +192,7 @@ def _lanewise(name: str) -> Any:
     @intrinsic
     def apply(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return _call(builder, f"llvm.{name}.{_suffix(vector.dtype)}", args[0].type, *args)
+            return call(builder, f"llvm.{name}.{_suffix(vector.dtype)}", args[0].type, *args)
 
         return vector(vector), emit
 

@@ -3,5 +3,15 @@
 from .cvb0 import cvb0_sweep
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
+from .gibbs import fold_in_scan, parallel_scan, sequential_scan
 
-__all__ = ["cvb0_sweep", "dirichlet_kl", "e_step", "expected_log", "log_likelihoods"]
+__all__ = [
+    "cvb0_sweep",
+    "dirichlet_kl",
+    "e_step",
+    "expected_log",
+    "fold_in_scan",
+    "log_likelihoods",
+    "parallel_scan",
+    "sequential_scan",
+]

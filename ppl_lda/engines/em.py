@@ -1,0 +1,97 @@
+"""Variational EM, with a Dirichlet over each topic or with point topics (Blei, Ng and Jordan, 2003)."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ppl_lda.checks import number, one_of, whole_number
+from ppl_lda.engines.engine import Engine, Estimate, State
+from ppl_lda.engines.priors import maximise_priors
+from ppl_lda.engines.problem import Params, Problem
+from ppl_lda.engines.start import STARTS, begin
+from ppl_lda.kernels.layout import unbroadcast, word_major
+from ppl_lda.ppl import MeanField, Structure
+
+_SMALLEST_PROBABILITY = math.exp(-100)
+
+
+@dataclass
+class EMState(State):
+    start: str = "random"
+
+
+class VariationalEM(Engine):
+    """Each pass converges every document, updates the topics, and then maximises the bound over any learned prior.
+
+    Args:
+        passes: the most passes over the corpus.
+        tol, init: as for `SVI`.
+        smoothed: if False the topics are parameters with no prior, `lambda_` holds them, and eta plays no part.
+    """
+
+    def __init__(
+        self, passes: int = 100, tol: float | None = None, init: str = "collapsed", smoothed: bool = True
+    ) -> None:
+        self.passes, self.start = whole_number("passes", passes), one_of("init", init, STARTS)
+        self.tol = STARTS[init] if tol is None else number("tol", tol)
+        self.smoothed = bool(one_of("smoothed", smoothed, (True, False)))
+
+    def init(self, problem: Problem) -> EMState:
+        unfitted = problem.start()
+        problem.outline.require_no_free_params("VariationalEM")
+        params, start = begin(problem, self.start)
+        for table in [] if self.smoothed else problem.outline.global_tables:
+            topics = params[name := str(table.param)]
+            if start == "random":
+                topics = 1 / topics.shape[-1] + torch.rand_like(topics)
+            params[name] = _probabilities(topics)
+            if table.prior_param:
+                params[table.prior_param] = unfitted[table.prior_param]
+        return EMState(params, start=start)
+
+    def step(self, problem: Problem, state: Any) -> EMState:
+        # A fresh gamma escapes poor optima but may lower the bound. The last gamma cannot, except by rounding.
+        for afresh in (True, False):
+            params = {name: value.clone() for name, value in state.params.items()}
+            self._update(problem, params, afresh)
+            bound = problem.elbo(params, self.mean_field(problem))
+            if not bound < state.objective:
+                return replace(state, params=params, objective=bound)
+        return state
+
+    def finish(self, problem: Problem, state: Any) -> Estimate:
+        return Estimate(state.params, state.objective, {"start": state.start})
+
+    def mean_field(self, problem: Problem) -> MeanField:
+        return MeanField(problem.kernels, point_topics=not self.smoothed)
+
+    def settings(self) -> dict[str, Any]:
+        return {"passes": self.passes, "tol": self.tol, "init": self.start, "smoothed": self.smoothed}
+
+    def _update(self, problem: Problem, params: Params, afresh: bool) -> None:
+        totals: Params = {}
+
+        def e_step(structure: Structure) -> None:
+            structure.require_no_free_params("VariationalEM")
+            for name, counts in self.mean_field(problem).converge(structure, afresh).items():
+                table = structure.tables[name]
+                if (param := str(table.param)) not in totals:
+                    totals[param] = torch.zeros_like(table.concentration)
+                    if self.smoothed:
+                        totals[param] += unbroadcast(table.prior.detach()).to(counts.dtype)
+                totals[param].add_(counts, alpha=1 / structure.batch.scale)
+
+        problem.map(params, e_step)
+        for name, total in totals.items():
+            params[name] = (total if self.smoothed else _probabilities(total)).view_as(params[name])
+        maximise_priors(problem, params, local_only=not self.smoothed)
+
+
+def _probabilities(counts: Tensor) -> Tensor:
+    """In float64, which can hold the floor. A topic with no tokens is uniform."""
+    counts = counts.double().clamp(min=torch.finfo(torch.float64).tiny)
+    probabilities = (counts / counts.sum(-1, keepdim=True)).clamp(min=_SMALLEST_PROBABILITY)
+    return word_major(probabilities) if counts.dim() == 2 else probabilities

@@ -1,0 +1,51 @@
+"""Learning a Dirichlet prior from counts, for the collapsed engines (Minka, 2000)."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_matrix
+from scipy.special import digamma
+from torch import Tensor
+
+from ppl_lda.engines.priors import LIMITS
+
+_ITERATIONS = 200
+_SETTLED = 1e-4
+# Random counts show no structure to learn from, so the first update waits for some.
+_FIRST, _EVERY = 20, 10
+
+
+def is_due(sweeps: int, most: int) -> bool:
+    """Whether to update the priors after this many sweeps, of a run that has `most`."""
+    return sweeps >= min(_FIRST, most) and (most - sweeps) % _EVERY == 0
+
+
+def fixed_point(start: Tensor, counts: Tensor) -> Tensor:
+    """The prior under which the rows of `counts` are most probable. A start of one number stays symmetric.
+
+    a_k <- a_k sum_d (psi(n_dk + a_k) - psi(a_k)) / sum_d (psi(n_d + sum a) - psi(sum a))
+    """
+    if counts.shape[1] == 1 or not counts.any():
+        return start
+    table, prior = counts.cpu().numpy(), start.double().flatten().cpu().numpy()
+    copies = table.shape[1] // len(prior)
+    value, column, rows = _histogram(table.reshape(-1, 1, order="A") if copies > 1 else table)
+    length, length_rows = np.unique(table.sum(1, dtype=float), return_counts=True)
+    for _ in range(_ITERATIONS):
+        total = copies * prior.sum()
+        gains = np.bincount(column, rows * (digamma(value + prior[column]) - digamma(prior)[column]), len(prior))
+        cost = copies * length_rows @ (digamma(length + total) - digamma(total))
+        before, prior = prior, (prior * gains / cost).clip(*LIMITS)
+        if np.abs(prior / before - 1).max() < _SETTLED:
+            break
+    return torch.as_tensor(prior).view_as(start).to(start)
+
+
+def _histogram(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each positive count, its column, and the rows that have it. An expected count of 2.3 is 0.7 twos, 0.3 threes."""
+    is_small = table < 1
+    row, column = np.nonzero(~is_small)
+    part, whole = np.modf(table[row, column].astype(float))
+    every = np.arange(table.shape[1])
+    values, columns = np.r_[whole, whole + 1, np.ones_like(every)].astype(int), np.r_[column, column, every]
+    histogram = csr_matrix((np.r_[1 - part, part, (table * is_small).sum(0, dtype=float)], (values, columns))).tocoo()
+    return histogram.row, histogram.col, histogram.data

@@ -1,0 +1,57 @@
+"""The collapsed Gibbs sampler's state, in one layout for every backend."""
+
+import torch
+from torch import Tensor
+
+from .layout import LANES, unbroadcast
+from .tokens import Tokens
+
+
+class HardCounts:
+    """A topic for every token, and the counts that they add up to. The first axis is always the chain.
+
+    Attributes:
+        z: chains x tokens.
+        n_dk, n_wk, n_k: integers; chains x documents x topics, chains x words x topics, and chains x topics.
+        alpha, eta, eta_total: float64, broadcast to those shapes.
+        log_joint: log p(w, z) of each chain. Every scan keeps it up to date.
+    """
+
+    def __init__(self, tokens: Tokens, z: Tensor, alpha: Tensor, eta: Tensor) -> None:
+        self.tokens, self.z = tokens, z.int()
+        self.n_dk, (n_words, n_topics) = self.z.new_zeros(len(z), *alpha.shape[-2:]), eta.shape[-2:]
+        # The spare entries let a kernel read the last row in whole vectors.
+        self.n_wk = self.z.new_zeros(len(z) * n_words * n_topics + LANES)[:-LANES].view(len(z), n_words, n_topics)
+        self.n_k = self.z.new_zeros(len(z), n_topics)
+        self.count(tokens.document, tokens.word, self.z, 1)
+        self.set_priors(alpha, eta)
+
+    def count(self, document: Tensor, word: Tensor, z: Tensor, change: int) -> None:
+        """Put some tokens into the counts, or take them out."""
+        n_topics, z, changes = self.n_k.shape[1], z.long(), torch.full_like(z, change, dtype=torch.int32)
+        self.n_dk.flatten(1).scatter_add_(1, z.add(document, alpha=n_topics), changes)
+        self.n_wk.flatten(1).scatter_add_(1, z.add(word, alpha=n_topics), changes)
+        self.n_k.scatter_add_(1, z, changes)
+
+    def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
+        """They are documents x topics and words x topics, with or without a first axis for the chain."""
+        self.alpha, self.eta = (unbroadcast(p).double().expand_as(n) for p, n in ((alpha, self.n_dk), (eta, self.n_wk)))
+        self.eta_total = _sum(self.eta, 1)
+        self.recompute_log_joint()
+
+    def recompute_log_joint(self) -> None:
+        documents = _log_rising(self.alpha, self.n_dk) - _log_rising(_sum(self.alpha, 2), self.n_dk.sum(2))
+        self.log_joint = documents + _log_rising(self.eta, self.n_wk) - _log_rising(self.eta_total, self.n_k)
+
+
+def _sum(prior: Tensor, axis: int) -> Tensor:
+    distinct = unbroadcast(prior)
+    total = distinct.sum(axis, keepdim=True) * (prior.shape[axis] // distinct.shape[axis])
+    return total.expand_as(prior).select(axis, 0)
+
+
+def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
+    """The sum of log Gamma(prior + n) - log Gamma(prior) in each chain. Most counts are zero, and add nothing."""
+    used = counts.nonzero(as_tuple=True)
+    base = prior[used]
+    return prior.new_zeros(len(counts)).index_add_(0, used[0], (base + counts[used]).lgamma() - base.lgamma())
