@@ -1,4 +1,4 @@
-"""How time and memory grow with ten times the documents, and with ten times the topics. Each fit has its own process."""
+"""How time and memory grow with ten times the documents or the topics. Each fit has its own process."""
 
 import json
 from pathlib import Path

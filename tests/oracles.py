@@ -5,16 +5,19 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import digamma, gammaln, softmax, xlogy
-from scipy.stats import norm
+from scipy.stats import chisquare, norm
 
 TINY = np.array([[2, 0, 1, 0, 3], [0, 0, 0, 0, 0], [1, 4, 0, 0, 1], [0, 1, 1, 2, 0]])
 ALPHA = np.array([0.3, 0.9, 2.0])
 ETA = np.array([0.2, 0.5, 1.0, 1.5, 0.7])
 
 
+FALSE_ALARM = 1e-4
+
+
 def z_limit(comparisons=1):
     """Standard errors allowed, for one false alarm in 10,000 tests."""
-    return norm.isf(1e-4 / 2 / comparisons)
+    return norm.isf(FALSE_ALARM / 2 / comparisons)
 
 
 def expected_log(a):
@@ -103,3 +106,21 @@ def match(truth, found):
     distances = np.abs(truth[:, None] - found).sum(-1) / 2
     rows, columns = linear_sum_assignment(distances)
     return columns, distances[rows, columns]
+
+
+def frequency_p_value(draws, probabilities):
+    """Pearson's test of independent draws of whole numbers, with the rare values pooled."""
+    expected, observed = probabilities * len(draws), np.bincount(draws, minlength=len(probabilities))
+    group = np.where(expected < 5, expected.argmax(), np.arange(len(expected)))
+    used = np.unique(group)
+    return chisquare(np.bincount(group, observed)[used], np.bincount(group, expected)[used]).pvalue
+
+
+def state_numbers(z, n_topics):
+    """Each assignment's place in `enumerate_joint`."""
+    return z @ n_topics ** np.arange(z.shape[-1])[::-1]
+
+
+def mean_z_scores(differences):
+    """Standard errors from zero of each column's mean, for independent rows."""
+    return np.mean(differences, 0) / (np.std(differences, 0, ddof=1) / np.sqrt(len(differences)))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ppl_lda import load
 from tests.conftest import THEMES
 
 
@@ -56,6 +57,14 @@ def test_words_are_shown_as_text(cli):
 def test_a_mistake_gets_a_short_message_before_any_work(cli, command, cause):
     status, out, err = cli(command)
     assert status != 0 and cause in err and not out and "tokens." not in err
+
+
+@pytest.mark.parametrize("method", ["svi", "vem", "gibbs", "CVB0"])
+def test_every_method_fits_and_infers(cli, method):
+    status, out, _ = cli(f"fit texts.txt -k 3 --method {method} --passes 40 -n 8 --json --out model.lda")
+    assert status == 0 and load("model.lda").run["engine"]["key"] == method.lower()
+    assert sorted(map(sorted, json.loads(out)["topics"])) == sorted(sorted(words.split()) for words in THEMES.values())
+    assert len(json.loads(cli("infer model.lda texts.txt --json")[1])["doc_topic"]) == 30
 
 
 def test_the_demo_prints_recognisable_topics(cli):

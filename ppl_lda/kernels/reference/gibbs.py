@@ -10,7 +10,6 @@ from ..hard_counts import HardCounts
 from ..layout import unbroadcast
 from ..tokens import Tokens
 
-
 Priors = tuple[Tensor, ...]
 
 
