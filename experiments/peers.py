@@ -1,10 +1,11 @@
-"""Other libraries, with the same priors. Each yields (seconds so far, topics x words) after every `every` passes.
+"""Other libraries, with the same priors. A function yields (seconds, topics x words); a class trains in steps.
 
 Building a library's corpus and exporting its topics are not timed.
 """
 
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -45,16 +46,88 @@ def topica(corpus: Corpus, k: int, sweeps: int, seed: int = 0) -> Run:
     yield seconds, in_our_columns(np.array(model.topic_word), list(model.vocabulary), len(corpus.vocabulary))
 
 
-def tomotopy(corpus: Corpus, k: int, sweeps: int, every: int | None = None, seed: int = 0) -> Run:
-    from tomotopy import LDAModel
+def tomotopy(corpus: Corpus, k: int, sweeps: int, seed: int = 0) -> Run:
+    learner = Tomotopy(corpus, k, seed, learn=False)
+    yield timed(learner.model.train, sweeps, workers=THREADS)[1], learner.topics()
 
+
+class Tomotopy:
+    """`step` trains a little more. With `learn`, it learns alpha; it cannot learn eta."""
+
+    def __init__(self, corpus: Corpus, k: int, seed: int, learn: bool) -> None:
+        from tomotopy import LDAModel
+
+        self.model, self.n_words = LDAModel(k=k, alpha=ALPHA, eta=ETA, seed=seed + 1), len(corpus.vocabulary)
+        self.model.optim_interval = 10 * learn
+        add_documents(self.model, corpus)
+
+    def step(self) -> None:
+        self.model.train(10, workers=THREADS)
+
+    def topics(self) -> np.ndarray:
+        return tomotopy_topics(self.model, self.n_words)
+
+    def alpha(self) -> Any:
+        return np.array(self.model.alpha)
+
+
+def add_documents(model: Any, corpus: Corpus, **columns: Any) -> None:
+    """Give a tomotopy model each document that has words, with its entry of each column."""
     warnings.filterwarnings("ignore", "The training result may differ even with fixed seed")
-    model = LDAModel(k=k, alpha=ALPHA, eta=ETA, seed=seed + 1)
-    model.optim_interval = 0  # or it learns alpha
-    for tokens in filter(None, token_lists(corpus)):
-        model.add_doc(tokens)
-    seconds = 0.0
-    for _ in range(0, sweeps, every or sweeps):
-        seconds += timed(model.train, every or sweeps, workers=THREADS)[1]
-        topics = np.array([model.get_topic_word_dist(topic) for topic in range(k)])
-        yield seconds, in_our_columns(topics, list(model.used_vocabs), len(corpus.vocabulary))
+    for row, tokens in enumerate(token_lists(corpus)):
+        if tokens:
+            model.add_doc(tokens, **{name: values[row] for name, values in columns.items()})
+
+
+def tomotopy_topics(model: Any, n_words: int) -> np.ndarray:
+    topics = np.array([model.get_topic_word_dist(topic) for topic in range(model.k)])
+    return in_our_columns(topics, list(model.used_vocabs), n_words)
+
+
+class ScikitLearn:
+    """Online LDA, a minibatch at a time. It cannot learn its priors."""
+
+    def __init__(self, corpus: Corpus, k: int, seed: int, learn: bool) -> None:
+        from sklearn.decomposition import LatentDirichletAllocation
+
+        options = {"doc_topic_prior": ALPHA, "topic_word_prior": ETA, "batch_size": 256, "total_samples": len(corpus)}
+        self.model, self.batches = LatentDirichletAllocation(k, **options, random_state=seed), minibatches(corpus, seed)
+
+    def step(self) -> None:
+        self.model.partial_fit(next(self.batches))
+
+    def topics(self) -> np.ndarray:
+        return self.model.components_
+
+    def alpha(self) -> Any:
+        return ALPHA
+
+
+class Gensim:
+    """Online LDA, a pass at a time, with our step sizes and E-step limits."""
+
+    def __init__(self, corpus: Corpus, k: int, seed: int, learn: bool) -> None:
+        from gensim.models import LdaModel
+
+        priors = {"alpha": "auto", "eta": "auto"} if learn else {"alpha": ALPHA, "eta": ETA}
+        schedule = {"chunksize": 256, "decay": 0.7, "offset": 10, "iterations": 100, "eval_every": None}
+        words = {word: str(word) for word in range(len(corpus.vocabulary))}
+        self.model = LdaModel(num_topics=k, id2word=words, random_state=seed, **priors, **schedule)
+        self.documents = [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in corpus.counts]
+
+    def step(self) -> None:
+        self.model.state.numdocs = 0  # or it takes each pass for new documents
+        self.model.update(self.documents)
+
+    def topics(self) -> np.ndarray:
+        return self.model.get_topics()
+
+    def alpha(self) -> Any:
+        return self.model.alpha
+
+
+def minibatches(corpus: Corpus, seed: int) -> Iterator[Any]:
+    random = np.random.default_rng(seed)
+    while True:
+        for rows in np.array_split(random.permutation(len(corpus)), -(-len(corpus) // 256)):
+            yield corpus.counts[rows]

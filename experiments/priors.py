@@ -11,9 +11,9 @@ CHOICES = {
     "alpha 0.1, eta 0.1": (0.1, 0.1, False, False),
     "alpha 0.5, eta 0.05": (0.5, 0.05, False, False),
     "alpha learned, eta 0.01": (0.1, 0.01, True, False),
-    "alpha 0.1, eta learned": (0.1, 0.01, False, True),
-    "symmetric alpha and eta learned": (0.1, 0.01, "symmetric", True),
-    "both learned": (0.1, 0.01, True, True),
+    "alpha 0.1, eta learned": (0.1, 0.1, False, True),
+    "symmetric alpha and eta learned": (0.1, 0.1, "symmetric", True),
+    "both learned": (0.1, 0.1, True, True),
 }
 
 

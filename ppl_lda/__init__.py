@@ -14,13 +14,23 @@ if TYPE_CHECKING:
     from ppl_lda.fitting import Result as Result
     from ppl_lda.fitting import fit as fit
     from ppl_lda.fitting import load as load
+    from ppl_lda.metrics import align_topics as align_topics
+    from ppl_lda.metrics import coherence as coherence
+    from ppl_lda.metrics import diagnose as diagnose
+    from ppl_lda.metrics import diversity as diversity
     from ppl_lda.metrics import held_out as held_out
+    from ppl_lda.metrics import stability as stability
+    from ppl_lda.metrics import to_arviz as to_arviz
     from ppl_lda.models import LDA as LDA
     from ppl_lda.models import TopicModel as TopicModel
     from ppl_lda.ppl import Choice as Choice
     from ppl_lda.ppl import ExactELBO as ExactELBO
     from ppl_lda.ppl import NotConjugate as NotConjugate
     from ppl_lda.ppl import Responsibilities as Responsibilities
+    from ppl_lda.report import plots as plots
+    from ppl_lda.studies import calibrate as calibrate
+    from ppl_lda.studies import compare as compare
+    from ppl_lda.studies import select_k as select_k
 
 __version__ = "0.1.0"
 
@@ -29,9 +39,11 @@ _EXPORTS = {
     "corpus": ["Corpus"],
     "engines": ["CVB0", "SVI", "Engine", "Gibbs", "State", "VariationalEM"],
     "fitting": ["Result", "fit", "load"],
-    "metrics": ["held_out"],
+    "metrics": ["align_topics", "coherence", "diagnose", "diversity", "held_out", "stability", "to_arviz"],
     "models": ["LDA", "TopicModel"],
     "ppl": ["Choice", "ExactELBO", "NotConjugate", "Responsibilities"],
+    "report": ["plots"],
+    "studies": ["calibrate", "compare", "select_k"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 

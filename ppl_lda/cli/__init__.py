@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from ppl_lda.cli import fitting, using
+from ppl_lda.cli import fitting, studying, using
 
 app = typer.Typer(
     help="Fit topic models to English or Chinese text.",
@@ -14,7 +14,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fitting.demo, fitting.fit, using.topics, using.infer):
+_USING = (using.topics, using.infer, using.evaluate, using.report)
+for command in (fitting.demo, fitting.fit, *_USING, studying.compare, studying.select_k):
     app.command()(command)
 
 

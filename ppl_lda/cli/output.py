@@ -1,6 +1,7 @@
 """Tables for people and JSON for programs, on standard output. Notes go to standard error."""
 
 import json
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,21 @@ def note(message: str) -> None:
 
 
 def print_json(content: dict[str, Any]) -> None:
-    print(json.dumps(content, ensure_ascii=False, default=str))
+    """A DataFrame becomes a list of rows, and NaN, which JSON lacks, becomes null."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "to_json"):
+            return json.loads(value.to_json(orient="records"))
+        return None if isinstance(value, float) and math.isnan(value) else value
+
+    print(json.dumps({name: plain(value) for name, value in content.items()}, ensure_ascii=False, default=str))
+
+
+def print_frame(frame: Any) -> None:
+    def cell(value: Any) -> Any:
+        return value if not isinstance(value, float) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    print_table([name.replace("_", " ").capitalize() for name in frame], frame.map(cell).to_numpy())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,10 +1,13 @@
 """The commands that use a saved model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.output import note, print_json, print_table, print_topics
+from ppl_lda.cli.fitting import check_out
+from ppl_lda.cli.output import note, print_frame, print_json, print_table, print_topics
 
 if TYPE_CHECKING:
     from ppl_lda import Corpus, Result
@@ -46,6 +49,53 @@ def infer(
         shares = "  ".join(f"{k}: {mix[k]:.0%}" for k in largest if k == largest[0] or mix[k] >= 0.05)
         rows.append((id, shares, " ".join(words[largest[0]]) if length else "(no known words)"))
     print_table(("Document", "Main topics", "Words of the first"), rows)
+
+
+def evaluate(
+    model: options.Model,
+    file: options.File,
+    estimator: Annotated[str, Option(help="completion, left-to-right or ais.")] = "completion",
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    vocabulary: options.Vocabulary = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = options.UTF8,
+    format: options.Format = None,
+) -> None:
+    """Score a model on documents that it was not fitted to."""
+    import pandas as pd
+
+    from ppl_lda import diversity, load
+
+    result = load(model)
+    corpus, n_unknown = read_for(result, file, vocabulary, text_column=text_column, encoding=encoding, format=format)
+    score = result.score(corpus, estimator, seed=seed, threads=threads)
+    facts = {"method": score.method, **score.summary(), "tokens": score.n_tokens, "unknown_tokens": n_unknown}
+    facts |= {measure: result.coherence(corpus, measure).mean() for measure in ("npmi", "umass")}
+    facts["diversity"] = diversity(result.top_words(25))
+    if as_json:
+        print_json(facts)
+    else:
+        print_frame(pd.DataFrame({"measure": list(facts), "value": list(facts.values())}))
+
+
+def report(
+    model: options.Model,
+    out: Annotated[Path, Option(metavar="PAGE", help="The HTML file to write.")] = Path("report.html"),
+    corpus: Annotated[Path | None, Option(metavar="FILE", help="Show each topic's top documents from this.")] = None,
+    vocabulary: options.Vocabulary = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = options.UTF8,
+    format: options.Format = None,
+) -> None:
+    """Write a page for exploring a model's topics, which works offline."""
+    from ppl_lda import load
+
+    check_out(out, model, corpus, vocabulary)
+    result, how = load(model), {"text_column": text_column, "encoding": encoding, "format": format}
+    result.report(out, corpus and read_for(result, corpus, vocabulary, **how)[0])
+    note(f"Wrote {out}.")
 
 
 def read_for(result: "Result", file: Path, word_file: Path | None, **how: Any) -> tuple["Corpus", int]:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix, issparse
 
 from ppl_lda.corpus.arguments import Words, as_documents, as_metadata, as_texts, as_token_lists, as_vocabulary
-from ppl_lda.corpus.corpus import Corpus
+from ppl_lda.corpus.corpus import Corpus, excerpts_of
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format
@@ -30,6 +30,8 @@ def align(
     frequency filter applies. The model's stop words are dropped without being counted as unknown.
     """
     vocabulary = tuple(vocabulary)
+    if not (isinstance(documents, Corpus) or _is_numeric_array(documents)):
+        documents = as_documents(documents)
     found, metadata = _count(documents, vocabulary, pipeline, named_words)
     if isinstance(found, WordCounts):
         counts, n_unknown = found.in_vocabulary(vocabulary), _count_unknown(found, vocabulary, pipeline)
@@ -40,7 +42,10 @@ def align(
             f"The documents have {found.shape[1]} columns, but the model has {len(vocabulary)} words. "
             "Use the model's columns, or give both corpora a vocabulary so that they are matched by word."
         )
-    return Corpus(counts, vocabulary, as_metadata(metadata, counts.shape[0]), pipeline, named_words), n_unknown
+    is_text = isinstance(documents, list) and isinstance(documents[0], str)
+    excerpts = excerpts_of(documents) if is_text else getattr(documents, "excerpts", None)
+    metadata = as_metadata(metadata, counts.shape[0])
+    return Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts), n_unknown
 
 
 def read_aligned(
@@ -75,8 +80,6 @@ def _count(
         if not (named_words and documents.named_words) or documents.vocabulary == vocabulary:
             return documents.counts, documents.metadata
         return documents.unfiltered or WordCounts(documents.counts, documents.vocabulary), documents.metadata
-    if not _is_numeric_array(documents):
-        documents = as_documents(documents)
     if _is_numeric_array(documents) or _is_row_of_numbers(documents[0]):
         return as_counts(documents), None
     if not named_words:

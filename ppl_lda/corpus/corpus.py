@@ -24,6 +24,8 @@ from ppl_lda.corpus.tokenising import normalise
 if TYPE_CHECKING:
     from ppl_lda.ppl import Batch
 
+_EXCERPT = 280
+
 
 @dataclass(eq=False, repr=False)
 class Corpus:
@@ -36,6 +38,7 @@ class Corpus:
         pipeline: how text became tokens, or None for a corpus given as counts.
         named_words: False if the vocabulary is only the column numbers.
         unfiltered: the counts before any word was dropped, since a fitted model may know such words.
+        excerpts: the start of each document's text, if it came as text.
     """
 
     counts: csr_matrix
@@ -44,6 +47,7 @@ class Corpus:
     pipeline: Pipeline | None = None
     named_words: bool = True
     unfiltered: WordCounts | None = None
+    excerpts: np.ndarray | None = None
 
     @classmethod
     def from_texts(
@@ -76,7 +80,8 @@ class Corpus:
         if not any(map(str.strip, texts)):
             raise ValueError("The documents hold no words: every text is empty.")
         metadata = as_metadata(metadata, len(texts))
-        return cls._count(map(pipeline.split, texts), pipeline, frequency, metadata, vocabulary)
+        corpus = cls._count(map(pipeline.split, texts), pipeline, frequency, metadata, vocabulary)
+        return replace(corpus, excerpts=excerpts_of(texts))
 
     @classmethod
     def from_tokens(
@@ -209,7 +214,16 @@ class Corpus:
         """The documents at a slice, at positions or under a mask, with the same vocabulary."""
         rows = np.atleast_1d(np.arange(len(self))[rows])
         unfiltered = self.unfiltered and replace(self.unfiltered, counts=self.unfiltered.counts[rows])
-        return replace(self, counts=self.counts[rows], metadata=self.metadata.iloc[rows], unfiltered=unfiltered)
+        excerpts = None if self.excerpts is None else self.excerpts[rows]
+        own = {"counts": self.counts[rows], "metadata": self.metadata.iloc[rows]}
+        return replace(self, **own, unfiltered=unfiltered, excerpts=excerpts)
+
+    def excerpt(self, row: int) -> str:
+        """The start of a document's text or, if it came as counts, its commonest words."""
+        if self.excerpts is not None:
+            return self.excerpts[row]
+        own = self.counts[row]
+        return " ".join(self.vocabulary[word] for word in own.indices[np.argsort(-own.data, kind="stable")[:30]])
 
     def batch(self, rows: Any = None, device: Any = None) -> "Batch":
         """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus."""
@@ -226,6 +240,10 @@ class Corpus:
         n_test = min(max(round(test_fraction * len(self)), 1), len(self) - 1)
         is_test = np.random.default_rng(seed).permutation(len(self)) < n_test
         return self[~is_test], self[is_test]
+
+
+def excerpts_of(texts: list[str]) -> np.ndarray:
+    return np.array([text[:_EXCERPT] + "…" if len(text) > _EXCERPT else text for text in texts], dtype=object)
 
 
 def _given_stopwords(stopwords: Words | None) -> frozenset[str]:

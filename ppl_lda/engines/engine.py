@@ -58,6 +58,10 @@ class Engine(ABC):
         has_elbo = self.objective == "elbo" and not math.isnan(state.objective)
         return Estimate(state.params, state.objective if has_elbo else None)
 
+    def current_draw(self, problem: Problem, state: State) -> Params | None:
+        """For a sampler that has just kept a draw: the guide's parameters given that draw alone."""
+        return None
+
     def mean_field(self, problem: Problem) -> MeanField:
         """How this engine reads its parameters."""
         return MeanField(problem.kernels)

@@ -93,7 +93,7 @@ class Gibbs(Engine):
             _learn_priors(problem, state)
         state.log_joints.append(counts.log_joint.cpu().numpy().copy())
         state.objective = float(state.log_joints[-1].mean())
-        if sweeps > self.burn_in and (sweeps - self.burn_in) % self.thin == 0:
+        if self._keeps(sweeps):
             state.draws.append(self._draw(counts))
             for average, table in zip(state.averages, _tables(counts), strict=False):
                 average.add(*table)
@@ -111,11 +111,17 @@ class Gibbs(Engine):
         for table, average in zip(problem.outline.require_lda("Gibbs"), averages, strict=True):
             params[str(table.param)] = average.concentration(chain)
             draws[f"variance/{table.name}"] = average.variance(chain).cpu().numpy()
-            if self.chains > 1:
-                draws[f"mean/{table.name}"] = average.mean.cpu().numpy().copy()
+        if self.chains > 1:
+            draws["topic_word"] = averages[1].mean.cpu().numpy().copy()
         return Estimate(
             params, None, {"scan": "parallel" if state.parallel_sweep else "sequential", "chain": chain}, draws
         )
+
+    def current_draw(self, problem: Problem, state: Any) -> Params | None:
+        if not self._keeps(state.passes):
+            return None
+        tables = zip(problem.outline.require_lda("Gibbs"), _tables(state.counts), strict=True)
+        return state.params | state.learned[0] | {str(table.param): prior[0] + n[0] for table, (prior, n) in tables}
 
     def infer(self, problem: Problem, params: Params) -> None:
         problem.map(params, lambda structure: fold_in(problem, structure))
@@ -123,6 +129,9 @@ class Gibbs(Engine):
     def settings(self) -> dict[str, Any]:
         names = ("sweeps", "burn_in", "thin", "chains", "scan", "keep_assignments")
         return {name: getattr(self, name) for name in names}
+
+    def _keeps(self, sweeps: int) -> bool:
+        return sweeps > self.burn_in and (sweeps - self.burn_in) % self.thin == 0
 
     def _draw(self, counts: HardCounts) -> dict[str, np.ndarray]:
         kept = {"log_joint": counts.log_joint, "topic_tokens": counts.n_k}

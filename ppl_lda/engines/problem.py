@@ -64,6 +64,10 @@ class Problem:
         self.kernels = load_backend(self.backend)
         self.n_tokens, self.route = corpus.n_tokens, "fused"
 
+    def on(self, corpus: Corpus) -> "Problem":
+        """The same model and settings, on other documents."""
+        return Problem(self.model, corpus, self.seed, self.threads, self.backend, self.device, self.dtype)
+
     def random(self, *key: int | str) -> np.random.Generator:
         """The stream that belongs to this seed and key, such as `("order", state.passes)`."""
         return np.random.default_rng([self.seed, *(crc32(str(part).encode()) for part in key)])

@@ -27,6 +27,7 @@ class Progress:
     seconds: float
     rows: list[dict[str, float]] = field(default_factory=list)
     changes: list[float] = field(default_factory=list)
+    stopped: bool = False
 
     @property
     def passes(self) -> int:
@@ -39,7 +40,11 @@ class Progress:
 
     @property
     def done(self) -> bool:
-        return self.converged or self.passes >= self.engine.passes
+        return self.stopped or self.converged or self.passes >= self.engine.passes
+
+    def stop(self) -> None:
+        """End the fit after this pass."""
+        self.stopped = True
 
     def result(self) -> Result:
         """What `fit` would return if it stopped now."""

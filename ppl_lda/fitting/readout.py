@@ -58,6 +58,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         "model": _describe(problem.model, BUILT_IN),
         "engine": _describe(engine, METHODS),
         "local_params": sorted(problem.local_params),
+        "tables": {name: table.param for name, table in problem.outline.tables.items()},
         "dtype": str(problem.dtype).removeprefix("torch."),
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,

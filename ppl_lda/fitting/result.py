@@ -1,9 +1,9 @@
 """Result: a fitted model, and what can be asked of it."""
 
 import warnings
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,15 @@ from ppl_lda.corpus import Corpus, align
 from ppl_lda.engines import METHODS, SVI, Engine, Problem
 from ppl_lda.engines.problem import Params
 from ppl_lda.fitting.readout import mixes
-from ppl_lda.metrics import Score, complete_documents
+from ppl_lda.metrics import Score, coherence
+from ppl_lda.metrics.held_out import score
+from ppl_lda.metrics.intervals import intervals
+from ppl_lda.metrics.topics import word_scores
 from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
+from ppl_lda.posterior.file import write_atomically
 from ppl_lda.ppl import Structure, exact
+from ppl_lda.report import notebook, page
 
 
 @dataclass(eq=False, repr=False)
@@ -29,10 +34,27 @@ class Result(Posterior):
     engine: Engine
     corpus: Corpus | None = None
 
-    def top_words(self, n: int = 10) -> list[list[str]]:
-        """Each topic's `n` most probable words."""
-        order = np.argsort(-self.topic_word, axis=1, kind="stable")[:, : whole_number("n", n)]
+    def top_words(self, n: int = 10, by: str = "probability", weight: float | None = None) -> list[list[str]]:
+        """Each topic's `n` best words, by "probability", "relevance" or "frex". A lower `weight` favours rarer ones."""
+        scores = word_scores(self.topic_word, self.topic_sizes, by, weight)
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : whole_number("n", n)]
         return [[self.vocabulary[word] for word in topic] for topic in order]
+
+    def top_documents(self, topic: int, n: int = 5) -> pd.Series:
+        """The topic's share in the training documents that have most of it, by their ids."""
+        if whole_number("topic", topic, 0) >= self.n_topics:
+            raise ValueError(f"topic must be below {self.n_topics}, not {topic}.")
+        shares = pd.Series(self.doc_topic[:, topic], self.ids, name="share")
+        return shares[self.doc_lengths > 0].nlargest(whole_number("n", n))
+
+    def intervals(self, site: str = "theta", level: float = 0.9, rows: Any = slice(None)) -> tuple[np.ndarray, ...]:
+        """The low and high ends of credible intervals for the mixes ("theta") or the topics ("beta")."""
+        return intervals(self, site, level, rows)
+
+    def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10) -> np.ndarray:
+        """Each topic's coherence on the reference documents, by default the training ones."""
+        corpus = self._training(None) if reference is None else self.align(reference)[0]
+        return coherence(self.top_words(n), corpus, measure)
 
     def transform(self, documents: Any, *, threads: int | None = None) -> np.ndarray:
         """Topic mixes for texts, token lists, a Corpus or a count matrix. Unknown words are left out."""
@@ -46,11 +68,12 @@ class Result(Posterior):
             self.engine.infer(problem, params)
             return mixes(problem, params)
 
-    def score(self, documents: Any, *, seed: int = 0, threads: int | None = None) -> Score:
-        """Held-out likelihood by document completion, with its standard error."""
+    def score(
+        self, documents: Any, method: str = "completion", *, seed: int = 0, threads: int | None = None, **settings: Any
+    ) -> Score:
+        """Held-out likelihood, with its standard error. The methods and their settings are those of `held_out`."""
         corpus, n_unknown = self.align(documents)
-        score = complete_documents(partial(self._pose, threads=threads), self._params(local=False), corpus, seed)
-        return replace(score, unknown_tokens=n_unknown)
+        return score(self._pose(corpus, threads), self._params(local=False), n_unknown, method, seed, settings)
 
     def perplexity(self, corpus: Any, *, seed: int = 0) -> float:
         """Held-out perplexity by document completion. Lower is better."""
@@ -87,6 +110,21 @@ class Result(Posterior):
     def save(self, path: str | PathLike) -> None:
         """Write one file, atomically."""
         write_posterior(self, path)
+
+    def report(self, path: str | PathLike, documents: Any = None) -> None:
+        """Write one HTML page. It shows the top ones of `documents`, by default those of the training corpus."""
+        corpus = self.corpus if documents is None else self.align(documents)[0]
+        shares = self.doc_topic if documents is None else self.transform(corpus)
+        write_atomically(Path(path), page.render(self, corpus, shares).encode())
+
+    def to_pyldavis(self) -> dict[str, Any]:
+        """The arguments of `pyLDAvis.prepare`, set to keep the model's topic numbers."""
+        tables = {"topic_term_dists": self.topic_word, "doc_topic_dists": self.doc_topic}
+        counts = {"doc_lengths": self.doc_lengths, "term_frequency": self.word_counts}
+        return {**tables, **counts, "vocab": list(self.vocabulary), "sort_topics": False, "start_index": 0}
+
+    def _repr_html_(self) -> str:
+        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_topics} topics, {len(self.vocabulary):,} words, {len(self.doc_topic):,} documents"

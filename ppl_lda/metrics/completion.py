@@ -1,11 +1,9 @@
 """Document completion: fit each document's mix on half of its tokens, and score the other half."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.halves import halve
 from ppl_lda.engines import Problem
 from ppl_lda.engines.problem import Params
@@ -17,9 +15,10 @@ from ppl_lda.ppl import MeanField, Structure, exact
 ITERATIONS = 100
 
 
-def complete_documents(pose: Callable[[Corpus], Problem], shared: Params, corpus: Corpus, seed: int = 0) -> Score:
+def complete_documents(problem: Problem, shared: Params, seed: int) -> Score:
     """Score a model by its own predictive distribution. Every engine's tables are read alike, as their means."""
-    observed, held_out = (pose(replace(corpus, counts=half)) for half in halve(corpus.counts, seed))
+    halves = halve(problem.corpus.counts, seed)
+    observed, held_out = (problem.on(replace(problem.corpus, counts=half)) for half in halves)
     with observed.isolated():
         params = observed.start(shared)
         observed.map(params, MeanField(observed.kernels, ITERATIONS, 0, point_topics=True, point_mixes=True).converge)

@@ -42,6 +42,9 @@ class Score:
         residuals = (self.log_likelihoods - self.nats_per_token * self.tokens)[self.tokens > 0]
         return math.sqrt(len(residuals) * residuals.var(ddof=1)) / self.n_tokens if len(residuals) > 1 else math.nan
 
+    def summary(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in ("perplexity", "nats_per_token", "standard_error")}
+
     def __repr__(self) -> str:
         return (
             f"Score({self.method}: perplexity {self.perplexity:,.1f}, {self.nats_per_token:.4f} "

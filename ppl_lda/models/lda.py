@@ -19,7 +19,8 @@ class LDA(TopicModel):
     Args:
         alpha: the prior on a document's mix: a number for each topic (not their sum), or a vector.
         eta: the prior on a topic's words: a number or a vector.
-        learn_alpha, learn_eta: True, False, "symmetric" or "vector". A prior that is given stays fixed by default.
+        learn_alpha, learn_eta: True, False, "symmetric" or "vector". By default a prior that is given stays fixed,
+            and one that is not is learned from a start of 0.1: alpha as a vector, and eta as one number.
     """
 
     def model(self, batch: Batch) -> None:
@@ -55,8 +56,8 @@ class LDA(TopicModel):
         learn_eta: Learning = None,
     ) -> None:
         self.n_topics = whole_number("n_topics", n_topics)
-        self._alpha = Prior("alpha", alpha, learn_alpha, default=0.1, usual="vector", learned_by_default=False)
-        self._eta = Prior("eta", eta, learn_eta, default=0.01, usual="symmetric", learned_by_default=False)
+        self._alpha = Prior("alpha", alpha, learn_alpha, default=0.1, usual="vector")
+        self._eta = Prior("eta", eta, learn_eta, default=0.1, usual="symmetric")
         self._alpha.check(self.n_topics, "topics")
 
     def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:

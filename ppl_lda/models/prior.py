@@ -18,17 +18,15 @@ class Prior:
     """The argument `name` and its flag `learn_<name>`.
 
     A value that is given stays fixed unless the flag says otherwise. A flag of True learns the prior in its `usual`
-    form; `learned_by_default` applies when neither is given.
+    form, as does giving neither.
     """
 
-    def __init__(
-        self, name: str, value: Any, learn: Learning, default: float, usual: Learning, learned_by_default: bool
-    ) -> None:
+    def __init__(self, name: str, value: Any, learn: Learning, default: float, usual: Learning) -> None:
         if not any(learn is flag for flag in (None, True, False)) and learn not in ("symmetric", "vector"):
             raise ValueError(f"learn_{name} must be True, False, 'symmetric' or 'vector', not {learn!r}.")
         self.name, self.value = name, _as_concentration(name, default if value is None else value)
         is_symmetric = len(self.value.unique()) == 1
-        if learn is True or (learn is None and value is None and learned_by_default):
+        if learn is True or (learn is None and value is None):
             learn = usual if is_symmetric else "vector"
         if learn == "symmetric" and not is_symmetric:
             raise ValueError(f"learn_{name}='symmetric' needs one number as the start for {name}, not a vector.")

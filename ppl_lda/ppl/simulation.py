@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.distributions import Dirichlet, Gamma
 
 from ppl_lda.kernels import Pairs
-from ppl_lda.ppl.batch import Batch
+from ppl_lda.ppl.batch import TOKENS, Batch
 from ppl_lda.ppl.isolation import isolated
 from ppl_lda.ppl.tracing import Program
 
@@ -36,10 +36,23 @@ def draw_tokens(
     return values[draws.word_site], values
 
 
+@torch.no_grad()
+def draw_from_guide(guide: Program, params: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
+    """One draw of each site outside the tokens' plate."""
+    with poutine.trace() as tracer, _Draws(batch, params):
+        guide(batch)
+    return {
+        name: torch.as_tensor(site["value"]).cpu()
+        for name, site in tracer.trace.nodes.items()
+        if site["type"] == "sample" and not site_is_subsample(site)
+        if TOKENS not in [frame.name for frame in site["cond_indep_stack"]]
+    }
+
+
 def draw_dirichlet(concentration: Tensor) -> Tensor:
     """In log space, since Gamma(a) underflows at small a: it is Gamma(a + 1) times a uniform to the power 1/a."""
     a = concentration.double()
-    return (Gamma(a + 1, 1.0).sample().log() + (1 - torch.rand(a.shape, dtype=a.dtype)).log() / a).softmax(-1)
+    return (Gamma(a + 1, 1.0).sample().log() + (1 - torch.rand_like(a)).log() / a).softmax(-1)
 
 
 class _Draws(Messenger):

@@ -51,6 +51,9 @@ def test_words_are_shown_as_text(cli):
         ("fit texts.txt -k 2 --encoding klingon", "klingon"),
         ("fit texts.txt -k 2 --out nowhere/m.lda", "no folder"),
         ("fit texts.txt -k 2 --out texts.txt", "overwrite"),
+        ("compare texts.txt -k 2 --plot nowhere/plot.png", "no folder"),
+        ("select-k texts.txt --grid 5-10", "--grid"),
+        ("report texts.txt --out texts.txt", "overwrite"),
         ("topics texts.txt", "not a ppl_lda model"),
     ],
 )
@@ -67,11 +70,42 @@ def test_every_method_fits_and_infers(cli, method):
     assert len(json.loads(cli("infer model.lda texts.txt --json")[1])["doc_topic"]) == 30
 
 
+def test_evaluate_prints_what_the_api_computes(cli, texts):
+    cli("fit texts.txt -k 3 --out model.lda")
+    Path("new.txt").write_text(f"{texts[0]} zebra")
+    facts = json.loads(cli("evaluate model.lda new.txt --estimator left-to-right --json")[1])
+    assert facts["perplexity"] == load("model.lda").score(texts[:1], "left-to-right").perplexity
+    assert (facts["tokens"], facts["unknown_tokens"], facts["standard_error"]) == (20, 1, None)
+    assert "perplexity" in cli("evaluate model.lda texts.txt")[1]
+
+
+def test_report_shows_the_documents_of_a_file(cli, texts):
+    cli("fit texts.txt -k 3 --out model.lda")
+    assert (
+        cli("report model.lda --out plain.html")[0]
+        == cli("report model.lda --corpus texts.csv --text-column body")[0]
+        == 0
+    )
+    assert any(text in Path("report.html").read_text() for text in texts)
+    assert "Top documents" not in Path("plain.html").read_text()
+
+
+def test_compare_prints_a_row_for_each_method(cli):
+    out = cli("compare texts.txt -k 3 --seeds 2 --method svi --method cvb0 --plot plot.png")[1]
+    assert [line.split()[:2] for line in out.splitlines()[2:]] == [["svi", "collapsed"], ["cvb0", "random"]]
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_select_k_finds_the_three_themes(cli):
+    assert json.loads(cli("select-k texts.txt --grid 1,2,3,6 --seeds 1 --json")[1])["best"] == 3
+    assert "edge of the grid" in cli("select-k texts.txt --grid 1,2 --seeds 1")[2]
+
+
 def test_the_demo_prints_recognisable_topics(cli):
     status, out, _ = cli("demo")
     topics = [set(line.split()) for line in out.splitlines()]
     assert status == 0
-    for words in ({"army", "navy"}, {"indian", "lands"}, {"gold", "currency"}):
+    for words in ({"army", "navy"}, {"indian", "lands"}, {"education", "schools"}):
         assert any(words <= topic for topic in topics)
 
 

@@ -122,7 +122,7 @@ def test_each_chain_learns_the_alpha_of_its_own_topics():
     alpha, topics = np.array([0.1, 0.4, 1.6]), np.kron(np.eye(3), np.ones(4)) / 4
     corpus, seen = Corpus.from_counts(oracles.planted_corpus(topics, [50] * 300, alpha)), []
     result = fit(LDA(3, eta=0.1, learn_alpha=True), corpus, Gibbs(500, chains=4), callback=seen.append)
-    orders = [oracles.match(topics, found)[0] for found in result.draws["mean/beta"]]
+    orders = [oracles.match(topics, found)[0] for found in result.draws["topic_word"]]
     assert len({tuple(order) for order in orders}) > 1
     for order, learned in zip(orders, seen[-1].state.learned, strict=True):
         np.testing.assert_allclose(learned["alpha"][order], alpha, rtol=0.3)
@@ -130,7 +130,7 @@ def test_each_chain_learns_the_alpha_of_its_own_topics():
 
 @pytest.mark.parametrize("engine", [Gibbs(), CVB0(), VariationalEM()])
 def test_a_parameter_that_needs_gradients_is_refused_by_name(tiny, engine):
-    model = Edited(3, priors=lambda alpha, eta, batch: (alpha * pyro.param("boost", torch.ones(())).exp(), eta))
+    model = Edited(3, 1, 1, priors=lambda alpha, eta, batch: (alpha * pyro.param("boost", torch.ones(())).exp(), eta))
     with pytest.raises(ValueError, match="'boost'"):
         fit(model, tiny, engine)
 

@@ -1,0 +1,61 @@
+"""Whether a sampler's chains agree, judged by ArviZ on quantities that do not depend on topic numbers."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_lda.extras import require
+from ppl_lda.metrics.matching import align_topics
+from ppl_lda.posterior import Posterior
+
+_LARGEST_R_HAT = 1.05
+_FEWEST_DRAWS = 4
+
+
+def to_arviz(result: Posterior) -> Any:
+    """A DataTree of the draws. Each chain's topics are renumbered to match the result's."""
+    coordinates = {"coords": {"topic": np.arange(result.n_topics)}, "dims": {"topic_share": ["topic"]}}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Found chain dimension to be longer")
+        return require("arviz_base", "diagnostics").from_dict({"posterior": _aligned_draws(result)}, **coordinates)
+
+
+def diagnose(result: Posterior) -> pd.DataFrame:
+    """R-hat and the effective sample size of the log joint and of each topic's share. Warns if the chains disagree."""
+    chains, draws = _aligned_draws(result)["log_joint"].shape
+    if chains < 2 or draws < _FEWEST_DRAWS:
+        raise ValueError(
+            f"Diagnostics need 2 or more chains of {_FEWEST_DRAWS} or more draws, not {chains} of {draws}. "
+            "Fit with Gibbs(chains=4)."
+        )
+    arviz, tree = require("arviz_stats", "diagnostics"), to_arviz(result)
+    with np.errstate(invalid="ignore", divide="ignore"):  # a quantity that never varies has neither
+        found = {"r_hat": arviz.rhat(tree), "ess": arviz.ess(tree)}
+    table = pd.DataFrame(
+        {name: np.r_[values["log_joint"].values, values["topic_share"].values] for name, values in found.items()},
+        pd.Index(["log_joint", *(f"topic_share[{k}]" for k in range(result.n_topics))], name="quantity"),
+    )
+    if n_bad := int((table["r_hat"] > _LARGEST_R_HAT).sum()):
+        warnings.warn(
+            f"The chains disagree: R-hat is above {_LARGEST_R_HAT} for {n_bad} of {len(table)} quantities, and reaches "
+            f"{table['r_hat'].max():.2f} for {table['r_hat'].idxmax()}. They have settled on different topics, or not "
+            "yet settled. The result and its intervals describe one chain, not the whole posterior. "
+            "More sweeps or fewer topics may help.",
+            stacklevel=2,
+        )
+    return table
+
+
+def _aligned_draws(result: Posterior) -> dict[str, np.ndarray]:
+    if "topic_tokens" not in result.draws:
+        raise ValueError(
+            f"{result.run['engine']['name']} makes no draws. Read its history, and compare seeds with stability()."
+        )
+    tokens = result.draws["topic_tokens"]
+    orders = [
+        align_topics(result.topic_word, own).second for own in result.draws.get("topic_word", [result.topic_word])
+    ]
+    aligned = np.stack([chain[:, order] for chain, order in zip(tokens, orders, strict=True)])
+    return {"log_joint": result.draws["log_joint"], "topic_share": aligned / aligned.sum(-1, keepdims=True)}

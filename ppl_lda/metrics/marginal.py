@@ -1,0 +1,65 @@
+"""The probability of whole documents, each with its mix summed out."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ppl_lda.checks import one_of, whole_number
+from ppl_lda.corpus.halves import document_seeds
+from ppl_lda.engines import Problem
+from ppl_lda.engines.problem import Params
+from ppl_lda.kernels import parallel
+from ppl_lda.kernels.layout import padded
+from ppl_lda.kernels.reference.dirichlet import log_mean
+from ppl_lda.metrics.score import Score
+from ppl_lda.ppl import Structure
+
+# A topic that forbids a word gets this instead, as point topics do.
+_SMALLEST_LOG = -100
+
+
+def left_to_right(
+    problem: Problem, shared: Params, seed: int, particles: int = 20, resample: bool = True, select: bool = True
+) -> Score:
+    from ppl_lda.kernels.compiled import marginals
+
+    flags: dict[str, Any] = {
+        name: bool(one_of(name, flag, (True, False))) for name, flag in (("resample", resample), ("select", select))
+    }
+    estimator = partial(marginals.left_to_right, particles=whole_number("particles", particles), **flags)
+    return _score("left-to-right", estimator, problem, shared, seed)
+
+
+def annealed(problem: Problem, shared: Params, seed: int, particles: int = 4, temperatures: int = 1000) -> Score:
+    from ppl_lda.kernels.compiled import marginals
+
+    sizes: dict[str, Any] = {
+        name: whole_number(name, n) for name, n in (("particles", particles), ("temperatures", temperatures))
+    }
+    return _score("ais", partial(marginals.annealed, **sizes), problem, shared, seed)
+
+
+def _score(method: str, estimator: Callable[..., float], problem: Problem, shared: Params, seed: int) -> Score:
+    counts = problem.corpus.counts
+    seeds, log_likelihoods = document_seeds(counts, seed).tolist(), np.zeros(len(problem.corpus))
+
+    def score_chunk(structure: Structure) -> None:
+        mixes, topics = structure.require_lda(method)
+        log_beta = log_mean(topics.concentration.detach().double()).clamp(min=_SMALLEST_LOG).T.cpu()
+        alpha = torch.nn.functional.pad(mixes.prior.detach(), (0, padded(len(log_beta.T)) - len(log_beta.T)))
+
+        def score_document(row: int, prior: np.ndarray) -> None:
+            pairs, random = slice(*counts.indptr[row : row + 2]), np.random.default_rng(seeds[row])
+            # The order does not change the probability, but runs of one word make it harder to estimate.
+            words = random.permutation(np.repeat(counts.indices[pairs], counts.data[pairs]))
+            if len(words):
+                log_likelihoods[row] = estimator(log_beta[words], prior, int(random.integers(2**63)))
+
+        parallel(score_document, zip(structure.batch.ids.tolist(), alpha.float().cpu().numpy(), strict=True))
+
+    with problem.isolated():
+        problem.map(problem.start(shared), score_chunk)
+    return Score(method, log_likelihoods, np.asarray(counts.sum(1)).ravel())

@@ -1,0 +1,57 @@
+"""Coherence and diversity, of lists of top words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ppl_lda.checks import one_of
+from ppl_lda.corpus import Corpus, align
+
+TopWords = Sequence[Sequence[str]]
+
+# What UMass gives words that never meet. Adding one to a count, as is usual, would depend on the corpus's size.
+_NEVER = 1e-12
+
+
+def coherence(top_words: TopWords, reference: Any, measure: str = "npmi") -> np.ndarray:
+    """For each topic, the mean over its pairs of words of how much they share documents. Higher is better.
+
+    Args:
+        top_words: such as `result.top_words(10)`, the most probable first.
+        reference: a Corpus, texts or lists of tokens.
+        measure: "npmi", from -1 for words that never meet (or are absent) to 1 for words that always do;
+            or "umass", log p(later word | earlier word), at least log 1e-12.
+    """
+    one_of("measure", measure, ("npmi", "umass"))
+    column = {word: at for at, word in enumerate(dict.fromkeys(_all_words(top_words, least=2)))}
+    if isinstance(reference, Corpus):
+        reference = Corpus(reference.counts, reference.vocabulary, reference.metadata, unfiltered=reference.unfiltered)
+    present = align(reference, tuple(column), None)[0].counts.sign().tocsc()
+    scores = []
+    for words in top_words:
+        own = present[:, [column[word] for word in words]]
+        joint, (later, earlier) = (own.T @ own).toarray() / own.shape[0], np.tril_indices(len(words), -1)
+        both, alone = joint[later, earlier], joint.diagonal()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if measure == "umass":
+                pairs = np.log(np.where(both > 0, both / alone[earlier], _NEVER))
+            else:
+                npmi = np.log(both / (alone[later] * alone[earlier])) / -np.log(both)
+                pairs = np.select([both == 0, both == 1], [-1, 1], npmi)
+        scores.append(pairs.mean())
+    return np.array(scores)
+
+
+def diversity(top_words: TopWords) -> float:
+    """The share of all the listed words that are distinct; 1 if no two topics share a word."""
+    words = _all_words(top_words, least=1)
+    return len(set(words)) / len(words)
+
+
+def _all_words(top_words: TopWords, least: int) -> list[str]:
+    is_lists = not isinstance(top_words, str) and all(not isinstance(words, str) for words in top_words)
+    words = [word for topic in top_words for word in topic] if is_lists else []
+    if not words or not all(isinstance(word, str) for word in words) or min(map(len, top_words)) < least:
+        raise ValueError(f"top_words must be a list of {least} or more words for each topic, as result.top_words() is.")
+    return words

@@ -1,0 +1,117 @@
+"""calibrate(): does an engine give the right posterior for a model? The model's own simulator knows the answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import entr, xlogy
+from scipy.stats import chisquare, ttest_1samp
+from tqdm.auto import tqdm
+
+from ppl_lda.checks import number, whole_number
+from ppl_lda.corpus import Corpus
+from ppl_lda.engines import Engine
+from ppl_lda.fitting import Progress, fit
+from ppl_lda.models import TopicModel
+from ppl_lda.ppl.simulation import draw_from_guide
+
+Values = dict[str, torch.Tensor]
+
+# The truth takes one of 20 ranks among these draws, so the 18 inner ones are a 90% interval.
+_DRAWS, _BINS = 19, 5
+_STATISTICS = ["log likelihood", "word probability", "largest share", "mix overlap", "topic entropy"]
+
+
+@dataclass(frozen=True, repr=False)
+class Calibration:
+    """Attributes:
+    table: for each statistic, the `coverage` of its 90% interval, and the p-values of the two tests.
+    ranks: for each replicate, the truth's rank among 19 posterior draws.
+    passed: whether no p-value is too small, allowing for their number.
+    """
+
+    table: pd.DataFrame
+    ranks: pd.DataFrame
+    passed: bool
+
+    def __repr__(self) -> str:
+        verdict = "no sign of a wrong posterior" if self.passed else "the engine's posterior is not the model's"
+        return f"Calibration on {len(self.ranks)} corpora: {verdict}.\n{self.table.to_string(float_format='%.3g')}"
+
+
+def calibrate(
+    model: TopicModel,
+    engine: Engine,
+    *,
+    replicates: int = 100,
+    n_documents: int = 6,
+    n_words: int = 8,
+    length: Any = 10,
+    metadata: Any = None,
+    rounds: int = 2,
+    false_alarm: float = 0.01,
+    seed: int = 0,
+    progress: bool | None = None,
+    **how: Any,
+) -> Calibration:
+    """Fit many small simulated corpora, and run two tests on statistics that ignore topic numbers.
+
+    Simulation-based calibration: the truth must rank uniformly among the posterior's draws. The joint-distribution
+    test: drawing the latents by the engine and then the words by the model, `rounds` times, must change no mean.
+    Both assume fixed priors. A sampler's draws should be nearly independent, so thin them.
+
+    Args:
+        n_documents, n_words, length, metadata: the shape of each corpus, as for `simulate`.
+        false_alarm: how often a correct engine may fail.
+        how: for `fit`.
+    """
+    random, ranks, changes = np.random.default_rng(whole_number("seed", seed, 0)), [], []
+    shape = whole_number("n_documents", n_documents, 2), n_words, length
+    replicates, rounds = whole_number("replicates", replicates, 5 * _BINS), whole_number("rounds", rounds)
+    false_alarm = number("false_alarm", false_alarm, 0, 1, above=True)
+    for _ in tqdm(range(replicates), "calibrate", leave=False, disable=None if progress is None else not progress):
+        draws: list[Values] = [{}]
+        for turn, own_seed in enumerate(random.integers(2**62, size=rounds).tolist()):
+            corpus, truth = model.simulate(*shape, seed=own_seed, given=draws[-1], metadata=metadata)
+            draws = _posterior_draws(model, corpus, engine, 1 if turn else _DRAWS, seed=own_seed, **how)
+            drawn = np.array([_statistics(model, corpus, values) for values in draws])
+            if not turn:
+                true = _statistics(model, corpus, {name: torch.as_tensor(truth[name]) for name in draws[0]})
+                ranks.append((drawn < true).sum(0) + random.integers((drawn == true).sum(0) + 1))
+        changes.append(drawn[-1] - true)
+
+    bins = np.equal.outer(np.arange(_BINS), np.array(ranks) * _BINS // (_DRAWS + 1)).sum(1)
+    p_values = {
+        "rank_p_value": chisquare(bins).pvalue,
+        "joint_p_value": [ttest_1samp(column, 0).pvalue if column.any() else 1.0 for column in np.transpose(changes)],
+    }
+    by_replicate = pd.DataFrame(ranks, columns=_STATISTICS)
+    table = pd.DataFrame({"coverage": by_replicate.isin(range(1, _DRAWS)).mean(), **p_values})
+    return Calibration(table, by_replicate, bool(np.min(list(p_values.values())) > false_alarm / (2 * len(table))))
+
+
+def _posterior_draws(model: TopicModel, corpus: Corpus, engine: Engine, n: int, **how: Any) -> list[Values]:
+    kept, draws = [], []
+
+    def collect(run: Progress) -> None:
+        with run.problem.isolated("draw"):
+            if (params := engine.current_draw(run.problem, run.state)) is not None:
+                kept.append(params)
+            if run.done:
+                if 0 < len(kept) < n:
+                    raise ValueError(f"calibrate needs {n} draws from a sampler, but {engine!r} keeps {len(kept)}.")
+                every = kept or [engine.finish(run.problem, run.state).params]
+                for at in np.linspace(len(every) - 1, 0, n).round().astype(int):
+                    draws.append(draw_from_guide(model.guide, every[at], run.problem.batch()))
+
+    fit(model, corpus, engine, progress=False, callback=collect, **how)
+    return draws
+
+
+def _statistics(model: TopicModel, corpus: Corpus, values: Values) -> np.ndarray:
+    mixes, topics = model.doc_topic(values, corpus.batch()).numpy(), model.topic_word(values).numpy()
+    words = (mixes @ topics).clip(np.finfo(float).tiny)
+    log_likelihood = xlogy(corpus.counts.toarray(), words).sum()
+    return np.array([log_likelihood, words[0, 0], mixes[0].max(), mixes[0] @ mixes[1], entr(topics).sum(1).mean()])

@@ -1,0 +1,67 @@
+"""select_k(): how many topics?"""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ppl_lda.checks import whole_number
+from ppl_lda.corpus import Corpus
+from ppl_lda.engines import Engine
+from ppl_lda.fitting import fit
+from ppl_lda.metrics import Score, stability
+from ppl_lda.models import LDA, TopicModel
+from ppl_lda.studies.design import as_seeds, train_and_test
+
+GRID = (5, 10, 20, 40, 80)
+
+
+def select_k(
+    corpus: Corpus,
+    grid: Iterable[int] = GRID,
+    *,
+    model: Callable[[int], TopicModel] = LDA,
+    engine: Engine | None = None,
+    seeds: int | Iterable[int] = 3,
+    test: Any = 0.1,
+    progress: bool | None = None,
+    **how: Any,
+) -> pd.DataFrame:
+    """A row for each K, with means over the seeds.
+
+    `best` marks the smallest K whose held-out score is within one standard error of the highest, paired by document.
+
+    Args:
+        model: makes a model from K, such as `lambda k: LDA(k, alpha=1 / k)`.
+        test, how: as for `compare`.
+    """
+    grid = sorted({whole_number("Each K in grid", k) for k in (grid if isinstance(grid, Iterable) else [grid])})
+    if len(grid) < 2:
+        raise ValueError(f"grid must list two or more numbers of topics to choose from, not {grid}.")
+    if not callable(model):
+        raise TypeError(f"model must make a model from K, as LDA or lambda k: LDA(k, 0.1) does, not {model!r:.60}.")
+    (train, test), seeds, rows, scores = train_and_test(corpus, test), as_seeds(seeds), [], []
+    for k in tqdm(grid, "select_k", unit="K", leave=False, disable=None if progress is None else not progress):
+        fits = [fit(model(k), train, engine, seed=seed, progress=False, **how) for seed in seeds]
+        own = [result.score(test, threads=how.get("threads")) for result in fits]
+        scores.append(replace(own[0], log_likelihoods=np.mean([score.log_likelihoods for score in own], 0)))
+        npmi = np.mean([result.coherence().mean() for result in fits])
+        rows.append(
+            {"k": k, **scores[-1].summary(), "npmi": npmi, "stability": stability(fits) if fits[1:] else np.nan}
+        )
+
+    top = max(scores, key=lambda score: score.nats_per_token)
+    best = next(k for k, score in zip(grid, scores, strict=True) if score is top or _is_as_good(score, top))
+    if best == grid[-1] or 1 < best == grid[0]:
+        side = "larger" if best == grid[-1] else "smaller"
+        warnings.warn(f"The best K, {best}, is at the edge of the grid, so a {side} one may be better.", stacklevel=2)
+    return pd.DataFrame(rows).assign(best=np.equal(grid, best))
+
+
+def _is_as_good(score: Score, top: Score) -> bool:
+    shortfall = replace(top, log_likelihoods=top.log_likelihoods - score.log_likelihoods)
+    return shortfall.nats_per_token <= shortfall.standard_error

@@ -1,0 +1,30 @@
+import pytest
+
+from ppl_lda import LDA, Gibbs, VariationalEM, calibrate
+from ppl_lda.engines import gibbs
+from tests.oracles import FALSE_ALARM
+
+MODEL, SAMPLER = LDA(2, [0.4, 0.8], 0.5), Gibbs(70, burn_in=13, thin=3)
+SMALL = {"n_documents": 3, "n_words": 5, "length": 6, "false_alarm": FALSE_ALARM}
+
+
+def test_the_exact_sampler_passes():
+    found = calibrate(MODEL, SAMPLER, **SMALL)
+    assert found.passed and found.ranks.shape == (100, 5) and "no sign" in repr(found)
+    assert (abs(found.table["coverage"] - 0.9) < 4 * (0.9 * 0.1 / 100) ** 0.5).all()
+
+
+def test_a_sampler_with_a_wrong_prior_fails_both_tests(monkeypatch):
+    right = gibbs._priors
+    monkeypatch.setattr(gibbs, "_priors", lambda *arguments: [5 * prior for prior in right(*arguments)])
+    found = calibrate(MODEL, SAMPLER, replicates=40, **SMALL)
+    assert not found.passed and (found.table[["rank_p_value", "joint_p_value"]].min() < FALSE_ALARM).all()
+
+
+def test_mean_field_passes_where_it_is_exact():
+    assert calibrate(LDA(1, 1.0, 0.5), VariationalEM(1, init="random"), replicates=60, **SMALL).passed
+
+
+def test_a_sampler_that_keeps_too_few_draws_is_refused():
+    with pytest.raises(ValueError, match="19 draws"):
+        calibrate(MODEL, Gibbs(20))
