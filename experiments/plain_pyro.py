@@ -11,6 +11,7 @@ from ppl_lda import Engine, ExactELBO, State
 from ppl_lda.engines import Problem
 from ppl_lda.ppl import Batch, Parameters
 
+# Of the rates 0.1, 0.3 and 1, this did best for both on AP.
 BATCH_SIZE, RATE = 256, 0.3
 
 
@@ -36,6 +37,8 @@ class Adam(Engine):
         torch.set_num_threads(problem.threads)
         state.optimiser.zero_grad()
         self.loss(problem, state, batch).backward()
+        for log in state.logs.values():  # draws from a sparse Dirichlet underflow, and give NaN gradients
+            log.grad.nan_to_num_(0, 0, 0)
         state.optimiser.step()
         state.params |= {name: log.detach().exp() for name, log in state.logs.items()}
         return state
