@@ -21,15 +21,29 @@ if TYPE_CHECKING:
     from ppl_lda.metrics import held_out as held_out
     from ppl_lda.metrics import stability as stability
     from ppl_lda.metrics import to_arviz as to_arviz
+    from ppl_lda.models import CTM as CTM
+    from ppl_lda.models import DMR as DMR
     from ppl_lda.models import LDA as LDA
+    from ppl_lda.models import AuthorTopic as AuthorTopic
+    from ppl_lda.models import LabeledLDA as LabeledLDA
+    from ppl_lda.models import MixtureOfUnigrams as MixtureOfUnigrams
+    from ppl_lda.models import ProdLDA as ProdLDA
+    from ppl_lda.models import SeededLDA as SeededLDA
+    from ppl_lda.models import SupervisedLDA as SupervisedLDA
     from ppl_lda.models import TopicModel as TopicModel
+    from ppl_lda.models import readout as readout
     from ppl_lda.ppl import Choice as Choice
     from ppl_lda.ppl import ExactELBO as ExactELBO
+    from ppl_lda.ppl import MaskedDirichlet as MaskedDirichlet
     from ppl_lda.ppl import NotConjugate as NotConjugate
+    from ppl_lda.ppl import Optimal as Optimal
     from ppl_lda.ppl import Responsibilities as Responsibilities
+    from ppl_lda.ppl import free_dirichlet as free_dirichlet
+    from ppl_lda.ppl import network as network
     from ppl_lda.report import plots as plots
     from ppl_lda.studies import calibrate as calibrate
     from ppl_lda.studies import compare as compare
+    from ppl_lda.studies import explain as explain
     from ppl_lda.studies import select_k as select_k
 
 __version__ = "0.1.0"
@@ -40,10 +54,31 @@ _EXPORTS = {
     "engines": ["CVB0", "SVI", "Engine", "Gibbs", "State", "VariationalEM"],
     "fitting": ["Result", "fit", "load"],
     "metrics": ["align_topics", "coherence", "diagnose", "diversity", "held_out", "stability", "to_arviz"],
-    "models": ["LDA", "TopicModel"],
-    "ppl": ["Choice", "ExactELBO", "NotConjugate", "Responsibilities"],
+    "models": [
+        "CTM",
+        "DMR",
+        "LDA",
+        "AuthorTopic",
+        "LabeledLDA",
+        "MixtureOfUnigrams",
+        "ProdLDA",
+        "SeededLDA",
+        "SupervisedLDA",
+        "TopicModel",
+        "readout",
+    ],
+    "ppl": [
+        "Choice",
+        "ExactELBO",
+        "MaskedDirichlet",
+        "NotConjugate",
+        "Optimal",
+        "Responsibilities",
+        "free_dirichlet",
+        "network",
+    ],
     "report": ["plots"],
-    "studies": ["calibrate", "compare", "select_k"],
+    "studies": ["calibrate", "compare", "explain", "select_k"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 

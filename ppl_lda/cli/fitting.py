@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ppl_lda.cli import options
+from ppl_lda.cli import models, options
 from ppl_lda.cli.output import note, print_topics
 from ppl_lda.extras import require
 
 if TYPE_CHECKING:
-    from ppl_lda import LDA, Corpus, Result
+    from ppl_lda import Corpus, Result, TopicModel
 
 Out = Annotated[Path | None, Option(metavar="MODEL", help="Save the model here.")]
 
@@ -31,7 +31,7 @@ def demo(topics: options.Topics = 20, seed: options.Seed = 0, out: Out = None) -
 
 def fit(
     file: options.File,
-    topics: options.Topics,
+    topics: options.OptionalTopics = None,
     out: Out = None,
     method: options.Method = options.Methods.svi,
     passes: options.Passes = None,
@@ -48,15 +48,20 @@ def fit(
     stopwords: options.Stopwords = None,
     min_df: options.MinDf = None,
     max_df: options.MaxDf = None,
+    model: models.Name = models.DEFAULT,
+    seed_words: models.SeedWords = None,
+    column: models.Column = None,
+    formula: models.Formula = None,
+    metadata: options.Metadata = None,
 ) -> None:
-    """Fit LDA to a file and print its topics."""
-    from ppl_lda import LDA
+    """Fit LDA, or a variant, to a file and print its topics."""
     from ppl_lda.engines import METHODS
 
-    model, engine = LDA(topics, alpha, eta), METHODS[method](*([passes] if passes else []))
-    check_out(out, file, vocabulary, stopwords)
-    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df)
-    print_topics(_fit_and_save(model, corpus, engine, out, seed=seed, threads=threads), words, as_json)
+    chosen = models.build(model, topics, alpha, eta, seed_words=seed_words, column=column, formula=formula)
+    engine = METHODS[method](*([passes] if passes else []))
+    check_out(out, file, vocabulary, stopwords, seed_words, metadata)
+    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata)
+    print_topics(_fit_and_save(chosen, corpus, engine, out, seed=seed, threads=threads), words, as_json)
 
 
 def read_corpus(
@@ -68,11 +73,13 @@ def read_corpus(
     stopwords: Path | None,
     min_df: int | None,
     max_df: float | None,
+    metadata: Path | None,
 ) -> "Corpus":
     from ppl_lda import Corpus
 
     filters: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df}
-    return _described(Corpus.read(file, vocabulary, text_column, encoding, format=format, **filters))
+    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, **filters)
+    return _described(corpus.with_metadata(metadata, encoding) if metadata else corpus)
 
 
 def _described(corpus: "Corpus") -> "Corpus":
@@ -89,7 +96,7 @@ def check_out(out: Path | None, *inputs: Path | None) -> None:
             raise ValueError(f"Writing {out} would overwrite an input file. Choose another name.")
 
 
-def _fit_and_save(model: "LDA", corpus: "Corpus", engine: Any, out: Path | None, **how: Any) -> "Result":
+def _fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path | None, **how: Any) -> "Result":
     from ppl_lda import fit
 
     result = fit(model, corpus, engine, **how)

@@ -21,7 +21,11 @@ File = Annotated[
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `fit --out`.")]
 Topics = Annotated[int, Option("--topics", "-k", min=1, help="The number of topics.")]
+OptionalTopics = Annotated[int | None, Option("--topics", "-k", min=1, help="The number of topics.")]
 
+Metadata = Annotated[
+    Path | None, Option(help="A CSV of more columns, with a row for each document.", rich_help_panel=_INPUT)
+]
 Vocabulary = Annotated[Path | None, Option(help="The word file of a count format.", rich_help_panel=_INPUT)]
 TextColumn = Annotated[str | None, Option(help="The column that holds the text.", rich_help_panel=_INPUT)]
 Encoding = Annotated[str, Option(help="The file's text encoding.", rich_help_panel=_INPUT)]

@@ -48,9 +48,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
-    words, sizes = result.top_words(n_words), result.topic_sizes
+    words, sizes, names = result.top_words(n_words), result.topic_sizes, result.topic_names
+    effects = {"effects": result.effects().reset_index()} if hasattr(result, "effects") else {}
     if as_json:
-        print_json({"topics": words, "sizes": sizes.tolist(), "elbo": result.elbo, "route": result.route})
-    else:
-        rows = ((k, f"{size:.1%}", " ".join(top)) for k, (size, top) in enumerate(zip(sizes, words, strict=True)))
-        print_table(("Topic", "Share", "Words"), rows)
+        facts = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
+        print_json({"topics": words, **facts, **effects})
+        return
+    rows = ((f"{k} {names[k]}".strip(), f"{sizes[k]:.1%}", " ".join(words[k])) for k in range(result.n_topics))
+    print_table(("Topic", "Share", "Words"), rows)
+    for table in effects.values():
+        print()
+        print_frame(table)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ppl_lda.cli import options
+from ppl_lda.cli import models, options
 from ppl_lda.cli.fitting import check_out, read_corpus
 from ppl_lda.cli.output import note, print_frame, print_json
 
@@ -14,9 +14,10 @@ Seeds = Annotated[int, Option(min=1, help="How many seeds to fit each with.")]
 
 def compare(
     file: options.File,
-    topics: options.Topics,
+    topics: options.OptionalTopics = None,
     method: Annotated[
-        list[options.Methods] | None, Option(case_sensitive=False, help="Repeat it to choose some; by default, all.")
+        list[options.Methods] | None,
+        Option(case_sensitive=False, help="Repeat it to choose some; by default, all that apply."),
     ] = None,
     seeds: Seeds = 3,
     seconds: Annotated[float | None, Option(help="Stop each fit after about this long.")] = None,
@@ -32,15 +33,22 @@ def compare(
     stopwords: options.Stopwords = None,
     min_df: options.MinDf = None,
     max_df: options.MaxDf = None,
+    model: models.Name = models.DEFAULT,
+    seed_words: models.SeedWords = None,
+    column: models.Column = None,
+    formula: models.Formula = None,
+    metadata: options.Metadata = None,
 ) -> None:
     """Compare the inference methods by held-out perplexity and time."""
-    from ppl_lda import LDA, studies
+    from ppl_lda import studies
     from ppl_lda.engines import METHODS
+    from ppl_lda.studies.explanation import serving
 
-    model, engines = LDA(topics, alpha, eta), {str(name): METHODS[name]() for name in method or METHODS}
-    check_out(plot, file, vocabulary, stopwords)
-    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df)
-    table = studies.compare(model, corpus, engines, seeds=seeds, seconds=seconds, plot=plot, threads=threads)
+    chosen = models.build(model, topics, alpha, eta, seed_words=seed_words, column=column, formula=formula)
+    check_out(plot, file, vocabulary, stopwords, seed_words, metadata)
+    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata)
+    engines = {str(name): METHODS[name]() for name in method} if method else serving(chosen, corpus)
+    table = studies.compare(chosen, corpus, engines, seeds=seeds, seconds=seconds, plot=plot, threads=threads)
     if as_json:
         return print_json({"rows": table})
     columns = {"perplexity": "median", "best": "min", "worst": "max"}
@@ -66,19 +74,24 @@ def select_k(
     stopwords: options.Stopwords = None,
     min_df: options.MinDf = None,
     max_df: options.MaxDf = None,
+    model: models.Name = models.DEFAULT,
+    seed_words: models.SeedWords = None,
+    column: models.Column = None,
+    formula: models.Formula = None,
+    metadata: options.Metadata = None,
 ) -> None:
     """Choose the number of topics by held-out score, with coherence and stability beside it."""
-    from ppl_lda import LDA, studies
+    from ppl_lda import studies
     from ppl_lda.engines import METHODS
 
     sizes = grid.replace(",", " ").split()
     if not all(size.isdecimal() for size in sizes):
         raise ValueError(f"--grid must list whole numbers, such as 5,10,20, not {grid!r}.")
-    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df)
+    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata)
     table = studies.select_k(
         corpus,
         map(int, sizes),
-        model=lambda k: LDA(k, alpha, eta),
+        model=lambda k: models.build(model, k, alpha, eta, seed_words=seed_words, column=column, formula=formula),
         engine=METHODS[method](),
         seeds=seeds,
         threads=threads,

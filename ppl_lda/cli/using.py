@@ -31,24 +31,27 @@ def infer(
     text_column: options.TextColumn = None,
     encoding: options.Encoding = options.UTF8,
     format: options.Format = None,
+    metadata: options.Metadata = None,
 ) -> None:
     """Print the topic mix of each document in a file."""
     from ppl_lda import load
 
     result = load(model)
-    corpus, n_unknown = read_for(result, file, vocabulary, text_column=text_column, encoding=encoding, format=format)
+    corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata)
     if n_unknown:
         note(f"Left out {n_unknown:,} of {n_unknown + corpus.n_tokens:,} tokens, which the model does not know.")
     mixes = result.transform(corpus, threads=threads)
+    predictions = {"prediction": result.predict(corpus).tolist()} if hasattr(result, "predict") else {}
     if as_json:
-        print_json({"ids": corpus.ids.tolist(), "doc_topic": mixes.tolist()})
+        print_json({"ids": corpus.ids.tolist(), "doc_topic": mixes.tolist(), **predictions})
         return
-    words, rows = result.top_words(5), []
+    words, rows = result.top_words(5), list[tuple]()
     for id, mix, length in zip(corpus.ids, mixes, corpus.counts.getnnz(1), strict=True):
         largest = (-mix).argsort(kind="stable")[:_TOPICS_SHOWN]
         shares = "  ".join(f"{k}: {mix[k]:.0%}" for k in largest if k == largest[0] or mix[k] >= 0.05)
         rows.append((id, shares, " ".join(words[largest[0]]) if length else "(no known words)"))
-    print_table(("Document", "Main topics", "Words of the first"), rows)
+    rows = [(*row, *(f"{values[at]:.4g}" for values in predictions.values())) for at, row in enumerate(rows)]
+    print_table(("Document", "Main topics", "Words of the first", *map(str.capitalize, predictions)), rows)
 
 
 def evaluate(
@@ -62,6 +65,7 @@ def evaluate(
     text_column: options.TextColumn = None,
     encoding: options.Encoding = options.UTF8,
     format: options.Format = None,
+    metadata: options.Metadata = None,
 ) -> None:
     """Score a model on documents that it was not fitted to."""
     import pandas as pd
@@ -69,7 +73,7 @@ def evaluate(
     from ppl_lda import diversity, load
 
     result = load(model)
-    corpus, n_unknown = read_for(result, file, vocabulary, text_column=text_column, encoding=encoding, format=format)
+    corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata)
     score = result.score(corpus, estimator, seed=seed, threads=threads)
     facts = {"method": score.method, **score.summary(), "tokens": score.n_tokens, "unknown_tokens": n_unknown}
     facts |= {measure: result.coherence(corpus, measure).mean() for measure in ("npmi", "umass")}
@@ -88,17 +92,28 @@ def report(
     text_column: options.TextColumn = None,
     encoding: options.Encoding = options.UTF8,
     format: options.Format = None,
+    metadata: options.Metadata = None,
 ) -> None:
     """Write a page for exploring a model's topics, which works offline."""
     from ppl_lda import load
 
-    check_out(out, model, corpus, vocabulary)
-    result, how = load(model), {"text_column": text_column, "encoding": encoding, "format": format}
-    result.report(out, corpus and read_for(result, corpus, vocabulary, **how)[0])
+    check_out(out, model, corpus, vocabulary, metadata)
+    result = load(model)
+    result.report(out, corpus and read_for(result, corpus, vocabulary, text_column, encoding, format, metadata)[0])
     note(f"Wrote {out}.")
 
 
-def read_for(result: "Result", file: Path, word_file: Path | None, **how: Any) -> tuple["Corpus", int]:
+def read_for(
+    result: "Result",
+    file: Path,
+    word_file: Path | None,
+    text_column: str | None,
+    encoding: str,
+    format: str | None,
+    metadata: Path | None,
+) -> tuple["Corpus", int]:
     from ppl_lda.corpus import read_aligned
 
-    return read_aligned(file, result.vocabulary, result.pipeline, result.named_words, word_file=word_file, **how)
+    how: dict[str, Any] = {"word_file": word_file, "text_column": text_column, "encoding": encoding, "format": format}
+    corpus, n_unknown = read_aligned(file, result.vocabulary, result.pipeline, result.named_words, **how)
+    return corpus.with_metadata(metadata, encoding) if metadata else corpus, n_unknown

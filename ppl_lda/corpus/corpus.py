@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +12,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_vocabulary, as_words
+from ppl_lda.corpus.columns import without_columns
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format
@@ -18,6 +20,7 @@ from ppl_lda.corpus.filters import FrequencyFilter, choose_words
 from ppl_lda.corpus.matrices import as_counts
 from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
 from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
+from ppl_lda.corpus.tables import read_metadata
 from ppl_lda.corpus.text_files import read_texts
 from ppl_lda.corpus.tokenising import normalise
 
@@ -218,6 +221,13 @@ class Corpus:
         own = {"counts": self.counts[rows], "metadata": self.metadata.iloc[rows]}
         return replace(self, **own, unfiltered=unfiltered, excerpts=excerpts)
 
+    def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
+        """The corpus with more columns, from a table or a CSV file that has a row for each document, in order."""
+        is_file = isinstance(metadata, str | PathLike)
+        table = read_metadata(Path(metadata), len(self), encoding) if is_file else as_metadata(metadata, len(self))
+        kept = without_columns(self.metadata, table.columns)
+        return replace(self, metadata=pd.concat([kept, table.set_axis(self.ids)], axis="columns"))
+
     def excerpt(self, row: int) -> str:
         """The start of a document's text or, if it came as counts, its commonest words."""
         if self.excerpts is not None:
@@ -229,7 +239,7 @@ class Corpus:
         """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus."""
         from ppl_lda.ppl import Batch  # reading text need not wait for Torch
 
-        return Batch.of(self.counts, self.metadata, rows, device)
+        return replace(Batch.of(self.counts, self.metadata, rows, device), vocabulary=self.vocabulary)
 
     def split(self, test_fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
         """Random (train, test) parts. Each has at least one document, and keeps the order and the vocabulary."""

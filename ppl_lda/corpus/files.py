@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,6 +50,18 @@ def numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
 def read_words(path: FilePath) -> tuple[str, ...]:
     with open_text(path) as file:
         return tuple(word for _, word in numbered_lines(file))
+
+
+def read_word_groups(path: FilePath) -> dict[str, list[str]]:
+    """Lines such as `sport: match goal`, by name. A line with no name is named after its first word."""
+    groups: dict[str, list[str]] = {}
+    for line in read_words(path):
+        name, _, listed = unicodedata.normalize("NFKC", line).rpartition(":")
+        words = re.findall(r"[^\s,;、]+", listed)
+        if not words:
+            raise ValueError(f"{path} has the line {line!r}, with no words. Write each as 'name: word word'.")
+        groups.setdefault(name.strip() or words[0], []).extend(words)
+    return groups
 
 
 def choose_format(path: Path, format: str | None, text_column: str | None, encoding: str) -> str:

@@ -37,22 +37,40 @@ def read_table(path: Path, text_column: str | None, encoding: str) -> tuple[list
     """The text column, and the other columns indexed by the line on which each row starts."""
     if not isinstance(text_column, str | None):
         raise TypeError(f"text_column must be a column's name, not {text_column!r}.")
-    with open_text(path, encoding) as file:
-        lines = _without_fence(file.readlines())
-    with _cells_of_any_length():
-        header = _find_header(lines, text_column or "text")
-        if header is None:
-            return [], pd.DataFrame()
-        text_at = _text_position(path, header, text_column)
-        rows = _read_body(path, lines, header)
+    lines, header = _read_head(path, text_column or "text", encoding)
+    if header is None:
+        return [], pd.DataFrame()
+    text_at, table = _text_position(path, header, text_column), _cells(path, lines, header)
+    return table.pop(text_at).tolist(), _named(table, header)
 
+
+def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
+    """A table with a row for each document of another file, in order."""
+    lines, header = _read_head(path, "id", encoding)
+    table = pd.DataFrame() if header is None else _named(_cells(path, lines, header), header)
+    if len(table) != n_documents:
+        raise ValueError(f"{path} has {len(table):,} rows for {n_documents:,} documents. It needs one row for each.")
+    return table
+
+
+def _read_head(path: Path, name: str, encoding: str) -> tuple[list[str], Row | None]:
+    with open_text(path, encoding) as file, _cells_of_any_length():
+        lines = _without_fence(file.readlines())
+        return lines, _find_header(lines, name)
+
+
+def _cells(path: Path, lines: list[str], header: Row) -> pd.DataFrame:
+    with _cells_of_any_length():
+        rows = _read_body(path, lines, header)
     width = len(header.cells)
     cells = [(row.cells + [""] * width)[:width] for row in rows]
-    table = pd.DataFrame(cells, index=[row.line for row in rows], columns=range(width), dtype=object)
-    texts = table.pop(text_at).tolist()
+    return pd.DataFrame(cells, index=[row.line for row in rows], columns=range(width), dtype=object)
+
+
+def _named(table: pd.DataFrame, header: Row) -> pd.DataFrame:
     table = table[[at for at in table if header.cells[at] or table[at].any()]]
     metadata = pd.DataFrame({at: _typed(table[at]) for at in table}, index=table.index)
-    return texts, metadata.set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
+    return metadata.set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
 
 
 def _without_fence(lines: list[str]) -> list[str]:

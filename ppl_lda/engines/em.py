@@ -39,9 +39,12 @@ class VariationalEM(Engine):
         self.tol = STARTS[init] if tol is None else number("tol", tol)
         self.smoothed = bool(one_of("smoothed", smoothed, (True, False)))
 
+    def check(self, structure: Structure) -> None:
+        structure.require_closed_form("VariationalEM")
+
     def init(self, problem: Problem) -> EMState:
         unfitted = problem.start()
-        problem.outline.require_no_free_params("VariationalEM")
+        self.check(problem.outline)
         params, start = begin(problem, self.start)
         for table in [] if self.smoothed else problem.outline.global_tables:
             topics = params[name := str(table.param)]
@@ -75,7 +78,7 @@ class VariationalEM(Engine):
         totals: Params = {}
 
         def e_step(structure: Structure) -> None:
-            structure.require_no_free_params("VariationalEM")
+            self.check(structure)
             for name, counts in self.mean_field(problem).converge(structure, afresh).items():
                 table = structure.tables[name]
                 if (param := str(table.param)) not in totals:
@@ -87,7 +90,7 @@ class VariationalEM(Engine):
         problem.map(params, e_step)
         for name, total in totals.items():
             params[name] = (total if self.smoothed else _probabilities(total)).view_as(params[name])
-        maximise_priors(problem, params, local_only=not self.smoothed)
+        maximise_priors(problem, params, self.mean_field(problem))
 
 
 def _probabilities(counts: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.ppl import MeanField
+from ppl_lda.ppl import MeanField, Structure
 
 
 @dataclass
@@ -52,6 +52,9 @@ class Engine(ABC):
     @abstractmethod
     def step(self, problem: Problem, state: State) -> State:
         """One pass over the corpus. It may change `state` in place."""
+
+    def check(self, structure: Structure) -> None:  # noqa: B027
+        """Raise a ValueError that names the site, if this engine cannot serve the model."""
 
     def finish(self, problem: Problem, state: State) -> Estimate:
         """The answer if the fit stopped here. It must leave `state` as it was."""

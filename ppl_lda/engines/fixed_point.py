@@ -7,6 +7,10 @@ from scipy.special import digamma
 from torch import Tensor
 
 from ppl_lda.engines.priors import LIMITS
+from ppl_lda.engines.problem import Params, Problem
+from ppl_lda.engines.search import search
+from ppl_lda.kernels.reference.dirichlet import log_evidence
+from ppl_lda.ppl import Batch, Structure
 
 _ITERATIONS = 200
 _SETTLED = 1e-4
@@ -17,6 +21,22 @@ _FIRST, _EVERY = 20, 10
 def is_due(sweeps: int, most: int) -> bool:
     """Whether to update the priors after this many sweeps, of a run that has `most`."""
     return sweeps >= min(_FIRST, most) and (most - sweeps) % _EVERY == 0
+
+
+def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor]) -> None:
+    """Make each table's counts more probable: by the fixed point if its prior is a parameter, or else by search."""
+    for name, table in problem.outline.learned_priors.items():
+        params[name] = fixed_point(params[name], counts[table.name])
+
+    def evidence(structure: Structure) -> Tensor:
+        free = set(structure.free_params)
+        tables = [table for table in structure.tables.values() if free & structure.reaching([table.prior])]
+        factors = [factor for factor in structure.factors if free & structure.reaching(factor.inputs)]
+        others = sum(factor.score({}).sum() for factor in factors)
+        return torch.as_tensor(sum(log_evidence(table.prior, counts[table.name]) for table in tables) + others)
+
+    if not problem.outline.needs_gradient_steps and not problem.outline.assignment_params:
+        search(problem, params, evidence, [batch])
 
 
 def fixed_point(start: Tensor, counts: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from ppl_lda.engines.problem import Params, Problem
+from ppl_lda.engines.search import search
+from ppl_lda.ppl import MeanField, Structure
 
 _ITERATIONS = 200
 _SETTLED = 1e-9
@@ -11,13 +13,20 @@ _SETTLED = 1e-9
 LIMITS = (1e-10, 1e6)
 
 
-def maximise_priors(problem: Problem, params: Params, local_only: bool = False) -> None:
-    """The M-step: move each learned prior to the maximum of the bound."""
+def maximise_priors(problem: Problem, params: Params, mean_field: MeanField) -> None:
+    """The M-step: move each learned prior to the maximum of the bound, and any other parameter toward it."""
     for name, table in problem.outline.learned_priors.items():
-        if table.local or not local_only:
+        if table.local or not mean_field.point_topics:
             concentration = torch.atleast_2d(params[str(table.param)])
             mean_log = problem.kernels.expected_log(concentration).mean(0, dtype=torch.float64)
             params[name] = newton(params[name], mean_log)
+
+    def bound(structure: Structure) -> Tensor:
+        own = mean_field.local_objective(structure, {}, names := structure.free_params)
+        return own + mean_field.global_objective(structure, names) if structure.batch.ids[0] == 0 else own
+
+    if not problem.outline.needs_gradient_steps:
+        search(problem, params, bound, problem.chunks)
 
 
 def newton(start: Tensor, mean_log: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -17,7 +18,8 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.kernels import choose_backend, load_backend, use_threads
 from ppl_lda.kernels.layout import word_major
 from ppl_lda.models.base import TopicModel
-from ppl_lda.ppl import Batch, MeanField, Parameters, Structure, isolated, read_structure
+from ppl_lda.ppl import Batch, MeanField, NotConjugate, Parameters, Structure, isolated, read_structure
+from ppl_lda.ppl.structure import ROUTES
 
 Params = dict[str, Tensor]
 T = TypeVar("T")
@@ -25,6 +27,8 @@ T = TypeVar("T")
 # Work on the whole corpus goes in chunks of this many pairs, or of this many enumerated values.
 _FUSED_PAIRS = 2**20
 _ENUMERATED_VALUES = 2**22
+# A model with drawn sites may hold a row of the vocabulary for each document.
+_SAMPLED_DOCUMENTS = 1024
 _OUTLINE_DOCUMENTS = 4
 
 
@@ -35,10 +39,12 @@ class Problem:
         outline: the model's structure on a few documents, known once `start` has run.
         local_params: the parameters that have a row per document, likewise.
         route: the most general route that any batch has needed.
+        is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
     """
 
     outline: Structure
     local_params: set[str]
+    is_new = False
 
     def __init__(
         self,
@@ -57,16 +63,20 @@ class Problem:
                 f"corpus must be a Corpus, not {type(corpus).__name__}. "
                 "Make one with Corpus.read, from_texts, from_tokens or from_counts."
             )
-        self.model, self.corpus, self.seed = model, corpus, whole_number("seed", seed, 0)
+        self.model = model if model.known else model.prepared(corpus)
+        self.corpus, self.seed = corpus, whole_number("seed", seed, 0)
         self.threads = torch.get_num_threads() if threads is None else whole_number("threads", threads)
         self.device, self.dtype = _usable(device), one_of("dtype", dtype, (torch.float32, torch.float64))
         self.backend = choose_backend(backend, self.device, self.dtype)
         self.kernels = load_backend(self.backend)
         self.n_tokens, self.route = corpus.n_tokens, "fused"
+        self._memo: dict[Any, Tensor] = {}
 
     def on(self, corpus: Corpus) -> "Problem":
         """The same model and settings, on other documents."""
-        return Problem(self.model, corpus, self.seed, self.threads, self.backend, self.device, self.dtype)
+        other = Problem(self.model, corpus, self.seed, self.threads, self.backend, self.device, self.dtype)
+        other.is_new = self.is_new
+        return other
 
     def random(self, *key: int | str) -> np.random.Generator:
         """The stream that belongs to this seed and key, such as `("order", state.passes)`."""
@@ -82,10 +92,9 @@ class Problem:
     def start(self, given: Params | None = None) -> Params:
         """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
         params = dict(given or {})
-        with Parameters(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as served:
-            self.outline = outline = self._read(served.batch)
-        self.local_params = served.local
-        outline.require_params(served.local)
+        with self.reading(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as outline:
+            self.outline, self.local_params = outline, outline.local_params
+        outline.require_params()
         for table in outline.tables.values():
             name = str(table.param)
             value = params[name] if name in (given or {}) else params[name].to(self.dtype)
@@ -93,18 +102,20 @@ class Problem:
         return params
 
     def batch(self, rows: Any = None) -> Batch:
-        return self.corpus.batch(rows, self.device)
+        return replace(self.corpus.batch(rows, self.device), memo=self._memo)
 
     @contextmanager
     def reading(self, params: Params, batch: Batch) -> Iterator[Structure]:
         """The structure on a batch. What is written to its tables' concentrations reaches `params`."""
-        with Parameters(params, batch):
-            yield self._read(batch)
+        if self.is_new:
+            torch.default_generator.manual_seed(self.seed)
+        with Parameters(params, batch, self.model):
+            yield self.note(read_structure(self.model.model, self.model.guide, batch, self.is_new))
 
     def map(self, params: Params, function: Callable[[Structure], T], enumerated: bool = False) -> list[T]:
         """Apply a function to the structure of each chunk of the corpus. `enumerated` asks for small chunks."""
         results = []
-        for batch in self._chunks(enumerated=True) if enumerated else self._usual_chunks:
+        for batch in self._chunks(enumerated=True) if enumerated else self.chunks:
             with self.reading(params, batch) as structure:
                 results.append(function(structure))
         return results
@@ -119,21 +130,21 @@ class Problem:
         return math.fsum(self.map(params, share))
 
     def note(self, structure: Structure) -> Structure:
-        if structure.route != "fused":
-            self.route = structure.route
+        for name in structure.sampled.keys() ^ getattr(self, "outline", structure).sampled.keys():
+            raise NotConjugate(name, "it is conjugate for some documents but not for others. Use it alike for all.")
+        self.route = max(self.route, structure.route, key=ROUTES.index)
         return structure
 
-    def _read(self, batch: Batch) -> Structure:
-        return self.note(read_structure(self.model.model, self.model.guide, batch))
-
     @cached_property
-    def _usual_chunks(self) -> list[Batch]:
-        return list(self._chunks(enumerated=self.outline.lda is None))
+    def chunks(self) -> list[Batch]:
+        """The corpus, in pieces small enough for its route."""
+        return list(self._chunks(enumerated=self.outline.fused is None))
 
     def _chunks(self, enumerated: bool) -> Iterator[Batch]:
         size = _ENUMERATED_VALUES // math.prod(self.outline.latents.values()) + 1 if enumerated else _FUSED_PAIRS
         starts = self.corpus.counts.indptr
         cuts = np.searchsorted(starts, np.arange(size, starts[-1], size)).tolist()
+        cuts += range(0, len(self.corpus), _SAMPLED_DOCUMENTS) if self.outline.sampled else []
         return (self.batch(slice(*ends)) for ends in pairwise(sorted({0, *cuts, len(self.corpus)})))
 
 

@@ -1,35 +1,64 @@
 """Where mean-field inference begins. From a random start it stalls in a poor optimum; from CVB0's it does not."""
 
-import numpy as np
+import math
 
-from ppl_lda.engines.cvb0 import Collapsed
+import numpy as np
+import torch
+
+from ppl_lda.engines.collapsed import Collapsed
 from ppl_lda.engines.problem import Params, Problem
+from ppl_lda.engines.samplers import DerivedSampler
 from ppl_lda.kernels.layout import padded
+from ppl_lda.ppl import Batch, Structure
 
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}
 
-_SWEEPS = 100
+# The derived kernel is slower.
+_SWEEPS, _DERIVED_SWEEPS = 100, 40
 # CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
 _BUDGET_BYTES = 2**29
 
 
 def begin(problem: Problem, start: str) -> tuple[Params, str]:
-    """The first parameters, and the start that gave them: only a model of LDA's shape has a collapsed one."""
+    """The first parameters, and the start that gave them: a model with no counts to collapse starts at random."""
     params = problem.start()
     for name, table in problem.outline.learned_priors.items():
         if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
             params[name] = params[name].clamp(max=1)
-    if start == "random" or problem.outline.lda is None:
+    if start == "random" or not _has_collapsed_start(problem.outline):
         return params, "random"
-    order, [n_topics] = problem.random("sample").permutation(len(problem.corpus)), problem.outline.latents.values()
-    needed = np.cumsum(np.diff(problem.corpus.counts.indptr)[order]) * padded(n_topics) * problem.dtype.itemsize
+    order, values = problem.random("sample").permutation(len(problem.corpus)), problem.outline.latents.values()
+    size = padded(math.prod(values)) * problem.dtype.itemsize
+    needed = np.cumsum(np.diff(problem.corpus.counts.indptr)[order]) * size
     batch = problem.batch(order[: max(np.searchsorted(needed, _BUDGET_BYTES), 1)])
     with problem.reading(params, batch) as structure:
-        if structure.lda is None:
+        if not _has_collapsed_start(structure):
             return params, "random"
-    collapsed = Collapsed(problem, params, batch)
-    for _ in range(_SWEEPS):
-        collapsed.sweep(_SWEEPS)
+    if structure.document_latents:
+        _start_from_draws(problem, params, batch)
+        return params, "collapsed"
+    collapsed, sweeps = Collapsed(problem, params, batch), _SWEEPS if structure.fused else _DERIVED_SWEEPS
+    for _ in range(sweeps):
+        collapsed.sweep(sweeps)
     collapsed.write()
     return params, "collapsed"
+
+
+def _has_collapsed_start(structure: Structure) -> bool:
+    if structure.fused:
+        return structure.fused[1].table is not None
+    is_whole = all(not factor.is_scaled for factor in structure.factors if factor.table)
+    return is_whole and bool(structure.latents and structure.global_tables)
+
+
+def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
+    """CVB0 cannot move a whole document, but Gibbs can."""
+    with problem.reading(params, batch) as structure, torch.no_grad():
+        priors = {name: table.prior for name, table in structure.tables.items()}
+        sampler = DerivedSampler(problem, structure, priors, 1, "sequential")
+        for sweep in range(_DERIVED_SWEEPS):
+            sampler.sweep(problem.random("start", sweep))
+        for name, (prior, counts) in sampler.tables().items():
+            table = structure.tables[name]
+            table.concentration.copy_(prior[0] + counts[0] * (1 if table.local else batch.scale))

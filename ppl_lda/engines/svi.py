@@ -1,7 +1,7 @@
 """Stochastic variational inference: natural-gradient steps on minibatches, taken by `pyro.infer.SVI`."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,16 @@ from ppl_lda.engines.priors import maximise_priors
 from ppl_lda.engines.problem import Problem
 from ppl_lda.engines.start import STARTS, begin
 from ppl_lda.ppl import NaturalELBO, NaturalGradient, Parameters
-from ppl_lda.ppl.natural import Moments
+from ppl_lda.ppl.adam import Moments
+
+# With gradient steps: the fewest global steps in a pass, and the steps after which Adam's rate has halved.
+_FEWEST_STEPS, _HALF_RATE_STEPS = 8, 300
+# The collapsed start's tables are held for this many steps, or parameters that are still random would blur them.
+_CATCH_UP_STEPS = 40
+# Steps for a document's own parameters: on the first visit, on later ones, and at the end.
+_FIRST_VISIT, _LATER_VISIT, _LAST_VISIT = 60, 8, 60
+# A noisy bound is judged by its means over this many passes.
+_WINDOW = 4
 
 
 @dataclass
@@ -21,6 +30,7 @@ class SVIState(State):
     start: str = "random"
     steps: int = 0
     moments: Moments = field(default_factory=dict)
+    bounds: list[float] = field(default_factory=list)
 
 
 class SVI(Engine):
@@ -33,6 +43,7 @@ class SVI(Engine):
             By default 1e-3 from the collapsed start, and 1e-5 from a random one.
         init: "collapsed" starts from CVB0; "random" is the textbook start.
         step_size: a constant fraction, in place of the schedule.
+        learning_rate: Adam's first rate, on the sampled route. A Torch module's weights get a tenth of it.
     """
 
     def __init__(
@@ -45,39 +56,57 @@ class SVI(Engine):
         tau: float = 10.0,
         kappa: float = 0.7,
         step_size: float | None = None,
+        learning_rate: float = 0.05,
     ) -> None:
         self.passes, self.batch_size = whole_number("passes", passes), whole_number("batch_size", batch_size)
         self.start = one_of("init", init, STARTS)
         self.tol = STARTS[init] if tol is None else number("tol", tol)
         self.tau, self.kappa = number("tau", tau, 1), number("kappa", kappa, 0.5, 1, above=True)
         self.step_size = None if step_size is None else number("step_size", step_size, 0, 1, above=True)
+        self.learning_rate = number("learning_rate", learning_rate, above=True)
 
     def init(self, problem: Problem) -> SVIState:
         params, start = begin(problem, self.start)
         return SVIState(params, start=start)
 
     def step(self, problem: Problem, state: Any) -> SVIState:
-        elbo = NaturalELBO(self.mean_field(problem))
-        optimiser = NaturalGradient(elbo, 1.0, state.moments)
+        is_noisy = problem.outline.needs_gradient_steps
+        elbo = NaturalELBO(replace(self.mean_field(problem), steps=_LATER_VISIT if state.passes else _FIRST_VISIT))
+        optimiser = NaturalGradient(elbo, state.moments)
         svi = pyro.infer.SVI(problem.model.model, problem.model.guide, optimiser, elbo)
         order = problem.random("order", state.passes).permutation(len(problem.corpus))
         batches = np.array_split(order, math.ceil(len(order) / self.batch_size))
-        for rows in batches:
-            optimiser.rate = self.step_size or (1.0 if len(batches) == 1 else (self.tau + state.steps) ** -self.kappa)
-            with Parameters(state.params, batch := problem.batch(rows)):
+        for rows in batches * (math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1):
+            is_exact = len(batches) == 1 and not is_noisy
+            optimiser.rate = self.step_size or (1.0 if is_exact else (self.tau + state.steps) ** -self.kappa)
+            if is_noisy and state.start == "collapsed" and state.steps < _CATCH_UP_STEPS:
+                optimiser.rate = 0
+            optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
+            with Parameters(state.params, batch := problem.batch(rows), problem.model, training=True):
                 svi.step(batch)
             problem.note(elbo.structure)
             state.steps += 1
-        maximise_priors(problem, state.params)
+        maximise_priors(problem, state.params, elbo.mean_field)
         state.objective = problem.elbo(state.params, elbo.mean_field)
+        if is_noisy:
+            state.bounds.append(state.objective)
+            state.change = _trend(state.bounds)
         return state
 
     def finish(self, problem: Problem, state: Any) -> Estimate:
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
         params = {name: value.clone() for name, value in state.params.items()}
-        self.infer(problem, params)
+        problem.map(params, replace(self.mean_field(problem), steps=_LAST_VISIT).converge)
         return Estimate(params, problem.elbo(params, self.mean_field(problem)), {"start": state.start})
 
     def settings(self) -> dict[str, Any]:
-        schedule = {"tau": self.tau, "kappa": self.kappa, "step_size": self.step_size}
+        schedule = {name: getattr(self, name) for name in ("tau", "kappa", "step_size", "learning_rate")}
         return {"passes": self.passes, "batch_size": self.batch_size, "tol": self.tol, "init": self.start, **schedule}
+
+
+def _trend(bounds: list[float]) -> float:
+    """The relative change from one window of passes to the next."""
+    if len(bounds) < 2 * _WINDOW:
+        return math.inf
+    before, after = np.reshape(bounds[-2 * _WINDOW :], (2, _WINDOW)).mean(1)
+    return abs(after / before - 1)

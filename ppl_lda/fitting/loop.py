@@ -93,6 +93,8 @@ def fit(
     if not isinstance(engine, Engine):
         raise TypeError(f"engine must be an Engine, such as SVI(), not {engine!r:.60}.")
     problem = Problem(model, corpus, seed, threads, backend, device, dtype)
+    if model.known:  # it comes from another fit, whose corpus may have had other authors or words
+        problem.model = model.prepared(corpus)
     if not corpus.counts.nnz:
         raise ValueError("The documents hold no words: every one is empty.")
     with problem.isolated("check"):

@@ -1,6 +1,5 @@
 """From an engine's parameters to topics and mixes, through the model's own readouts."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,33 +12,48 @@ from ppl_lda.engines.problem import Params
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.models import BUILT_IN
 from ppl_lda.posterior import Posterior
-from ppl_lda.ppl import Structure
-from ppl_lda.ppl.structure import Table
+from ppl_lda.ppl import Structure, exact
+from ppl_lda.ppl.masked import is_dirichlet
+
+
+class Means(dict[str, Tensor]):
+    """What a model's readouts are given, in float64. Each entry is computed when it is first asked for."""
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+
+    @torch.no_grad()
+    def __missing__(self, name: str) -> Tensor:
+        structure = self.structure
+        if name in structure.tables:
+            value = _copy(structure.tables[name].posterior, torch.float64)
+            value = value.div_(value.sum(-1, keepdim=True)).view(structure.tables[name].site_shape)
+        elif name in structure.latents:
+            logs = {table: torch.atleast_2d(self[table]).log() for table in structure.tables}
+            value = exact.shares(structure, logs, name)
+        else:
+            value = structure.sampled[name].mean if name in structure.sampled else structure.params[name].detach()
+        return self.setdefault(name, value.double())
 
 
 def check_model(problem: Problem) -> None:
     """Refuse a model that cannot be fitted, or read out, before any work."""
     problem.start()
-    outline, means = problem.outline, _means(problem.outline.tables.values())
+    outline, means = problem.outline, Means(problem.outline)
     try:
         topics, mixes = problem.model.topic_word(means), problem.model.doc_topic(means, outline.batch)
     except KeyError as error:
         raise ValueError(
-            f"The model has no Dirichlet site {error}. Define its topic_word and doc_topic, "
-            f"which are given the means of {list(outline.tables)}."
+            f"The model has no site {error}. Define its topic_word and doc_topic, "
+            f"which are given the means of {[*outline.tables, *outline.sampled, *outline.latents]}."
         ) from None
-    if topics.shape[1:] != (outline.batch.n_words,) or mixes.shape[:-1] != outline.batch.ids.shape:
+    if topics.shape[1:] != (outline.batch.n_words,) or mixes.shape != (len(outline.batch.ids), len(topics)):
         raise ValueError("The model's topic_word must give topics x words, and its doc_topic documents x topics.")
 
 
-def mixes(problem: Problem, params: Params, means: dict[str, Tensor] | None = None) -> np.ndarray:
-    """The model's `doc_topic` for every document. `means` has those of the global tables, if they are at hand."""
-    shared = means or _means(problem.outline.global_tables)
-
-    def read(structure: Structure) -> Tensor:
-        return problem.model.doc_topic(shared | _means(structure.local_tables), structure.batch)
-
-    return _array(torch.cat(problem.map(params, read)))
+def mixes(problem: Problem, params: Params) -> np.ndarray:
+    """The model's `doc_topic` for every document."""
+    return _array(torch.cat(problem.map(params, lambda own: problem.model.doc_topic(Means(own), own.batch))))
 
 
 def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.DataFrame) -> Posterior:
@@ -49,13 +63,15 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
             raise ValueError(
                 f"The fit diverged: the parameter {name!r} is no longer finite. Check the model's factors."
             )
-    chunks = problem.map(params, lambda structure: {name: table.prior for name, table in structure.tables.items()})
+    chunks, outline = problem.map(params, _dirichlet_priors), problem.outline
+    sites: dict[str, Any] = {**outline.tables, **outline.sampled}
     priors = {
-        name: _one_row_if_alike(torch.cat([chunk[name] for chunk in chunks]) if table.local else chunks[0][name])
-        for name, table in problem.outline.tables.items()
+        name: _one_row_if_alike(torch.cat([chunk[name] for chunk in chunks]) if sites[name].local else prior)
+        for name, prior in chunks[0].items()
     }
     run = {
-        "model": _describe(problem.model, BUILT_IN),
+        "model": _describe(problem.model, BUILT_IN) | {"facts": problem.model.known or {}},
+        "topic_names": problem.model.topic_names(),
         "engine": _describe(engine, METHODS),
         "local_params": sorted(problem.local_params),
         "tables": {name: table.param for name, table in problem.outline.tables.items()},
@@ -63,10 +79,9 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,
     }
-    means = _means(problem.outline.tables.values())
     return Posterior(
-        topic_word=_array(problem.model.topic_word(means)),
-        doc_topic=mixes(problem, params, means),
+        topic_word=_array(problem.model.topic_word(Means(outline))),
+        doc_topic=mixes(problem, params),
         params={name: _array(value) for name, value in params.items()},
         priors=priors,
         draws=estimate.draws,
@@ -82,9 +97,10 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
     )
 
 
-def _means(tables: Iterable[Table]) -> dict[str, Tensor]:
-    copies = {table.name: _copy(table.concentration, torch.float64) for table in tables}
-    return {name: table.div_(table.sum(-1, keepdim=True)) for name, table in copies.items()}
+def _dirichlet_priors(structure: Structure) -> dict[str, Tensor]:
+    drawn = [site for site in structure.sampled.values() if is_dirichlet(site.prior)]
+    priors = {site.name: torch.atleast_2d(site.prior.concentration) for site in drawn}
+    return priors | {name: table.prior for name, table in structure.tables.items()}
 
 
 def _copy(tensor: Tensor, dtype: torch.dtype) -> Tensor:

@@ -1,7 +1,8 @@
 """Result: a fitted model, and what can be asked of it."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import torch
 
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
+from ppl_lda.corpus.columns import without_columns
 from ppl_lda.engines import METHODS, SVI, Engine, Problem
 from ppl_lda.engines.problem import Params
 from ppl_lda.fitting.readout import mixes
@@ -56,10 +58,14 @@ class Result(Posterior):
         corpus = self._training(None) if reference is None else self.align(reference)[0]
         return coherence(self.top_words(n), corpus, measure)
 
-    def transform(self, documents: Any, *, threads: int | None = None) -> np.ndarray:
-        """Topic mixes for texts, token lists, a Corpus or a count matrix. Unknown words are left out."""
+    def transform(self, documents: Any, *, metadata: Any = None, threads: int | None = None) -> np.ndarray:
+        """Topic mixes for texts, token lists, a Corpus or a count matrix. Unknown words are left out.
+
+        `metadata` is for a model that reads authors or covariates, if the documents bring none of their own.
+        """
         corpus, _ = self.align(documents)
-        problem = self._pose(corpus, threads)
+        corpus = corpus if metadata is None else corpus.with_metadata(metadata)
+        problem = self._pose_new(corpus, threads)
         if n_empty := int((np.diff(corpus.counts.indptr) == 0).sum()):
             message = f"{n_empty} of {len(corpus)} documents have no word that the model knows, and get the prior mean."
             warnings.warn(message, stacklevel=2)
@@ -73,7 +79,7 @@ class Result(Posterior):
     ) -> Score:
         """Held-out likelihood, with its standard error. The methods and their settings are those of `held_out`."""
         corpus, n_unknown = self.align(documents)
-        return score(self._pose(corpus, threads), self._params(local=False), n_unknown, method, seed, settings)
+        return score(self._pose_new(corpus, threads), self._params(local=False), n_unknown, method, seed, settings)
 
     def perplexity(self, corpus: Any, *, seed: int = 0) -> float:
         """Held-out perplexity by document completion. Lower is better."""
@@ -87,7 +93,7 @@ class Result(Posterior):
         with problem.isolated(), problem.reading(self._params(), problem.batch([document])) as structure:
             mean_field = self.engine.mean_field(problem)
             log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
-            phi = exact.log_phi(structure, log_tables).detach().exp().T.numpy()
+            phi = exact.beliefs(structure, log_tables).joint(structure).detach().flatten(0, 1).T.numpy()
         return pd.DataFrame(phi, pd.Index([self.vocabulary[word] for word in structure.batch.word], name="word"))
 
     def elbo_terms(self, corpus: Corpus | None = None) -> pd.Series:
@@ -123,6 +129,12 @@ class Result(Posterior):
         counts = {"doc_lengths": self.doc_lengths, "term_frequency": self.word_counts}
         return {**tables, **counts, "vocab": list(self.vocabulary), "sort_topics": False, "start_index": 0}
 
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(type(vars(self).get("model")), name, None)
+        if not getattr(method, "is_readout", False):
+            raise AttributeError(f"A result of this model has no attribute {name!r}.")
+        return partial(getattr(self.model, name), self)
+
     def _repr_html_(self) -> str:
         return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes)
 
@@ -135,6 +147,12 @@ class Result(Posterior):
             name = self.run["model"]["name"]
             raise ValueError(f"This was fitted with your own model, {name}. Pass it in: load(path, model={name}(...)).")
         return Problem(self.model, corpus, self.run["seed"], threads, dtype=getattr(torch, self.run["dtype"]))
+
+    def _pose_new(self, corpus: Corpus, threads: int | None) -> Problem:
+        metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())
+        problem = self._pose(replace(corpus, metadata=metadata), threads)
+        problem.is_new = True
+        return problem
 
     def _params(self, local: bool = True) -> Params:
         kept = {name: value for name, value in self.params.items() if local or name not in self.run["local_params"]}
@@ -157,6 +175,7 @@ def load(path: str | PathLike, model: TopicModel | None = None) -> Result:
     try:
         if model is None and posterior.run["model"]["key"]:
             model = BUILT_IN[posterior.run["model"]["key"]](**posterior.run["model"]["settings"])
+        model = model and model.knowing(posterior.run["model"].get("facts", {}))
         saved = posterior.run["engine"]
         engine = METHODS[saved["key"]](**saved["settings"]) if saved["key"] else SVI()
     except (KeyError, TypeError) as error:

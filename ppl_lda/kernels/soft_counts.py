@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .blocks import Blocks
-from .layout import padded
+from .first_topics import first_topics
+from .layout import padded, unbroadcast
 from .pairs import Pairs
 
 # Each diagonal reads the counts left by the one before, so more of them come closer to a sequential scan.
@@ -44,7 +45,7 @@ class SoftCounts:
         blocks = Blocks.cut(pairs, _DIAGONALS)
         order = torch.as_tensor(blocks.order, device=device)
         document, word, count = pairs.document[order], pairs.word[order], pairs.count[order].to(dtype)
-        topic = torch.as_tensor(random.integers(n_topics, size=len(order)), device=device)
+        topic = first_topics(alpha, eta, document, word, 1, random)[0].long()
 
         phi = torch.zeros(len(order), padded(n_topics), dtype=dtype, device=device).scatter_(1, topic[:, None], 1)
         doc_table = phi.new_zeros(pairs.n_documents, phi.shape[1]).index_put_((document, topic), count, True)
@@ -53,6 +54,8 @@ class SoftCounts:
         none = totals.new_zeros(())
         state = cls(n_topics, blocks, document, word, count, phi, none, none, doc_table, word_table, totals)
         state.set_priors(alpha, eta)
+        # A forbidden topic stays at the floor, or it would feed on its own tiny counts.
+        doc_table[:, :n_topics].masked_fill_(alpha == 0, -torch.inf)
         return state
 
     def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
@@ -61,6 +64,12 @@ class SoftCounts:
         self.alpha, self.eta = alpha, eta
         self.totals[: self.n_topics] = self.word_table[:, : self.n_topics].sum(0, dtype=torch.float64)
         self.floors = max(float(alpha.min()), _SMALLEST_PRIOR), max(float(eta.min()), _SMALLEST_PRIOR)
+
+    def expected(self) -> tuple[Tensor, Tensor]:
+        """n_dk and n_kw."""
+        tables = (self.gamma, self.alpha), (self.lambda_, self.eta)
+        n_dk, n_kw = (table.sub_(unbroadcast(prior).to(table.dtype)).relu_() for table, prior in tables)
+        return n_dk.masked_fill_(self.alpha == 0, 0), n_kw
 
     @property
     def gamma(self) -> Tensor:

@@ -1,35 +1,50 @@
-"""Document completion: fit each document's mix on half of its tokens, and score the other half."""
+"""Document completion: fit each document's own sites on half of its tokens, and score the other half."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ppl_lda.corpus.halves import halve
 from ppl_lda.engines import Problem
 from ppl_lda.engines.problem import Params
-from ppl_lda.kernels import reference
+from ppl_lda.kernels import Pairs, reference
 from ppl_lda.kernels.reference.dirichlet import log_mean
 from ppl_lda.metrics.score import Score
 from ppl_lda.ppl import MeanField, Structure, exact
 
 ITERATIONS = 100
+# A word's probability is averaged over this many draws of the sites that are not conjugate.
+_DRAWS = 32
 
 
 def complete_documents(problem: Problem, shared: Params, seed: int) -> Score:
     """Score a model by its own predictive distribution. Every engine's tables are read alike, as their means."""
-    halves = halve(problem.corpus.counts, seed)
-    observed, held_out = (problem.on(replace(problem.corpus, counts=half)) for half in halves)
+    seen, unseen = halve(problem.corpus.counts, seed)
+    observed = problem.on(replace(problem.corpus, counts=seen))
+    points = MeanField(observed.kernels, ITERATIONS, 0, point_topics=True, point_mixes=True)
+
+    def score(structure: Structure) -> Tensor:
+        points.converge(structure)
+        return _log_likelihoods(structure, Pairs.from_counts(unseen[structure.batch.ids.cpu().numpy()], problem.device))
+
     with observed.isolated():
-        params = observed.start(shared)
-        observed.map(params, MeanField(observed.kernels, ITERATIONS, 0, point_topics=True, point_mixes=True).converge)
-        log_likelihoods = np.concatenate(held_out.map(held_out.start(params), _log_likelihoods))
-    return Score("completion", log_likelihoods, np.asarray(held_out.corpus.counts.sum(1)).ravel())
+        log_likelihoods = torch.cat(observed.map(observed.start(shared), score)).cpu().numpy()
+    return Score("completion", log_likelihoods, np.asarray(unseen.sum(1)).ravel())
 
 
-def _log_likelihoods(structure: Structure) -> np.ndarray:
-    batch = structure.batch
-    logs = {name: log_mean(table.concentration.detach().double()) for name, table in structure.tables.items()}
-    if structure.lda:
-        return reference.log_likelihoods(batch.pairs, *(logs[table.name] for table in structure.lda)).cpu().numpy()
-    pairs = exact.log_predictive(structure, logs).detach()
-    return pairs.new_zeros(len(batch.ids)).index_add_(0, batch.document, pairs * batch.count).cpu().numpy()
+@torch.no_grad()
+def _log_likelihoods(seen: Structure, pairs: Pairs) -> Tensor:
+    logs = {name: log_mean(table.posterior.double()) for name, table in seen.tables.items()}
+    if seen.lda:
+        return reference.log_likelihoods(pairs, *(logs[table.name] for table in seen.lda))
+    by_draw = []
+    for _ in range(_DRAWS if seen.sampled else 1):
+        seen = seen.again()
+        # The draws come from the guide on the observed half, so an amortised guide never sees the scored words.
+        unseen = seen.again(pairs)
+        by_draw.append(exact.log_predictive(unseen, logs))
+    by_document = exact.sum_by_document(unseen, torch.stack(by_draw).logsumexp(0) - math.log(len(by_draw)))
+    return (exact.beliefs(seen, logs).log_c[:, 0] + by_document).logsumexp(0)

@@ -16,10 +16,11 @@ _FEWEST_DRAWS = 4
 
 def to_arviz(result: Posterior) -> Any:
     """A DataTree of the draws. Each chain's topics are renumbered to match the result's."""
-    coordinates = {"coords": {"topic": np.arange(result.n_topics)}, "dims": {"topic_share": ["topic"]}}
+    draws = _aligned_draws(result)
+    coordinates = {"coords": {"topic": np.arange(draws["topic_share"].shape[-1])}, "dims": {"topic_share": ["topic"]}}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Found chain dimension to be longer")
-        return require("arviz_base", "diagnostics").from_dict({"posterior": _aligned_draws(result)}, **coordinates)
+        return require("arviz_base", "diagnostics").from_dict({"posterior": draws}, **coordinates)
 
 
 def diagnose(result: Posterior) -> pd.DataFrame:
@@ -35,7 +36,7 @@ def diagnose(result: Posterior) -> pd.DataFrame:
         found = {"r_hat": arviz.rhat(tree), "ess": arviz.ess(tree)}
     table = pd.DataFrame(
         {name: np.r_[values["log_joint"].values, values["topic_share"].values] for name, values in found.items()},
-        pd.Index(["log_joint", *(f"topic_share[{k}]" for k in range(result.n_topics))], name="quantity"),
+        pd.Index(["log_joint", *(f"topic_share[{k}]" for k in found["ess"]["topic"].values)], name="quantity"),
     )
     if n_bad := int((table["r_hat"] > _LARGEST_R_HAT).sum()):
         warnings.warn(
@@ -54,8 +55,7 @@ def _aligned_draws(result: Posterior) -> dict[str, np.ndarray]:
             f"{result.run['engine']['name']} makes no draws. Read its history, and compare seeds with stability()."
         )
     tokens = result.draws["topic_tokens"]
-    orders = [
-        align_topics(result.topic_word, own).second for own in result.draws.get("topic_word", [result.topic_word])
-    ]
+    chains = result.draws.get("topic_word", [])
+    orders = [align_topics(chains[result.run["chain"]], own).second for own in chains] or [slice(None)]
     aligned = np.stack([chain[:, order] for chain, order in zip(tokens, orders, strict=True)])
     return {"log_joint": result.draws["log_joint"], "topic_share": aligned / aligned.sum(-1, keepdims=True)}

@@ -20,5 +20,6 @@ def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np
     mean = concentration / total
     if (variance := result.draws.get(f"variance/{site}")) is not None:
         total = (mean * (1 - mean) / variance[rows].clip(np.finfo(np.float32).tiny) - 1).clip(1e-12)
-    low, high = (np.where(mean < 1, betaincinv(total * mean, total * (1 - mean), q), 1) for q in (tail, 1 - tail))
+    is_free = (mean > 0) & (mean < 1)
+    low, high = (np.where(is_free, betaincinv(total * mean, total * (1 - mean), q), mean) for q in (tail, 1 - tail))
     return low, high

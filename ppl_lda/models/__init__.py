@@ -1,9 +1,32 @@
-"""One file per model: its generative story and its guide."""
+"""One file per model: its generative story, its guide and its readouts."""
 
-from ppl_lda.models.base import Simulation, TopicModel
+from ppl_lda.models.author_topic import AuthorTopic
+from ppl_lda.models.base import Simulation, TopicModel, readout
+from ppl_lda.models.correlated import CTM
+from ppl_lda.models.dmr import DMR
+from ppl_lda.models.labeled import LabeledLDA
 from ppl_lda.models.lda import LDA
+from ppl_lda.models.prodlda import ProdLDA
+from ppl_lda.models.seeded import SeededLDA
+from ppl_lda.models.supervised import SupervisedLDA
+from ppl_lda.models.unigrams import MixtureOfUnigrams
 
 # The models that a file may name. Nothing else is ever built from a file.
-BUILT_IN: dict[str, type[TopicModel]] = {"LDA": LDA}
+_MODELS = (LDA, SeededLDA, LabeledLDA, AuthorTopic, MixtureOfUnigrams, DMR, CTM, SupervisedLDA, ProdLDA)
+BUILT_IN: dict[str, type[TopicModel]] = {model.__name__: model for model in _MODELS}
 
-__all__ = ["BUILT_IN", "LDA", "Simulation", "TopicModel"]
+__all__ = [
+    "BUILT_IN",
+    "CTM",
+    "DMR",
+    "LDA",
+    "AuthorTopic",
+    "LabeledLDA",
+    "MixtureOfUnigrams",
+    "ProdLDA",
+    "SeededLDA",
+    "Simulation",
+    "SupervisedLDA",
+    "TopicModel",
+    "readout",
+]

@@ -1,7 +1,9 @@
 """What every model has: a story, a guide, and readouts."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from copy import copy
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -9,9 +11,18 @@ from torch import Tensor
 
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.arguments import as_metadata
+from ppl_lda.corpus.arguments import Words, as_metadata, as_vocabulary
 from ppl_lda.ppl import Batch
 from ppl_lda.ppl.simulation import draw_tokens
+
+Means = Mapping[str, Tensor]
+Method = TypeVar("Method", bound=Callable)
+
+
+def readout(method: Method) -> Method:
+    """Mark a model's `method(self, result, ...)`, which users then call as `result.method(...)`."""
+    vars(method)["is_readout"] = True
+    return method
 
 
 class Simulation(NamedTuple):
@@ -22,7 +33,17 @@ class Simulation(NamedTuple):
 
 
 class TopicModel(ABC):
-    """Subclass this, or `LDA`, to write a model. The readouts take the mean of each Dirichlet site, by name."""
+    """Subclass this, or `LDA`, to write a model.
+
+    `topic_word` and `doc_topic` are given `means`: each parameter and each continuous site's posterior mean, by name.
+    For a discrete site it has documents x values: its probabilities, or their mean over the document's tokens.
+
+    Attributes:
+        targets: the metadata columns that the model predicts, which are hidden from it in new documents.
+    """
+
+    targets: tuple[str, ...] = ()
+    known: dict[str, Any] | None = None
 
     @abstractmethod
     def model(self, batch: Batch) -> None:
@@ -32,17 +53,42 @@ class TopicModel(ABC):
     def guide(self, batch: Batch) -> None:
         """The same latent sites, in the same order."""
 
-    def topic_word(self, means: dict[str, Tensor]) -> Tensor:
+    def topic_word(self, means: Means) -> Tensor:
         """Topics x words."""
         return means["beta"]
 
-    def doc_topic(self, means: dict[str, Tensor], batch: Batch) -> Tensor:
+    def doc_topic(self, means: Means, batch: Batch) -> Tensor:
         """The batch's documents x topics."""
         return means["theta"]
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments, as plain data for a model file."""
         return {}
+
+    def topic_names(self) -> list[str]:
+        """The names of the first topics, if they have any."""
+        return []
+
+    def survey(self, corpus: Corpus) -> dict[str, Any]:
+        """Plain data that the training corpus fixes, such as its authors. It becomes `facts`, and is saved."""
+        return {}
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        if self.known is None:
+            raise ValueError(f"This {type(self).__name__} has seen no corpus yet. Use model.prepared(corpus).")
+        return self.known
+
+    def prepared(self, corpus: Corpus) -> Self:
+        """The model with the facts of this corpus, as `fit` uses it."""
+        return self.knowing(self.survey(corpus))
+
+    def knowing(self, facts: dict[str, Any]) -> Self:
+        if not facts:
+            return self
+        model = copy(self)
+        model.known = facts
+        return model
 
     def simulate(
         self,
@@ -53,18 +99,24 @@ class TopicModel(ABC):
         seed: int = 0,
         given: dict[str, Any] | None = None,
         metadata: Any = None,
+        vocabulary: Words | None = None,
     ) -> Simulation:
         """Draw a corpus from the model.
 
         Args:
             length: tokens per document; one number, or one for each.
-            given: values for sites to keep fixed, such as `{"beta": planted_topics}`.
+            given: values for sites and parameters to keep fixed, such as `{"beta": planted_topics}`.
+                None has an observed site drawn.
+            vocabulary: the words, in place of `n_words` numbered ones.
         """
-        shape = whole_number("n_documents", n_documents), whole_number("n_words", n_words)
+        names = None if vocabulary is None else as_vocabulary(vocabulary)
+        words = names or tuple(map(str, range(whole_number("n_words", n_words))))
+        shape = whole_number("n_documents", n_documents), len(words)
         if np.shape(length) not in ((), shape[:1]):
             raise ValueError(f"length must be one number, or one for each of the {n_documents} documents.")
         lengths = np.array([whole_number("length", n, 0) for n in np.broadcast_to(length, shape[:1]).tolist()])
         metadata = as_metadata(metadata, shape[0])
-        words, values = draw_tokens(self.model, lengths, shape[1], metadata, given or {}, whole_number("seed", seed, 0))
-        counts = csr_matrix((np.ones_like(words), (np.repeat(np.arange(shape[0]), lengths), words)), shape)
-        return Simulation(Corpus.from_counts(counts, metadata=metadata), values)
+        model = self if self.known else self.prepared(Corpus(csr_matrix(shape, dtype=int), words, metadata))
+        drawn, values = draw_tokens(model.model, lengths, words, metadata, given or {}, whole_number("seed", seed, 0))
+        counts = csr_matrix((np.ones_like(drawn), (np.repeat(np.arange(shape[0]), lengths), drawn)), shape)
+        return Simulation(Corpus.from_counts(counts, names, metadata), values)

@@ -3,14 +3,13 @@
 from typing import Any
 
 import pyro
-import torch
-from pyro.distributions import Dirichlet, constraints
+from pyro.distributions import Dirichlet
 from torch import Tensor
 
 from ppl_lda.checks import whole_number
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.prior import Learning, Prior
-from ppl_lda.ppl import Batch, Choice, Responsibilities
+from ppl_lda.ppl import Batch, Choice, Responsibilities, free_dirichlet
 
 
 class LDA(TopicModel):
@@ -27,24 +26,19 @@ class LDA(TopicModel):
         alpha, eta = self.priors(batch)
         with pyro.plate("topics", self.n_topics):
             beta = pyro.sample("beta", Dirichlet(eta))
-        with pyro.plate("documents", batch.corpus_size, subsample=batch.ids):
+        with batch.documents():
             theta = pyro.sample("theta", Dirichlet(alpha))
         with batch.tokens():
             z = pyro.sample("z", Choice(theta, batch.document))
             pyro.sample("w", Choice(beta, z), obs=batch.word)
 
     def guide(self, batch: Batch) -> None:
-        def near_one(*shape: int) -> Tensor:
-            return torch.empty(shape, dtype=torch.float64).uniform_(0.8, 1.2)
-
         with pyro.plate("topics", self.n_topics):
-            lambda_ = pyro.param("lambda", lambda: near_one(self.n_topics, batch.n_words), constraints.positive)
-            pyro.sample("beta", Dirichlet(lambda_, validate_args=False))
-        with pyro.plate("documents", batch.corpus_size, subsample=batch.ids):
-            gamma = pyro.param("gamma", lambda: near_one(batch.corpus_size, self.n_topics), constraints.positive, 1)
-            pyro.sample("theta", Dirichlet(gamma, validate_args=False))
+            pyro.sample("beta", topics := free_dirichlet("lambda", self.n_topics, batch.n_words))
+        with batch.documents():
+            pyro.sample("theta", mixes := free_dirichlet("gamma", batch.corpus_size, self.n_topics))
         with batch.tokens():
-            phi = Responsibilities(gamma, batch.document, lambda_, batch.word)
+            phi = Responsibilities(mixes.concentration, batch.document, topics.concentration, batch.word)
             pyro.sample("z", phi, infer={"enumerate": "parallel"})
 
     def __init__(
@@ -58,11 +52,10 @@ class LDA(TopicModel):
         self.n_topics = whole_number("n_topics", n_topics)
         self._alpha = Prior("alpha", alpha, learn_alpha, default=0.1, usual="vector")
         self._eta = Prior("eta", eta, learn_eta, default=0.1, usual="symmetric")
-        self._alpha.check(self.n_topics, "topics")
+        self._alpha.check(self.n_topics)
 
     def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """alpha and eta, as vectors over topics and words."""
-        self._eta.check(batch.n_words, "words")
         return self._alpha(self.n_topics, batch.ids.device), self._eta(batch.n_words, batch.ids.device)
 
     @property
@@ -74,5 +67,4 @@ class LDA(TopicModel):
         return self._eta.value
 
     def settings(self) -> dict[str, Any]:
-        priors = {"alpha": self._alpha.value.tolist(), "eta": self._eta.value.tolist()}
-        return {"n_topics": self.n_topics, **priors, "learn_alpha": self._alpha.learn, "learn_eta": self._eta.learn}
+        return {"n_topics": self.n_topics, **self._alpha.settings(), **self._eta.settings()}

@@ -32,12 +32,17 @@ class Prior:
             raise ValueError(f"learn_{name}='symmetric' needs one number as the start for {name}, not a vector.")
         self.learn = learn or False
 
-    def check(self, size: int, entries: str) -> None:
+    def settings(self) -> dict[str, Any]:
+        return {self.name: self.value.tolist(), f"learn_{self.name}": self.learn}
+
+    def check(self, size: int) -> None:
         if self.value.dim() and len(self.value) != size:
+            entries = "topics" if self.name == "alpha" else "words"
             raise ValueError(f"{self.name} has {len(self.value)} entries, but there are {size} {entries}.")
 
     def __call__(self, size: int, device: torch.device) -> Tensor:
         """The vector for a model to use. If it is learned, it is a `pyro.param`."""
+        self.check(size)
         value = self.value.to(device).expand(size)
         if not self.learn:
             return value

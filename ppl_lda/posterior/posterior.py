@@ -42,12 +42,17 @@ class Posterior:
         return len(self.topic_word)
 
     @property
-    def alpha(self) -> np.ndarray:
-        return self.priors["theta"]
+    def alpha(self) -> np.ndarray | None:
+        return self.priors.get("theta")
 
     @property
-    def eta(self) -> np.ndarray:
-        return self.priors["beta"]
+    def eta(self) -> np.ndarray | None:
+        return self.priors.get("beta")
+
+    @property
+    def topic_names(self) -> list[str]:
+        """A name for each topic: its label, its group of seed words, or else an empty string."""
+        return (self.run.get("topic_names", []) + [""] * self.n_topics)[: self.n_topics]
 
     @property
     def lambda_(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Batch: the documents that one call of a model or guide sees."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,11 +24,14 @@ class Batch:
     Attributes:
         ids: the documents' rows in the corpus, ascending.
         document, word, count: per pair, its document's position in `ids`, its word, and how often it occurs.
+        memo: what `per_document` has computed, shared by the batches of one fit.
     """
 
     ids: Tensor
     pairs: Pairs
     corpus_metadata: pd.DataFrame
+    vocabulary: Sequence[str] = ()
+    memo: dict[Any, Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, counts: csr_matrix, metadata: pd.DataFrame, rows: Any = None, device: Any = None) -> Self:
@@ -64,6 +68,17 @@ class Batch:
         """One row per document of the batch."""
         return self.corpus_metadata.iloc[self.ids.cpu().numpy()]
 
+    def per_document(self, function: Callable[[pd.DataFrame], Any]) -> Tensor:
+        """The batch's rows of `function(the corpus's metadata)`. A fit calls the same function only once."""
+        if function not in self.memo:
+            self.memo[function] = torch.tensor(np.asarray(function(self.corpus_metadata)), device=self.ids.device)
+        return self.memo[function][self.ids]
+
+    def dense_counts(self) -> Tensor:
+        """Documents x words, in float32, for an amortised guide."""
+        counts = torch.zeros(len(self.ids), self.n_words, device=self.ids.device)
+        return counts.index_put_((self.document, self.word), self.count.float())
+
     @property
     def scale(self) -> float:
         """How many of the corpus's documents each of the batch's stands for."""
@@ -73,6 +88,10 @@ class Batch:
     def weight(self) -> Tensor:
         """How many of the corpus's tokens each pair stands for."""
         return self.count.double() * self.scale
+
+    def documents(self) -> pyro.plate:
+        """A plate over the corpus's documents, of which these are a subsample."""
+        return pyro.plate("documents", self.corpus_size, subsample=self.ids)
 
     def tokens(self) -> pyro.plate:
         """A plate over the pairs, each scaled by its count and by the share of the corpus that the batch is."""

@@ -15,7 +15,7 @@ from ppl_lda.ppl.reading import read_structure
 class ExactELBO(ELBO):
     """The ELBO of a conjugate model with no sampling noise, for `pyro.infer.SVI` and any Pyro optimiser.
 
-    On a minibatch it is an unbiased estimate of the whole corpus's. As in Pyro, the loss is minus the ELBO.
+    On a minibatch, or with drawn sites, it is an unbiased estimate. As in Pyro, the loss is minus the ELBO.
     """
 
     def terms(self, model: Callable, guide: Callable, batch: Batch) -> dict[str, Tensor]:

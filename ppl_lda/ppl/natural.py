@@ -6,28 +6,25 @@ from typing import Any
 
 import torch
 from pyro.optim import PyroOptim
-from torch import Tensor
-from torch.distributions import transform_to
 
 from ppl_lda.kernels.layout import unbroadcast
-from ppl_lda.kernels.reference import dirichlet_kl
+from ppl_lda.ppl.adam import Moments, adam_step
 from ppl_lda.ppl.batch import Batch
 from ppl_lda.ppl.elbo import ExactELBO
-from ppl_lda.ppl.exact import bound_terms
 from ppl_lda.ppl.mean_field import MeanField
+from ppl_lda.ppl.parameters import IN_MODULE
 from ppl_lda.ppl.reading import read_structure
 from ppl_lda.ppl.structure import Structure
 
-_ADAM_RATE = 0.05
-_ADAM_DECAYS = (0.9, 0.99)
-
-Moments = dict[str, tuple[int, Tensor, Tensor]]
+# A network's output adds up many weights, so each must move less than a parameter on its own.
+_MODULE_RATE = 0.1
 
 
 class NaturalELBO(ExactELBO):
     """Converges the local parameters, and gives each global table its natural gradient, `lambda - target`.
 
-    A step does not need the bound's value, so it returns NaN; `loss` computes it.
+    On the sampled route the other global parameters get reparameterised gradients. A step does not need the bound's
+    value, so it returns NaN; `loss` computes it.
     """
 
     structure: Structure
@@ -37,42 +34,32 @@ class NaturalELBO(ExactELBO):
         self.mean_field = mean_field
 
     def loss_and_grads(self, model: Callable, guide: Callable, batch: Batch) -> float:
-        self.structure = structure = read_structure(model, guide, batch)
+        structure, mean_field = read_structure(model, guide, batch), self.mean_field
         structure.require_params()
-        for name, counts in self.mean_field.converge(structure).items():
+        self.structure = structure = mean_field.ascend(structure)
+        for name, counts in mean_field.converge_tables(structure).items():
             table = structure.tables[name]
             with torch.no_grad():
+                counts = counts.to(table.concentration.dtype)
                 gradient = torch.sub(table.concentration, counts, out=counts)
                 gradient -= unbroadcast(table.prior).to(counts.dtype)
             leaf = structure.params[str(table.param)]
             leaf.grad = gradient.view_as(leaf)
-        if structure.free_params:
-            loss = -_bound_for_gradients(structure.again())
+        if names := _trained_by_adam(structure):
+            current = structure.again() if structure.log_guide else structure
+            own = mean_field.local_objective(current, {}, names)
+            loss = -mean_field.global_objective(current, names) - batch.scale * own
             if loss.requires_grad:
-                loss.backward(inputs=[structure.params[name] for name in structure.free_params])
+                loss.backward(inputs=[structure.params[name] for name in names])
         return math.nan
 
 
-def _bound_for_gradients(structure: Structure) -> Tensor:
-    """The ELBO, less terms that no free parameter reaches: on the fused route, those of the tokens."""
-    if structure.lda is None:
-        shared, own = (list(terms.values()) for terms in bound_terms(structure))
-    else:
-        own, shared = ([-dirichlet_kl(table.concentration.detach(), table.prior)] for table in structure.lda)
-        own += [factor.score({}).sum() for factor in structure.at("document")]
-        shared += [factor.score({}).sum() for factor in structure.at("corpus")]
-    return torch.as_tensor(sum(shared) + structure.batch.scale * sum(own))
-
-
 class NaturalGradient(PyroOptim):
-    """SGD at `rate` for the tables, and Adam for free parameters.
+    """SGD at `rate` for the tables, and Adam at `learning_rate` for the rest. The caller keeps Adam's `moments`."""
 
-    Pyro's own optimisers key their state by the global store, so Adam's `moments` are the caller's to keep.
-    """
-
-    def __init__(self, elbo: NaturalELBO, rate: float, moments: Moments) -> None:
-        super().__init__(torch.optim.SGD, {"lr": rate})
-        self.elbo, self.rate, self.moments = elbo, rate, moments
+    def __init__(self, elbo: NaturalELBO, moments: Moments) -> None:
+        super().__init__(torch.optim.SGD, {"lr": 1.0})
+        self.elbo, self.moments, self.rate, self.learning_rate = elbo, moments, 1.0, 0.0
 
     def __call__(self, params: Any, *arguments: Any, **options: Any) -> None:
         structure = self.elbo.structure
@@ -81,16 +68,13 @@ class NaturalGradient(PyroOptim):
             leaf.detach().sub_(leaf.grad, alpha=self.rate)
             if self.rate == 1:  # lambda - (lambda - target) can round a small target to zero
                 table.concentration.detach().clamp_(min=unbroadcast(table.prior.detach()).to(leaf.dtype))
-        for name in structure.free_params:
-            if structure.params[name].grad is not None:
-                self._adam(name, structure.params[name])
+        for name in _trained_by_adam(structure):
+            if (leaf := structure.params[name]).grad is not None:
+                rate = self.learning_rate * (_MODULE_RATE if IN_MODULE in name else 1)
+                adam_step(name, leaf, leaf.grad, rate, self.moments)
 
-    def _adam(self, name: str, leaf: Any) -> None:
-        transform, (fast, slow) = transform_to(leaf.constraint), _ADAM_DECAYS
-        position = transform.inv(leaf.detach()).detach().requires_grad_()
-        [gradient] = torch.autograd.grad(transform(position), position, leaf.grad)
-        steps, mean, square = self.moments.get(name) or (0, torch.zeros_like(gradient), torch.zeros_like(gradient))
-        steps, mean, square = steps + 1, gradient.lerp(mean, fast), gradient.square().lerp(square, slow)
-        self.moments[name] = steps, mean, square
-        direction = mean / (1 - fast**steps) / ((square / (1 - slow**steps)).sqrt() + 1e-8)
-        leaf.detach().copy_(transform(position.detach() - _ADAM_RATE * direction))
+
+def _trained_by_adam(structure: Structure) -> list[str]:
+    """Where the bound has no noise, the engine maximises it over the free parameters instead."""
+    names = structure.free_params if structure.needs_gradient_steps else []
+    return [name for name in names if name not in structure.local_params]

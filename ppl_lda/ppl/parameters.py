@@ -1,7 +1,8 @@
 """Supplying `pyro.param` from a fit's own state, in place of Pyro's global store."""
 
 import weakref
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, Self
 
 import torch
 from pyro.distributions import constraints
@@ -10,20 +11,42 @@ from torch import Tensor
 
 from ppl_lda.ppl.batch import Batch
 
+# How `pyro.module` joins a module's name to that of one of its weights.
+IN_MODULE = "$$$"
+
 
 class Parameters(Messenger):
     """Serves each parameter from `values`, adding those that it lacks from their initial values.
 
     The constrained value is the leaf tensor, since natural gradients step in that space. A parameter declared in the
     documents' plate is served for the batch's rows alone, and those are written back on exit.
+
+    A Torch module is lent its weights, and has its own back on exit. One that is an attribute of `owner` is also lent
+    its buffers, and is put in evaluation mode unless `training`.
     """
 
-    def __init__(self, values: dict[str, Tensor], batch: Batch) -> None:
+    def __init__(self, values: dict[str, Tensor], batch: Batch, owner: object = None, training: bool = False) -> None:
         super().__init__()
-        self.values, self.batch = values, batch
+        self.values, self.batch, self.training = values, batch, training
+        self.modules = {name: x for name, x in getattr(owner, "__dict__", {}).items() if isinstance(x, torch.nn.Module)}
         self.leaves: dict[str, Tensor] = {}
         self.local: set[str] = set()
         self._document_plates: set[str] = set()
+        self._undo = ExitStack()
+
+    def __enter__(self) -> Self:
+        for name, module in self.modules.items():
+            for part in module.modules():
+                self._lend(part, training=self.training)
+            for key, buffer in module.named_buffers():
+                self._lend(buffer, data=self.values.setdefault(f"{name}{IN_MODULE}{key}", buffer.clone()))
+        return super().__enter__()
+
+    def __exit__(self, *exception: Any) -> None:
+        super().__exit__(*exception)
+        for name in self.local:
+            self.values[name][self.batch.ids] = self.leaves[name].detach()
+        self._undo.close()
 
     def _pyro_sample(self, msg: Any) -> None:
         if msg["value"] is self.batch.ids:
@@ -32,28 +55,29 @@ class Parameters(Messenger):
     def _pyro_param(self, msg: Any) -> None:
         name, options = msg["name"], msg["kwargs"]
         if name not in self.leaves:
-            if name not in self.values:
-                self.values[name] = self._initial(*msg["args"])
-            value = self.values[name]
-            in_documents = any(frame.name in self._document_plates for frame in msg["cond_indep_stack"])
-            if in_documents and options.get("event_dim") == value.dim() - 1:
-                self.local.add(name)
-                value = value[self.batch.ids]
-            leaf: Any = value.detach().requires_grad_()
-            leaf.unconstrained, leaf.constraint = weakref.ref(leaf), options.get("constraint", constraints.real)
-            self.leaves[name] = leaf
+            self.leaves[name] = self._leaf(msg, *msg["args"][:2])
         if name in self.local:
             options["event_dim"] = None  # or the plate would pick the batch's rows a second time
-        msg["value"] = self.leaves[name]
+        msg["value"], msg["infer"] = self.leaves[name], {"served": True, "local": name in self.local}
 
-    def __exit__(self, *exception: Any) -> None:
-        super().__exit__(*exception)
-        for name in self.local:
-            self.values[name][self.batch.ids] = self.leaves[name].detach()
-
-    def _initial(self, name: str, initial: Any = None) -> Tensor:
-        if initial is None:
-            raise ValueError(f"The parameter {name!r} has no initial value. A fit does not read Pyro's global store.")
+    def _leaf(self, msg: Any, name: str, initial: Any = None) -> Tensor:
+        if name not in self.values:
+            if initial is None:
+                raise ValueError(f"The parameter {name!r} has no initial value. A fit does not read Pyro's store.")
+            start = initial() if callable(initial) else initial
+            self.values[name] = start.detach().to(self.batch.ids.device, copy=True)
+        value = self.values[name]
+        in_documents = any(frame.name in self._document_plates for frame in msg["cond_indep_stack"])
+        if in_documents and msg["kwargs"].get("event_dim") == value.dim() - 1:
+            self.local.add(name)
+            value = value[self.batch.ids]
+        leaf: Any = value.detach().requires_grad_()
         if isinstance(initial, torch.nn.Parameter):
-            raise ValueError(f"The parameter {name!r} belongs to a Torch module, which no engine can train yet.")
-        return (initial() if callable(initial) else initial).detach().to(self.batch.ids.device, copy=True)
+            self._lend(leaf := initial, data=value, grad=None, __dict__={})
+        leaf.unconstrained, leaf.constraint = weakref.ref(leaf), msg["kwargs"].get("constraint", constraints.real)
+        return leaf
+
+    def _lend(self, thing: object, **attributes: Any) -> None:
+        for name, value in attributes.items():
+            self._undo.callback(setattr, thing, name, getattr(thing, name))
+            setattr(thing, name, value)

@@ -1,33 +1,61 @@
-"""Reading a model's structure from its trace. What cannot be fitted exactly is refused by name."""
+"""Reading a model's structure from its trace. What cannot be fitted rightly is refused by name."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributions import Dirichlet
 
+from ppl_lda.kernels import Pairs
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl.batch import Batch
 from ppl_lda.ppl.choice import Choice
-from ppl_lda.ppl.responsibilities import Responsibilities
-from ppl_lda.ppl.structure import Factor, Structure, Table
-from ppl_lda.ppl.tracing import NotConjugate, Program, StandIns
+from ppl_lda.ppl.masked import MaskedDirichlet, is_dirichlet
+from ppl_lda.ppl.responsibilities import Optimal, Responsibilities
+from ppl_lda.ppl.sites import Factor, Sampled, Table
+from ppl_lda.ppl.spot_check import agrees_on_single_assignments
+from ppl_lda.ppl.structure import Structure
+from ppl_lda.ppl.tracing import NeedsDraws, NotConjugate, Plan, Program, StandIns
 
-_NOT_TOKENWISE = "the model mixes its values across tokens. Each token's sites may use that token's own value alone."
+_NOT_TOKENWISE = (
+    "the model mixes its values across tokens or documents. "
+    "A site may use only the value of its own token, or of its own document, as z[batch.document]."
+)
 
 
-def read_structure(model: Program, guide: Program, batch: Batch) -> Structure:
-    run = StandIns(batch)
-    try:
-        structure = _read(model, guide, run)
-    except (RuntimeError, IndexError) as error:
-        if not run.watcher.touched:
+def read_structure(model: Program, guide: Program, batch: Batch, shared_noise: bool = False) -> Structure:
+    plan = Plan(shared_noise=shared_noise)
+    while True:
+        run = StandIns(batch, plan)
+        try:
+            structure = _read(model, guide, run)
+            break
+        except NeedsDraws as found:
+            plan = replace(plan, demoted=plan.demoted | {found.site: found.args[1]})
+        except (RuntimeError, IndexError) as error:
+            for name in run.watcher.touched:
+                raise NotConjugate(name, f"the model fails with all its values at once: {error}") from error
+            for name in plan.demoted:
+                raise NotConjugate(name, f"it is not conjugate, and the model fails on a draw: {error}") from error
             raise
-        raise NotConjugate(run.watcher.touched[0], f"the model fails with all its values at once: {error}") from error
-    if run.watcher.touched and not _is_tokenwise(model, guide, structure):
-        raise NotConjugate(run.watcher.touched[0], _NOT_TOKENWISE)
+
+    def assigned(assignment: dict[str, Tensor]) -> Structure:
+        return _read(model, guide, StandIns(batch, replace(plan, assignment=assignment, draws=run.draws)))
+
+    if (doubtful := run.watcher.touched or structure.document_latents) and not agrees_on_single_assignments(
+        structure, assigned
+    ):
+        raise NotConjugate(doubtful[0], _NOT_TOKENWISE)
     return structure
+
+
+def _reread(model: Program, guide: Program, run: StandIns, pairs: Pairs | None = None) -> Structure:
+    batch, plan = run.batch, run.plan
+    if pairs is not None:
+        batch, plan = replace(batch, pairs=pairs), replace(plan, draws=run.draws)
+    with torch.enable_grad():
+        return _read(model, guide, StandIns(batch, plan))
 
 
 def _read(model: Program, guide: Program, run: StandIns) -> Structure:
@@ -36,17 +64,19 @@ def _read(model: Program, guide: Program, run: StandIns) -> Structure:
     for name, site in guide_sites.items():
         _check_pair(name, model_sites.get(name), site, run)
     tables = {name: _table(model_sites[name], guide_sites[name], run) for name in run.watcher.tables.values()}
+    sampled = {name: _sampled(model_sites[name], guide_sites[name], run) for name in run.draws}
     latents = {name: guide_sites[name] for name in run.sizes}
-    optimal = len(latents) == 1 and all(_asks_for_optimum(site["fn"], tables, run.batch) for site in latents.values())
+    optimal = _are_optimal(latents, run)
     with run.watcher:
         factors = [_factor(site, tables, run) for name, site in model_sites.items() if name not in tables]
+        factors += [_entropy(guide_sites[name], run) for name in sampled]
         log_guide = {} if optimal else {name: site["fn"].log_prob(site["value"]) for name, site in latents.items()}
-    for name, site in latents.items():
-        if site["value"]._version:
-            raise NotConjugate(name, "its value is edited in place. Compute a new tensor from it instead.")
-    lda = _lda_shape(tables, factors, run) if optimal and not run.watcher.touched else None
-    again = partial(read_structure, model, guide, run.batch)
-    return Structure(run.batch, tables, factors, run.sizes, log_guide, run.params, lda, again)
+    per_document = [name for name, site in latents.items() if run.level(site) == "document"]
+    is_plain = optimal and len(latents) == 1 and not (per_document or run.watcher.touched)
+    fused = _lda_shape(factors, run) if is_plain else None
+    again = partial(_reread, model, guide, run)
+    params = run.params, run.local_params
+    return Structure(run.batch, tables, sampled, factors, run.sizes, per_document, log_guide, *params, fused, again)
 
 
 def _check_pair(name: str, in_model: Any, in_guide: Any, run: StandIns) -> None:
@@ -54,19 +84,25 @@ def _check_pair(name: str, in_model: Any, in_guide: Any, run: StandIns) -> None:
         raise NotConjugate(name, "it is in the guide, so the model must draw it, and neither may observe it.")
     if run.level(in_model) != run.level(in_guide):
         raise NotConjugate(name, "the model and the guide put it in different plates.")
-    is_table = name not in run.sizes
-    if _weight(in_guide, run) is not None or (is_table and _weight(in_model, run) is not None):
-        raise NotConjugate(name, "it is scaled or masked beyond its plate, which only the model's token sites may be.")
+    if in_guide["value"]._version != run.versions[name]:
+        raise NotConjugate(name, "its value is edited in place. Compute a new tensor from it instead.")
+    is_table = name not in run.sizes and name not in run.draws
+    weighted = [_weight(site, run) is not None for site in (in_model, in_guide)]
+    if name not in run.draws and (weighted[1] or (is_table and weighted[0])):
+        raise NotConjugate(
+            name, "it is scaled or masked beyond its plate, which a table or a discrete guide may not be."
+        )
     prior, posterior = in_model["fn"], in_guide["fn"]
-    if is_table and not isinstance(prior, Dirichlet):
-        raise NotConjugate(name, f"its prior is a {type(prior).__name__}, which is not conjugate. Use a Dirichlet.")
     shapes: list[object]
-    if is_table:
-        shapes = [tuple(side.concentration.shape) for side in (prior, posterior)]
-    else:
+    if name in run.sizes:
         shapes = [len(prior.enumerate_support(expand=False)) if prior.has_enumerate_support else 0, run.sizes[name]]
+    else:
+        shapes = [tuple(prior.shape()), tuple(posterior.shape())]
     if shapes[0] != shapes[1]:
         raise ValueError(f"The site {name!r} has size {shapes[0]} in the model but {shapes[1]} in the guide.")
+    masks = [getattr(side, "allowed", None) for side in (prior, posterior)]
+    if (masks[1] is not None or (masks[0] is not None and not is_table)) and not _equal(*masks):
+        raise NotConjugate(name, "the model and the guide allow different values. Give both the same mask.")
 
 
 def _weight(site: Any, run: StandIns) -> Tensor | None:
@@ -74,107 +110,107 @@ def _weight(site: Any, run: StandIns) -> Tensor | None:
     scale, mask = site["scale"], site["mask"]
     if mask is None and (scale is plate_scale or (isinstance(scale, float) and scale == plate_scale)):
         return None
-    weight = torch.as_tensor(scale / plate_scale, dtype=torch.float64, device=run.batch.ids.device)
+    relative = 1.0 if scale is plate_scale else scale / plate_scale
+    weight = torch.as_tensor(relative, dtype=torch.float64, device=run.batch.ids.device)
     return weight if mask is None else weight * mask
 
 
 def _table(in_model: Any, in_guide: Any, run: StandIns) -> Table:
-    name, prior, concentration = in_model["name"], in_model["fn"].concentration, in_guide["fn"].concentration
+    name, distribution = in_model["name"], in_model["fn"]
+    if not is_dirichlet(distribution):
+        raise NeedsDraws(name, f"its prior is a {type(distribution).__name__}")
+    prior, concentration = distribution.concentration, _unmasked(in_guide["fn"])
     if prior.dim() > 2:
         raise NotConjugate(name, f"it has shape {tuple(prior.shape)}. Put all its rows in one plate.")
-    least, most = unbroadcast(prior.detach()).aminmax()
+    least, most = unbroadcast(_unmasked(distribution).detach()).aminmax()
     if not 0 < float(least) <= float(most) < torch.inf:
-        raise ValueError(f"The prior of the site {name!r} must be positive and finite.")
+        raise ValueError(
+            f"The prior of the site {name!r} must be positive and finite. To forbid a value, use MaskedDirichlet."
+        )
     param = next((key for key, value in run.params.items() if _is_view(concentration, value)), None)
+    if param is None and concentration.requires_grad and run.in_fit:
+        raise NeedsDraws(name, "its guide's concentration is computed, and is no parameter of its own")
     rows = {key: value for key, value in run.params.items() if value.shape in ((), (1,), prior.shape[-1:])}
     prior_param = next((key for key, value in rows.items() if _is_view(prior, value.expand_as(prior))), None)
     local = run.level(in_model) == "document"
-    return Table(name, torch.atleast_2d(prior), torch.atleast_2d(concentration), local, param, prior_param)
+    support = torch.atleast_2d(distribution.allowed) if isinstance(distribution, MaskedDirichlet) else None
+    as_rows = torch.atleast_2d(prior), torch.atleast_2d(concentration)
+    return Table(name, *as_rows, local, param, prior_param, support, prior.shape)
+
+
+def _unmasked(dirichlet: Any) -> Tensor:
+    return dirichlet.unmasked if isinstance(dirichlet, MaskedDirichlet) else dirichlet.concentration
+
+
+def _sampled(in_model: Any, in_guide: Any, run: StandIns) -> Sampled:
+    name, guide = in_model["name"], in_guide["fn"]
+    reason = run.plan.demoted.get(name, f"its guide is a {type(getattr(guide, 'base_dist', guide)).__name__}")
+    return Sampled(name, reason, run.level(in_model) == "document", in_model["fn"], guide)
 
 
 def _factor(site: Any, tables: dict[str, Table], run: StandIns) -> Factor:
-    name, distribution, value = site["name"], site["fn"], site["value"]
-    common = (name, run.level(site), value, _weight(site, run))
-    if not (isinstance(distribution, Choice) and id(distribution.table) in run.watcher.tables):
-        return Factor(*common, log_prob=distribution.log_prob(value))
+    name, distribution, value, level = site["name"], site["fn"], site["value"], run.level(site)
+    common = (name, level, value, _weight(site, run))
+    if name in run.draws:
+        return Factor(*common, log_prob=run.draws[name].log_prior(distribution))
     if type(distribution).log_prob is not Choice.log_prob:
-        raise NotConjugate(name, f"{type(distribution).__name__} changes the probabilities of Choice.")
-    table, row = tables[run.watcher.tables[id(distribution.table)]], distribution.row
-    if common[1] != "token":
-        row = row.expand(distribution.batch_shape)
-        if table.local and common[1] == "corpus":
-            raise NotConjugate(name, f"it reads {table.name!r}, so it belongs in the documents' plate.")
-    return Factor(*common, table=table, row=row)
+        return Factor(*common, log_prob=distribution.log_prob(value))
+    row = distribution.row if level == "token" else distribution.row.expand(distribution.batch_shape)
+    if id(distribution.table) not in run.watcher.tables:
+        probs = torch.atleast_2d(distribution.table)
+        if not (probs.detach().sum(-1) - 1).abs().max() < 1e-3 or probs.detach().min() < 0:
+            raise ValueError(f"The site {name!r} reads a table whose rows are not probabilities that sum to one.")
+        return Factor(*common, row, probs=probs)
+    table = tables[run.watcher.tables[id(distribution.table)]]
+    if table.local and level == "corpus":
+        raise NotConjugate(name, f"it reads {table.name!r}, so it belongs in the documents' plate.")
+    own = run.batch.document if level == "token" else torch.arange(len(run.batch.ids), device=row.device)
+    if table.local and row is not own and (row != own).any():
+        raise NotConjugate(name, f"it reads another document's row of {table.name!r}.")
+    return Factor(*common, row, table)
 
 
-def _asks_for_optimum(phi: Any, tables: dict[str, Table], batch: Batch) -> bool:
-    return (
-        type(phi) is Responsibilities
-        and _equal(phi.document, batch.document)
-        and _equal(phi.word, batch.word)
-        and any(table.local and _is_view(phi.gamma, table.concentration) for table in tables.values())
-        and any(not table.local and _is_view(phi.lambda_, table.concentration) for table in tables.values())
-    )
+def _entropy(site: Any, run: StandIns) -> Factor:
+    log_prob = -run.draws[site["name"]].log_guide(site["fn"])
+    return Factor(site["name"], run.level(site), site["value"], _weight(site, run), log_prob=log_prob, in_guide=True)
 
 
-def _lda_shape(tables: dict[str, Table], factors: list[Factor], run: StandIns) -> tuple[Table, Table] | None:
-    """The mixes and the topics, if each token draws z from its document's mix, its word from topic z, and no more."""
+def _are_optimal(latents: dict[str, Any], run: StandIns) -> bool:
+    def is_own_phi(phi: Any) -> bool:
+        return (
+            type(phi) is Responsibilities
+            and _equal(phi.document, run.batch.document)
+            and _equal(phi.word, run.batch.word)
+            and all(any(_is_view(x, param) for param in run.params.values()) for x in (phi.gamma, phi.lambda_))
+        )
+
+    others = [name for name, site in latents.items() if not (type(site["fn"]) is Optimal or is_own_phi(site["fn"]))]
+    if others and any(type(site["fn"]) is Optimal for site in latents.values()):
+        raise NotConjugate(others[0], "other discrete sites are Optimal, and are fitted jointly, so it must be too.")
+    return not others
+
+
+def _lda_shape(factors: list[Factor], run: StandIns) -> tuple[Factor, Factor] | None:
     batch, [(latent, n_topics)] = run.batch, run.sizes.items()
     match [factor for factor in factors if factor.level == "token" or factor.table]:
-        case [Factor(table=Table(local=True) as mixes) as z, Factor(table=Table(local=False) as topics) as w] if (
-            len(tables) == 2
-            and (z.name, w.level, z.weight, w.weight) == (latent, "token", None, None)
+        case [z, w] if (
+            (z.name, w.level, z.weight, w.weight) == (latent, "token", None, None)
+            and (z.shape, w.shape) == ((len(batch.ids), n_topics), (n_topics, batch.n_words))
             and _equal(z.row, batch.document)
             and w.row is z.value
             and _equal(w.value, batch.word)
-            and topics.prior.shape == (n_topics, batch.n_words)
+            and len(run.watcher.tables) == bool(z.table) + bool(w.table)
+            and (z.table is None or z.table.local)
+            and (w.table is None or not (w.table.local or w.table.support is not None))
         ):
-            return mixes, topics
+            return z, w
     return None
 
 
-def _is_tokenwise(model: Program, guide: Program, enumerated: Structure) -> bool:
-    """Whether the model, run on single assignments, says what the enumeration says about them.
-
-    A random assignment takes every value somewhere, so constant ones are needed too, to show up the likes of `z.max()`.
-    """
-    word, sizes, generator = enumerated.batch.word, enumerated.latents, torch.Generator().manual_seed(0)
-    assignments = [
-        {name: torch.randint(size, word.shape, generator=generator).to(word.device) for name, size in sizes.items()},
-        {name: torch.zeros_like(word) for name in sizes},
-        {name: torch.full_like(word, size - 1) for name, size in sizes.items()},
-    ]
-    return all(_agrees(model, guide, enumerated, assignment) for assignment in assignments)
-
-
-def _agrees(model: Program, guide: Program, enumerated: Structure, assignment: dict[str, Tensor]) -> bool:
-    batch, generator = enumerated.batch, torch.Generator().manual_seed(0)
-    device, pairs = batch.word.device, torch.arange(len(batch.word))
-    log_tables = {
-        name: torch.rand(table.prior.shape, generator=generator).to(device) for name, table in enumerated.tables.items()
-    }
-
-    def parts(structure: Structure) -> tuple[list[Tensor], list[Tensor]]:
-        per_token = [factor.score(log_tables) for factor in structure.at("token")]
-        others = [factor.score(log_tables) for factor in structure.factors if factor.level != "token"]
-        priors = [unbroadcast(table.prior) for table in structure.tables.values()]
-        return [*per_token, *structure.log_guide.values()], others + priors
-
-    try:
-        per_token, others = parts(enumerated)
-        chosen = (*reversed(assignment.values()), pairs.to(device))
-        expected = [part.expand(enumerated.token_shape)[chosen] for part in per_token] + others
-        per_token, others = parts(_read(model, guide, StandIns(batch, assignment)))
-        found = [part.expand(pairs.shape) for part in per_token] + others
-    except (RuntimeError, IndexError):
+def _equal(first: Tensor | None, second: Tensor | None) -> bool:
+    if first is None or second is None:
         return False
-    return len(found) == len(expected) and all(
-        a.shape == b.shape and torch.allclose(a, b) for a, b in zip(found, expected, strict=True)
-    )
-
-
-def _equal(first: Tensor | None, second: Tensor) -> bool:
-    return first is second or (first is not None and first.dtype == second.dtype and torch.equal(first, second))
+    return first is second or (first.dtype == second.dtype and torch.equal(first, second))
 
 
 def _is_view(first: Tensor, second: Tensor) -> bool:

@@ -1,5 +1,6 @@
-"""phi, the guide's distribution over a token's topic."""
+"""The guide's distributions over discrete sites, which an engine keeps at their optimum."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -9,11 +10,28 @@ from ppl_lda.kernels.reference import expected_log
 from ppl_lda.ppl.choice import Discrete
 
 
+class Optimal(Discrete):
+    """The best distribution over a site's values given the rest of the guide, which an engine derives from the model.
+
+    Several such sites are fitted jointly. Stock Pyro cannot derive them, and sees uniform distributions.
+    """
+
+    def __init__(self, n_values: int, device: torch.device | None = None) -> None:
+        super().__init__(n_values, torch.Size(), device or torch.device("cpu"))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        shape = torch.broadcast_shapes(value.shape, self.batch_shape)
+        return torch.full(shape, -math.log(self.n_values), dtype=torch.float64, device=value.device)
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return torch.randint(self.n_values, (*sample_shape, *self.batch_shape), device=self.device)
+
+
 class Responsibilities(Discrete):
     """phi_k proportional to exp(E[log theta_dk] + E[log beta_kw]), for each pair (d, w), computed only on demand.
 
-    That is the best phi for LDA. Given the guide's own gamma and lambda, it tells an engine to keep phi at its
-    optimum, which the engine derives from the model, so an edited model can keep the same guide.
+    That is the best phi for LDA, written out so that stock Pyro can use it. Given the guide's own gamma and lambda,
+    an engine reads it as `Optimal`, so an edited model can keep the same guide.
     """
 
     def __init__(self, gamma: Tensor, document: Tensor, lambda_: Tensor, word: Tensor) -> None:

@@ -1,94 +1,56 @@
-"""What an engine knows about a model: its tables, its factors, and the route that they allow."""
+"""What an engine knows about a model: its sites, and the route and the updates that they allow."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ppl_lda.ppl.batch import Batch
+from ppl_lda.ppl.sites import Factor, Sampled, Table
+from ppl_lda.ppl.tracing import NotConjugate
 
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A conjugate Dirichlet site, as rows x values.
-
-    Attributes:
-        prior, concentration: the model's and the guide's.
-        local: whether it has a row for each document of the batch.
-        param, prior_param: the `pyro.param` that the concentration, or the prior, is; None if it is not one.
-    """
-
-    name: str
-    prior: Tensor
-    concentration: Tensor
-    local: bool
-    param: str | None
-    prior_param: str | None
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """Any other site of the model. It reads `table[row, value]`, or else has a known `log_prob`.
-
-    `weight` is its scale and mask beyond those of its plate, or None.
-    """
-
-    name: str
-    level: str
-    value: Tensor
-    weight: Tensor | None
-    table: Table | None = None
-    row: Tensor | None = None
-    log_prob: Tensor | None = None
-
-    def score(self, log_tables: dict[str, Tensor], weighted: bool = True) -> Tensor:
-        """Its log probability, with the logs of the tables given."""
-        if self.table is None:
-            assert self.log_prob is not None
-            score = self.log_prob
-        else:
-            score = log_tables[self.table.name].flatten().index_select(0, self._cells.flatten()).view_as(self._cells)
-        if self.weight is None or not weighted:
-            return score
-        return self.weight.to(score.dtype) * torch.where(self.weight > 0, score, 0)
-
-    @cached_property
-    def _cells(self) -> Tensor:
-        assert self.table is not None and self.row is not None
-        for index, size, axis in zip((self.row, self.value), self.table.prior.shape, ("row", "value"), strict=True):
-            if index.is_floating_point() or ((index < 0) | (index >= size)).any():
-                raise ValueError(
-                    f"The site {self.name!r} reads a {axis} that {self.table.name!r} lacks: "
-                    f"it must be an integer from 0 to {size - 1}."
-                )
-        return (self.row * self.table.prior.shape[1] + self.value).contiguous()
+# From the most special to the most general.
+ROUTES = ("fused", "exact", "sampled")
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """A model and its guide on one batch. Token factors have an axis per latent, and then one for the pairs.
+    """A model and its guide on one batch. A factor has an axis per discrete site, then one for its pairs or documents.
 
     Attributes:
         latents: the number of values of each discrete site. The first has the axis next to the pairs'.
-        log_guide: each latent's log probability under the guide; empty if phi is to be kept at its optimum.
-        lda: the tables of topic mixes and of topics, if the tokens have LDA's shape.
-        again: reads the structure anew, after the parameters have changed.
+        document_latents: those with one value per document. The others have one per token.
+        log_guide: each discrete site's log probability under the guide; empty if they are kept at their optimum.
+        local_params: the parameters that have a row for each document.
+        fused: the sites z and w, if each token draws z from its document's mix, its word from topic z, and no more.
+        again: reads the structure anew, with fresh draws. Given other pairs of the same documents, it keeps its draws.
     """
 
     batch: Batch
     tables: dict[str, Table]
+    sampled: dict[str, Sampled]
     factors: list[Factor]
     latents: dict[str, int]
+    document_latents: list[str]
     log_guide: dict[str, Tensor]
     params: dict[str, Tensor]
-    lda: tuple[Table, Table] | None
-    again: Callable[[], "Structure"]
+    local_params: set[str]
+    fused: tuple[Factor, Factor] | None
+    again: Callable[..., "Structure"]
 
     @property
     def route(self) -> str:
-        return "fused" if self.lda else "exact"
+        return "sampled" if self.sampled else "fused" if self.fused else "exact"
+
+    @property
+    def lda(self) -> tuple[Table, Table] | None:
+        """The tables of mixes and of topics, if the tokens have LDA's shape and both are conjugate."""
+        mixes, topics = (factor.table for factor in self.fused) if self.fused else (None, None)
+        return (mixes, topics) if mixes and topics else None
 
     @property
     def local_tables(self) -> list[Table]:
@@ -101,17 +63,36 @@ class Structure:
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]
 
-    @property
-    def token_shape(self) -> tuple[int, ...]:
-        return (*reversed(self.latents.values()), len(self.batch.word))
+    def level(self, latent: str) -> str:
+        return "document" if latent in self.document_latents else "token"
+
+    def sizes(self, level: str) -> dict[str, int]:
+        """The discrete sites of a level, in the order of the digits of their joint value."""
+        return {name: size for name, size in reversed(self.latents.items()) if self.level(name) == level}
+
+    def shape(self, level: str) -> tuple[int, ...]:
+        """What the factors of a level broadcast to."""
+        if level == "token":
+            return (*reversed(self.latents.values()), len(self.batch.word))
+        return (*(self.sizes(level).get(name, 1) for name in reversed(self.latents)), len(self.batch.ids))
+
+    def arrange(self, scores: Tensor, level: str) -> Tensor:
+        """As the document's joint values x the token's joint values x pairs or documents. A last axis of 1 stays."""
+        axes, scores = list(reversed(self.latents)), torch.atleast_1d(scores)
+        order = [axes.index(name) for own in ("document", "token") for name in self.sizes(own)]
+        values = math.prod(self.sizes("document").values()), math.prod(self.sizes(level).values())
+        scores = scores.expand(*self.shape(level)[:-1], scores.shape[-1]).permute(*order, -1)
+        return scores.reshape(values[0], values[1] if level == "token" else 1, scores.shape[-1])
 
     @cached_property
     def learned_priors(self) -> dict[str, Table]:
         """The parameters that are one table's prior and nothing else, which have updates of their own."""
-        priors = [table for table in self.tables.values() if table.prior.requires_grad]
-        learned = {table.prior_param: table for table in priors if table.prior_param}
-        parts = [part for factor in self.factors for part in (factor.log_prob, factor.weight) if part is not None]
-        return {} if len(learned) < len(priors) or any(part.requires_grad for part in parts) else learned
+        learned = {}
+        for table in self.tables.values():
+            priors = [other.prior for other in self.tables.values() if other is not table]
+            if table.prior_param and table.prior_param not in self.reaching([*priors, *self._inputs(self.factors)]):
+                learned[table.prior_param] = table
+        return learned
 
     @cached_property
     def free_params(self) -> list[str]:
@@ -119,32 +100,71 @@ class Structure:
         taken = {*(table.param for table in self.tables.values()), *self.learned_priors}
         return [name for name in self.params if name not in taken]
 
-    def require_no_free_params(self, engine: str) -> None:
-        for name in self.free_params:
-            raise ValueError(f"{engine} cannot train the parameter {name!r}, which needs gradients. Use SVI.")
+    @cached_property
+    def free_guide_params(self) -> list[str]:
+        """The free parameters that belong to a document, or shape the guide over the discrete sites."""
+        in_guide = self.local_params | self.reaching(self.log_guide.values())
+        return [name for name in self.free_params if name in in_guide]
 
-    def require_lda(self, engine: str) -> tuple[Table, Table]:
-        """The tables of mixes and of topics."""
+    @cached_property
+    def assignment_params(self) -> list[str]:
+        """The free parameters that bear directly on the probability of a discrete site's values."""
+        factors = self.at("token") + (self.at("document") if self.document_latents else [])
+        inputs = self._inputs(factors + [factor for factor in self.factors if factor.table])
+        return [name for name in self.free_params if name in self.reaching([*inputs, *self.log_guide.values()])]
+
+    @property
+    def learns_params(self) -> bool:
+        return bool(self.learned_priors or self.free_params)
+
+    @property
+    def needs_gradient_steps(self) -> bool:
+        return bool(self.sampled or self.free_guide_params)
+
+    def reaching(self, tensors: Iterable[Tensor]) -> set[str]:
+        """The parameters on which any of these tensors depends."""
+        nodes: list[Any] = [torch.autograd.graph.get_gradient_edge(x).node for x in tensors if x.requires_grad]
+        seen = set(nodes)
+        for node in nodes:
+            found = {parent for parent, _ in node.next_functions if parent is not None} - seen
+            seen |= found
+            nodes += found
+        leaves = {id(node.variable) for node in nodes if hasattr(node, "variable")}
+        return {name for name, value in self.params.items() if id(value) in leaves}
+
+    def require_closed_form(self, engine: str) -> None:
+        for site in self.sampled.values():
+            raise NotConjugate(site.name, f"{site.reason}, so it is not conjugate, which {engine} needs. Use SVI.")
+        for name in self.free_guide_params:
+            raise ValueError(f"{engine} cannot train the guide's parameter {name!r}, which needs gradients. Use SVI.")
+
+    def require_collapsible(self, engine: str) -> None:
+        """Summing the tables out needs whole counts of their cells."""
+        self.require_closed_form(engine)
+        for name in self.assignment_params:
+            raise ValueError(f"{engine} cannot train the parameter {name!r}, which is no prior. Use VariationalEM.")
+        for factor in self.factors:
+            if factor.table and factor.is_scaled:
+                raise NotConjugate(factor.name, f"it is scaled, so {engine} has no whole counts. Use VariationalEM.")
+
+    def require_lda(self, purpose: str) -> tuple[Table, Table]:
+        self.require_closed_form(purpose)
         if self.lda is None:
-            sites = [factor.name for factor in self.factors if factor.level == "token" or factor.table]
-            raise ValueError(
-                f"{engine} needs tokens of LDA's shape, which the sites {', '.join(map(repr, sites))} do not have. "
-                "Use SVI or VariationalEM."
-            )
+            sites = ", ".join(repr(factor.name) for factor in self.factors if factor.level == "token" or factor.table)
+            raise ValueError(f"{purpose} needs tokens of LDA's shape, which the sites {sites} do not have.")
         return self.lda
 
-    def require_params(self, per_document: set[str] | None = None) -> None:
-        """Closed-form updates write to a table's concentration, so it must be a parameter of its own.
-
-        `per_document` names the parameters that have a row for each document, which must be the local tables'.
-        """
+    def require_params(self) -> None:
+        """Closed-form updates write to a table's concentration, so it must be a parameter of its own."""
         params = [table.param for table in self.tables.values()]
         for table in self.tables.values():
-            misplaced = per_document is not None and table.local != (table.param in per_document)
+            misplaced = table.local != (table.param in self.local_params)
             if table.param is None or params.count(table.param) > 1 or misplaced:
                 raise ValueError(
                     f"Cannot fit the site {table.name!r}: its concentration in the guide must be a pyro.param of "
                     "its own, unchanged. Declare one with a row per document in that plate, with event_dim=1."
                 )
-        for name in sorted((per_document or set()).difference(params)):
-            raise ValueError(f"Cannot fit the parameter {name!r}: it has a row per document, yet is no Dirichlet's.")
+
+    @staticmethod
+    def _inputs(factors: list[Factor]) -> list[Tensor]:
+        return [part for factor in factors for part in factor.inputs]

@@ -1,6 +1,8 @@
 """calibrate(): does an engine give the right posterior for a model? The model's own simulator knows the answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,11 @@ from tqdm.auto import tqdm
 
 from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
-from ppl_lda.engines import Engine
+from ppl_lda.engines import Engine, Problem
 from ppl_lda.fitting import Progress, fit
+from ppl_lda.fitting.readout import Means
 from ppl_lda.models import TopicModel
+from ppl_lda.ppl import Structure
 from ppl_lda.ppl.simulation import draw_from_guide
 
 Values = dict[str, torch.Tensor]
@@ -75,10 +79,10 @@ def calibrate(
         draws: list[Values] = [{}]
         for turn, own_seed in enumerate(random.integers(2**62, size=rounds).tolist()):
             corpus, truth = model.simulate(*shape, seed=own_seed, given=draws[-1], metadata=metadata)
-            draws = _posterior_draws(model, corpus, engine, 1 if turn else _DRAWS, seed=own_seed, **how)
-            drawn = np.array([_statistics(model, corpus, values) for values in draws])
+            read, draws = _posterior_draws(model, corpus, engine, 1 if turn else _DRAWS, seed=own_seed, **how)
+            drawn = np.array([read(values) for values in draws])
             if not turn:
-                true = _statistics(model, corpus, {name: torch.as_tensor(truth[name]) for name in draws[0]})
+                true = read({name: torch.as_tensor(truth[name]) for name in draws[0]})
                 ranks.append((drawn < true).sum(0) + random.integers((drawn == true).sum(0) + 1))
         changes.append(drawn[-1] - true)
 
@@ -92,26 +96,33 @@ def calibrate(
     return Calibration(table, by_replicate, bool(np.min(list(p_values.values())) > false_alarm / (2 * len(table))))
 
 
-def _posterior_draws(model: TopicModel, corpus: Corpus, engine: Engine, n: int, **how: Any) -> list[Values]:
-    kept, draws = [], []
+def _posterior_draws(
+    model: TopicModel, corpus: Corpus, engine: Engine, n: int, **how: Any
+) -> tuple[Callable[[Values], np.ndarray], list[Values]]:
+    """What gives the statistics of a draw, and `n` draws."""
+    kept, draws, readers = [], [], []
 
     def collect(run: Progress) -> None:
         with run.problem.isolated("draw"):
             if (params := engine.current_draw(run.problem, run.state)) is not None:
                 kept.append(params)
             if run.done:
+                with run.problem.reading(run.state.params, run.problem.batch()) as structure:
+                    readers.append(partial(_statistics, run.problem, structure))
                 if 0 < len(kept) < n:
                     raise ValueError(f"calibrate needs {n} draws from a sampler, but {engine!r} keeps {len(kept)}.")
                 every = kept or [engine.finish(run.problem, run.state).params]
                 for at in np.linspace(len(every) - 1, 0, n).round().astype(int):
-                    draws.append(draw_from_guide(model.guide, every[at], run.problem.batch()))
+                    draws.append(draw_from_guide(run.problem.model.guide, every[at], run.problem.batch()))
 
     fit(model, corpus, engine, progress=False, callback=collect, **how)
-    return draws
+    return readers[0], draws
 
 
-def _statistics(model: TopicModel, corpus: Corpus, values: Values) -> np.ndarray:
-    mixes, topics = model.doc_topic(values, corpus.batch()).numpy(), model.topic_word(values).numpy()
+def _statistics(problem: Problem, structure: Structure, values: Values) -> np.ndarray:
+    model, corpus, means = problem.model, problem.corpus, Means(structure)
+    means |= {name: value.to(problem.device).double() for name, value in values.items()}
+    mixes, topics = model.doc_topic(means, structure.batch).cpu().numpy(), model.topic_word(means).cpu().numpy()
     words = (mixes @ topics).clip(np.finfo(float).tiny)
     log_likelihood = xlogy(corpus.counts.toarray(), words).sum()
     return np.array([log_likelihood, words[0, 0], mixes[0].max(), mixes[0] @ mixes[1], entr(topics).sum(1).mean()])

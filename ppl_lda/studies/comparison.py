@@ -11,11 +11,12 @@ from tqdm.auto import tqdm
 
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
-from ppl_lda.engines import METHODS, Engine
+from ppl_lda.engines import Engine
 from ppl_lda.fitting import Progress, fit
 from ppl_lda.models import TopicModel
 from ppl_lda.report import plots
 from ppl_lda.studies.design import as_seeds, train_and_test
+from ppl_lda.studies.explanation import serving
 
 # A fit is scored each time that it has run this many times as long.
 _SPACING = 1.6
@@ -38,13 +39,14 @@ def compare(
     The time includes an engine's start, and leaves out compiling and scoring.
 
     Args:
-        engines: a list, or a dict by name; by default, the four built-in ones.
+        engines: a list, or a dict by name; by default, the built-in ones that can serve the model.
         test: the share of `corpus` to hold out, or other documents.
         seconds: stop each fit after the pass that takes it past this time.
         plot: an image file in which to draw the result.
         how: `threads`, `backend`, `device` or `dtype`, for `fit`.
     """
-    engines, (train, test) = _by_name(engines), train_and_test(corpus, test)
+    train, test = train_and_test(corpus, test)
+    engines = _by_name(serving(model, train).values() if engines is None else engines)
     runs, rows = list(product(as_seeds(seeds), engines)), []
     limit = math.inf if seconds is None else number("seconds", seconds, above=True)
     if plot is not None:
@@ -79,8 +81,6 @@ def _curve(model: TopicModel, train: Corpus, test: Corpus, engine: Engine, limit
 
 
 def _by_name(engines: Any) -> Mapping[str, Engine]:
-    if engines is None:
-        engines = [kind() for kind in METHODS.values()]
     if not isinstance(engines, Mapping):
         listed = list(engines) if isinstance(engines, Iterable) else [engines]
         kinds = [type(engine).__name__ for engine in listed]

@@ -157,6 +157,6 @@ def test_priors_come_from_the_model_s_trace(run, texts):
     assert [set(words) for words in result.top_words(8)] == [set(words.split()) for words in THEMES.values()]
 
 
-def test_a_model_that_is_not_conjugate_is_refused(run, tiny):
-    with pytest.raises(NotConjugate, match="'beta'"):
-        run(Edited(3, tokens=lambda theta, beta, batch: story(theta, beta.softmax(-1), batch)), tiny)
+def test_a_draw_that_is_edited_in_place_is_refused(run, tiny):
+    with pytest.raises(NotConjugate, match="'beta'.*in place"):
+        run(Edited(3, tokens=lambda theta, beta, batch: story(theta, beta.mul_(1), batch)), tiny)

@@ -11,7 +11,7 @@ from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.reference import gibbs
 from ppl_lda.kernels.tokens import Tokens
 from tests import oracles
-from tests.edits import Edited
+from tests.edits import Edited, story
 from tests.oracles import ALPHA, ETA, TINY
 
 COUNTS = np.array([[2, 1, 0], [0, 1, 1]])
@@ -128,11 +128,24 @@ def test_each_chain_learns_the_alpha_of_its_own_topics():
         np.testing.assert_allclose(learned["alpha"][order], alpha, rtol=0.3)
 
 
-@pytest.mark.parametrize("engine", [Gibbs(), CVB0(), VariationalEM()])
-def test_a_parameter_that_needs_gradients_is_refused_by_name(tiny, engine):
-    model = Edited(3, 1, 1, priors=lambda alpha, eta, batch: (alpha * pyro.param("boost", torch.ones(())).exp(), eta))
-    with pytest.raises(ValueError, match="'boost'"):
-        fit(model, tiny, engine)
+@pytest.mark.parametrize("engine", [Gibbs(200), CVB0(100), VariationalEM(30, tol=0)], ids=repr)
+def test_a_prior_computed_from_a_parameter_is_learned_as_a_plain_one_is(engine):
+    corpus = Corpus.from_counts(oracles.planted_corpus(np.kron(np.eye(3), np.ones(4)) / 4, [100] * 300, 0.4))
+    doubled = Edited(3, eta=0.1, learn_alpha="symmetric", priors=lambda alpha, eta, batch: (2 * alpha, eta))
+    by_search, plain = (fit(model, corpus, engine) for model in (doubled, LDA(3, 0.2, 0.1, "symmetric")))
+    np.testing.assert_allclose(by_search.alpha, plain.alpha, rtol=0.05)
+
+
+@pytest.mark.parametrize("engine", [Gibbs(), CVB0()], ids=repr)
+def test_a_parameter_in_the_tokens_probabilities_needs_a_variational_engine(tiny, engine):
+    def tokens(theta, beta, batch):
+        story(theta, beta, batch)
+        heads = pyro.param("heads", torch.tensor(0.5), pyro.distributions.constraints.unit_interval)
+        pyro.sample("is_first", pyro.distributions.Bernoulli(heads), obs=(batch.word == 0).float())
+
+    with pytest.raises(ValueError, match="'heads'"):
+        fit(Edited(3, tokens=tokens), tiny, engine)
+    assert fit(Edited(3, tokens=tokens), tiny, VariationalEM()).params["heads"] == pytest.approx(3 / 16, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pyro.distributions as dist
 import pytest
 import torch
 
-from ppl_lda import LDA, Choice, NotConjugate, fit
+from ppl_lda import LDA, SVI, Choice, NotConjugate, VariationalEM, fit
 from ppl_lda.ppl import read_structure
 from tests.edits import Edited, roundabout, story
 
@@ -30,6 +30,11 @@ def scaled_words(theta, beta, batch):
         pyro.sample("w", Choice(beta, z), obs=batch.word)
 
 
+def another_document_s_mix(theta, beta, batch):
+    z = pyro.sample("z", Choice(theta, 0 * batch.document))
+    pyro.sample("w", Choice(beta, z), obs=batch.word)
+
+
 def stock_categorical(theta, beta, batch):
     z = pyro.sample("z", Choice(theta, batch.document))
     pyro.sample("w", dist.Categorical(beta[z]), obs=batch.word)
@@ -47,6 +52,7 @@ def stock_categorical(theta, beta, batch):
         (with_z(lambda z, batch: (z + batch.document) % 3), "exact"),
         (with_z(lambda z, batch: batch.document % 3), "exact"),
         ({"after": lambda theta, beta, batch: pyro.sample("x", Choice(beta, 0), obs=torch.tensor(1))}, "exact"),
+        (with_tables(lambda theta, beta: (theta, beta.softmax(-1))), "sampled"),
     ],
 )
 def test_the_route_follows_from_the_trace(tiny, edit, expected):
@@ -57,16 +63,17 @@ def test_the_route_follows_from_the_trace(tiny, edit, expected):
     ("edit", "site"),
     [
         (with_tables(lambda theta, beta: (theta, (beta**2) / (beta**2).sum(-1, keepdim=True))), "beta"),
-        (with_tables(lambda theta, beta: (theta * torch.tensor([1.0, 1.0, 0.0]), beta)), "theta"),
+        (with_tables(lambda theta, beta: (theta * torch.tensor([1.0, 1.0, 0.0]), beta)), "z"),
         (with_tables(lambda theta, beta: (theta, 0.9 * beta + 0.1 / 5)), "beta"),
         (with_tables(lambda theta, beta: (theta, beta.mul_(1))), "beta"),
         (with_tables(lambda theta, beta: (theta.detach(), beta)), "theta"),
         (with_tables(lambda theta, beta: (theta, torch.cat([beta]))), "beta"),
-        (with_tables(lambda theta, beta: (theta, torch.as_tensor(beta.numpy()))), "beta"),
         ({"tokens": stock_categorical}, "beta"),
         ({"after": lambda theta, beta, batch: pyro.factor("sparse", theta.max())}, "theta"),
         ({"after": lambda theta, beta, batch: pyro.sample("x", dist.Dirichlet(torch.ones(5)), obs=beta)}, "beta"),
         ({"after": lambda theta, beta, batch: pyro.sample("noise", dist.Normal(0.0, 1.0))}, "noise"),
+        (with_tables(lambda theta, beta: (theta, torch.as_tensor(beta.numpy()))), "beta"),
+        ({"tokens": another_document_s_mix}, "z"),
         (with_z(lambda z, batch: z.flip(-1)), "z"),
         (with_z(lambda z, batch: z.max()), "z"),
         (with_z(lambda z, batch: z[batch.word]), "z"),
@@ -74,8 +81,8 @@ def test_the_route_follows_from_the_trace(tiny, edit, expected):
     ],
 )
 def test_an_edit_out_of_conjugacy_is_refused_by_site_name(tiny, edit, site):
-    with pytest.raises(NotConjugate, match=f"site '{site}'"):
-        fit(Edited(3, **edit), tiny)
+    with pytest.raises(ValueError, match=f"site '{site}'"):
+        fit(Edited(3, **edit), tiny, VariationalEM())
 
 
 @pytest.mark.parametrize(
@@ -96,6 +103,7 @@ def test_a_model_that_branches_on_its_data_is_checked_on_every_batch(bars):
 
     with pytest.raises(NotConjugate, match="site 'beta'"):
         fit(Edited(3, tokens=tokens), bars)
+    assert fit(Edited(3, tokens=tokens), bars[:499], SVI(1)).route == "fused"
 
 
 def test_a_row_outside_the_table_is_named(tiny):

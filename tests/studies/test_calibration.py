@@ -16,7 +16,9 @@ def test_the_exact_sampler_passes():
 
 def test_a_sampler_with_a_wrong_prior_fails_both_tests(monkeypatch):
     right = gibbs._priors
-    monkeypatch.setattr(gibbs, "_priors", lambda *arguments: [5 * prior for prior in right(*arguments)])
+    monkeypatch.setattr(
+        gibbs, "_priors", lambda structure: {name: 5 * prior for name, prior in right(structure).items()}
+    )
     found = calibrate(MODEL, SAMPLER, replicates=40, **SMALL)
     assert not found.passed and (found.table[["rank_p_value", "joint_p_value"]].min() < FALSE_ALARM).all()
 

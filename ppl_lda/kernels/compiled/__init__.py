@@ -2,6 +2,7 @@
 
 from .block_scan import parallel_scan
 from .cvb0 import cvb0_sweep
+from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step
 from .exact_scans import fold_in_scan, sequential_scan
@@ -9,6 +10,8 @@ from .weights import log_likelihoods
 
 __all__ = [
     "cvb0_sweep",
+    "derived_cvb0_sweep",
+    "derived_scan",
     "dirichlet_kl",
     "e_step",
     "expected_log",

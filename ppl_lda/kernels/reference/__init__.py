@@ -1,12 +1,15 @@
 """The kernels in plain Torch, for any device and precision."""
 
 from .cvb0 import cvb0_sweep
+from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
 from .gibbs import fold_in_scan, parallel_scan, sequential_scan
 
 __all__ = [
     "cvb0_sweep",
+    "derived_cvb0_sweep",
+    "derived_scan",
     "dirichlet_kl",
     "e_step",
     "expected_log",

@@ -1,0 +1,55 @@
+"""Finding a column of the metadata, in any letter case and spacing, and reading it as names or as numbers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+NAME_SEPARATOR = ";"
+
+
+def find_column(metadata: pd.DataFrame, name: str) -> pd.Series | None:
+    found = [at for at, own in enumerate(metadata.columns) if own == name]
+    found = found or [at for at, own in enumerate(metadata.columns) if _plain(own) == _plain(name)]
+    if len(found) > 1:
+        raise ValueError(f"The metadata has {len(found)} columns named {name!r}. Rename all but one.")
+    return metadata.iloc[:, found[0]] if found else None
+
+
+def require_column(metadata: pd.DataFrame, name: str) -> pd.Series:
+    if (column := find_column(metadata, name)) is None:
+        others = f"Its columns are {', '.join(map(repr, metadata.columns))}." if metadata.shape[1] else "It has none."
+        raise ValueError(f"The corpus's metadata has no column {name!r}. {others}")
+    return column
+
+
+def without_columns(metadata: pd.DataFrame, names: Iterable[Any]) -> pd.DataFrame:
+    dropped = set(map(_plain, names))
+    return metadata.loc[:, [_plain(name) not in dropped for name in metadata.columns]]
+
+
+def names_in(metadata: pd.DataFrame, name: str) -> list[list[str]]:
+    """Each document's distinct names, from a list or from text such as "a; b". With no such column, it has none."""
+    column = find_column(metadata, name)
+    return [[] if column is None else _names(cell) for cell in (metadata.index if column is None else column)]
+
+
+def numbers_in(column: pd.Series) -> np.ndarray:
+    """NaN where a cell is empty."""
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    is_wrong = np.isinf(numbers) | (numbers.isna() & column.notna() & (column.astype(str).str.strip() != ""))
+    for id, cell in column[is_wrong].head(1).items():
+        raise ValueError(f"The column {column.name!r} must hold numbers, but document {id} has {cell!r}.")
+    return numbers.to_numpy()
+
+
+def _names(cell: Any) -> list[str]:
+    parts = cell.split(NAME_SEPARATOR) if isinstance(cell, str) else cell if isinstance(cell, Iterable) else [cell]
+    # A column of whole numbers with a gap in it arrives as floats.
+    texts = (f"{part:.15g}" if isinstance(part, float) else str(part).strip() for part in parts if pd.notna(part))
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _plain(name: Any) -> tuple[str, ...]:
+    return tuple(str(name).casefold().split())

@@ -1,0 +1,141 @@
+"""Any Dirichlet-categorical model as index arrays: which cells each token or document reads, at each joint value.
+
+All tables lie in one vector of cells, and their rows in one vector of totals. Cell 0 is a row of its own, so reading
+it has probability one, and a read that is masked off goes there.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .pairs import Pairs
+
+# A step that takes any index below zero, and so to cell 0.
+MASKED = -(2**30)
+_ENTRIES_AT_ONCE = 2**22
+
+
+class Reads(NamedTuple):
+    """At joint value j, read f of unit u takes the cell `cell[u, f] + cell_steps[pattern[u, f], j]`; rows likewise.
+
+    A unit is a pair or a document. Neighbours share their patterns, so these take far less room than every index.
+    The unit's other factors add up to `log_constants[constant[u], j]`.
+    """
+
+    cell: Tensor
+    row: Tensor
+    pattern: Tensor
+    cell_steps: Tensor
+    row_steps: Tensor
+    constant: Tensor
+    log_constants: Tensor
+
+    def at(self, units: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The cells and the rows, with a last axis for the reads, and the log constants. The arguments broadcast."""
+        place = self.pattern[units], values[..., None]
+        cells, rows = self.cell[units] + self.cell_steps[place], self.row[units] + self.row_steps[place]
+        return cells.clamp(min=0).long(), rows.clamp(min=0).long(), self.log_constants[self.constant[units], values]
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed:
+    """A document has one of `n_c` joint values c, and a token one of `n_z` values z. A token reads at c * n_z + z.
+
+    Attributes:
+        row_of: each cell's row.
+        fixed: the cells that the corpus as a whole reads.
+        entangled: whether two of a token's reads can fall in one row.
+        prepared: a backend's own form of these arrays.
+    """
+
+    pairs: Pairs
+    tokens: Reads
+    documents: Reads
+    n_c: int
+    n_z: int
+    row_of: Tensor
+    fixed: Tensor
+    entangled: bool
+    prepared: dict[str, Any] = field(default_factory=dict)
+
+    def by_row(self, cells: Tensor) -> Tensor:
+        return cells.new_zeros(*cells.shape[:-1], int(self.row_of.max()) + 1).index_add_(-1, self.row_of, cells)
+
+    def random_values(
+        self, reads: Reads, units: Tensor, first: Tensor, n: int, prior: Tensor, random: np.random.Generator
+    ) -> Tensor:
+        """For each unit, one of the `n` values from `first` on, by its constants and within the tables' support."""
+        found, size = [units[:0]], _ENTRIES_AT_ONCE // (n * max(reads.cell.shape[1], 1)) + 1
+        for own, start in zip(units.split(size), first.split(size), strict=True) if n > 1 else ():
+            cells, _, logits = reads.at(own[:, None], start[:, None] + torch.arange(n, device=own.device))
+            noise = torch.as_tensor(random.gumbel(size=logits.shape), device=own.device)
+            found.append((logits + noise).masked_fill_((prior[cells] == 0).any(-1), -torch.inf).argmax(1))
+        return torch.cat(found) if n > 1 else torch.zeros_like(units)
+
+
+class Assignments:
+    """A sampler's state for an indexed model. The first axis is always the chain.
+
+    Attributes:
+        c, z: each document's and each token's joint value.
+        pair, starts: each token's pair, and each document's first token.
+        n_cell, n_row, prior_cell, prior_row: the counts in integers, and the priors in float64.
+        log_joint: of each chain. Every scan keeps it up to date.
+    """
+
+    def __init__(self, indexed: Indexed, prior: Tensor, chains: int, random: np.random.Generator) -> None:
+        self.indexed, pairs, device = indexed, indexed.pairs, prior.device
+        self.pair = torch.arange(len(pairs.word), device=device).repeat_interleave(pairs.count)
+        self.starts = torch.cat([pairs.starts[:1], pairs.lengths.cumsum(0)])
+        documents = torch.arange(pairs.n_documents, device=device).repeat(chains)
+        c = indexed.random_values(indexed.documents, documents, 0 * documents, indexed.n_c, prior, random)
+        self.c = c.view(chains, -1)
+        first = self.c[:, pairs.document[self.pair]].flatten() * indexed.n_z
+        z = indexed.random_values(indexed.tokens, self.pair.repeat(chains), first, indexed.n_z, prior, random)
+        self.z = z.view(chains, -1)
+        self.n_cell = self.recount()
+        self.n_row = indexed.by_row(self.n_cell)
+        self.set_priors(prior)
+
+    def recount(self) -> Tensor:
+        cells = [self.indexed.fixed.expand(len(self.c), -1), *(part[0].flatten(1) for part in self._current())]
+        counts, every = self.c.new_zeros(len(self.c), len(self.indexed.row_of)), torch.cat(cells, 1)
+        return counts.scatter_add_(1, every, torch.ones_like(every))
+
+    def set_priors(self, prior: Tensor) -> None:
+        self.prior_cell = prior.double().expand_as(self.n_cell).contiguous()
+        self.prior_row = self.indexed.by_row(self.prior_cell)
+        self.recompute_log_joint()
+
+    def recompute_log_joint(self) -> None:
+        cells, rows = (
+            torch.where(n > 0, (prior + n).lgamma() - prior.lgamma(), 0).sum(1)
+            for prior, n in ((self.prior_cell, self.n_cell), (self.prior_row, self.n_row))
+        )
+        self.log_joint = cells - rows + sum(part[2].sum(1) for part in self._current())
+
+    def _current(self) -> list[tuple[Tensor, Tensor, Tensor]]:
+        indexed, documents = self.indexed, torch.arange(self.c.shape[1], device=self.c.device)
+        values = self.c[:, indexed.pairs.document[self.pair]] * indexed.n_z + self.z
+        return [indexed.documents.at(documents, self.c), indexed.tokens.at(self.pair, values)]
+
+
+class Expectations:
+    """CVB0's state for an indexed model with no discrete site per document: each pair's phi, and expected counts."""
+
+    def __init__(self, indexed: Indexed, prior: Tensor, dtype: torch.dtype, random: np.random.Generator) -> None:
+        self.indexed, pairs, device = indexed, indexed.pairs, prior.device
+        units, documents = (torch.arange(n, device=device) for n in (len(pairs.word), pairs.n_documents))
+        z = indexed.random_values(indexed.tokens, units, 0 * units, indexed.n_z, prior, random)
+        self.phi = torch.zeros(len(z), indexed.n_z, dtype=dtype, device=device).scatter_(1, z[:, None], 1)
+        fixed = torch.cat([indexed.fixed, indexed.documents.at(documents, 0 * documents)[0].flatten()])
+        self.n_cell, cells = fixed.bincount(minlength=len(prior)).double(), indexed.tokens.at(units, z)[0]
+        self.n_cell.index_add_(0, cells.flatten(), pairs.count.double().repeat_interleave(cells.shape[1]))
+        self.n_row = indexed.by_row(self.n_cell)
+        self.set_priors(prior)
+
+    def set_priors(self, prior: Tensor) -> None:
+        self.prior_cell, self.prior_row = prior.double(), self.indexed.by_row(prior.double())

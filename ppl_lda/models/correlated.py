@@ -1,0 +1,61 @@
+"""The correlated topic model (Blei and Lafferty, 2007)."""
+
+from typing import Any
+
+import numpy as np
+import pyro
+import torch
+from pyro.distributions import Dirichlet, MultivariateNormal, Normal, constraints
+from torch import Tensor
+
+from ppl_lda.checks import whole_number
+from ppl_lda.models.base import Means, TopicModel, readout
+from ppl_lda.models.prior import Learning, Prior
+from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet
+
+# Mixes this spread out are about as sparse as those of the collapsed start.
+_FIRST_SCALE = 2.0
+
+
+class CTM(TopicModel):
+    """A document's mix is the softmax of a normal vector, whose mean and covariance are learned."""
+
+    def model(self, batch: Batch) -> None:
+        mean = pyro.param("mean", lambda: torch.zeros(self.n_topics))
+        root = pyro.param("root", lambda: _FIRST_SCALE * torch.eye(self.n_topics), constraints.lower_cholesky)
+        with pyro.plate("topics", self.n_topics):
+            beta = pyro.sample("beta", Dirichlet(self._eta(batch.n_words, batch.ids.device)))
+        with batch.documents():
+            x = pyro.sample("x", MultivariateNormal(mean, scale_tril=root, validate_args=False))
+        with batch.tokens():
+            z = pyro.sample("z", Choice(x.softmax(-1), batch.document))
+            pyro.sample("w", Choice(beta, z), obs=batch.word)
+
+    def guide(self, batch: Batch) -> None:
+        shape = batch.corpus_size, self.n_topics
+        with pyro.plate("topics", self.n_topics):
+            pyro.sample("beta", free_dirichlet("lambda", self.n_topics, batch.n_words))
+        with batch.documents():
+            loc = pyro.param("loc", lambda: torch.zeros(shape), event_dim=1)
+            scale = pyro.param("scale", lambda: torch.full(shape, 0.5), constraints.positive, event_dim=1)
+            pyro.sample("x", Normal(loc, scale, validate_args=False).to_event(1))
+        with batch.tokens():
+            pyro.sample("z", Optimal(self.n_topics))
+
+    def __init__(self, n_topics: int, eta: Any = None, learn_eta: Learning = None) -> None:
+        self.n_topics = whole_number("n_topics", n_topics)
+        self._eta = Prior("eta", eta, learn_eta, default=0.1, usual="symmetric")
+
+    def doc_topic(self, means: Means, batch: Batch) -> Tensor:
+        return torch.where(batch.pairs.lengths[:, None] > 0, means["x"], means["mean"]).softmax(-1)
+
+    @readout
+    def correlations(self, result: Any) -> np.ndarray:
+        """Topics x topics, between log shares relative to the document's mean one, since a softmax ignores a shift."""
+        root = result.params["root"].astype(float)
+        rows = root - root.mean(0)
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        return rows @ rows.T
+
+    def settings(self) -> dict[str, Any]:
+        return {"n_topics": self.n_topics, **self._eta.settings()}

@@ -1,0 +1,72 @@
+"""Dirichlet-multinomial regression (Mimno and McCallum, 2008): covariates shape each document's prior."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyro
+import torch
+from pyro.distributions import Normal
+from scipy.special import digamma, ndtri
+from torch import Tensor
+
+from ppl_lda.checks import number
+from ppl_lda.corpus import Corpus
+from ppl_lda.corpus.formulas import Design, check_formula, covariates_of
+from ppl_lda.models.base import readout
+from ppl_lda.models.lda import LDA
+from ppl_lda.ppl import Batch
+
+
+class DMR(LDA):
+    """A document's prior is alpha times exp(its covariates . coefficients). alpha is that of the average document.
+
+    Args:
+        formula: over the metadata's columns, such as "party + bs(day, df=4)".
+        spread: the standard deviation of the coefficients' normal prior, per standard deviation of a covariate.
+    """
+
+    design: Design
+
+    def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        (alpha, eta), x = super().priors(batch), batch.per_document(self.design)
+        coefficients = pyro.param("coefficients", lambda: x.new_zeros(x.shape[1], self.n_topics))
+        pyro.factor("shrinkage", Normal(0.0, self.spread).log_prob(coefficients).sum())
+        return alpha * torch.exp(x @ coefficients), eta
+
+    def __init__(self, n_topics: int, formula: str, spread: float = 1.0, **priors: Any) -> None:
+        super().__init__(n_topics, **priors)
+        self.formula, self.spread = check_formula(formula), number("spread", spread, above=True)
+
+    def survey(self, corpus: Corpus) -> dict[str, Any]:
+        return {"covariates": covariates_of(self.formula, corpus.metadata)}
+
+    def knowing(self, facts: dict[str, Any]) -> Self:
+        model = super().knowing(facts)
+        model.design = Design(self.formula, model.facts["covariates"])
+        return model
+
+    @readout
+    def effects(self, result: Any, level: float = 0.9) -> pd.DataFrame:
+        """The change in each topic's log prior weight per unit of each term, with an interval.
+
+        The information is the outer product of the documents' scores, so the interval allows for doubt about the
+        tokens' topics, but not about the topics' words.
+        """
+        x = np.c_[self.design(self.design.covariates), np.ones(len(result.gamma))]
+        alpha = np.broadcast_to(result.alpha, result.gamma.shape)
+        part, whole = np.modf((result.gamma - alpha).clip(0))
+        total = alpha.sum(1, keepdims=True)
+        gain = digamma(alpha + whole) + part / (alpha + whole) - digamma(alpha)
+        slopes = alpha * (gain - digamma(total + result.doc_lengths[:, None]) + digamma(total))
+        scores = (x[:, :, None] * slopes[:, None]).reshape(len(x), -1)
+        variance = np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]) / self.spread**2).diagonal()
+        scale = self.design.scale[:, None]
+        estimate, error = result.params["coefficients"] / scale, variance.reshape(-1, self.n_topics)[:-1] ** 0.5 / scale
+        half = ndtri((1 + number("level", level, 0, 1, above=True)) / 2) * error
+        columns = {"estimate": estimate, "standard_error": error, "low": estimate - half, "high": estimate + half}
+        rows = pd.MultiIndex.from_product([self.design.terms, range(self.n_topics)], names=["term", "topic"])
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, rows)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"formula": self.formula, "spread": self.spread}

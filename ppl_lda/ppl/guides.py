@@ -1,0 +1,33 @@
+"""The pieces that guides are made of."""
+
+from collections.abc import Callable
+from functools import cache
+
+import pyro
+import torch
+from pyro.distributions import Dirichlet, constraints
+from torch import Tensor
+
+from ppl_lda.ppl.parameters import IN_MODULE
+
+
+def free_dirichlet(name: str, *shape: int) -> Dirichlet:
+    """A Dirichlet whose concentration is the parameter `name`. For a row per document, call it in their plate."""
+
+    def near_one() -> Tensor:
+        return torch.empty(shape, dtype=torch.float64).uniform_(0.8, 1.2)
+
+    return Dirichlet(pyro.param(name, near_one, constraints.positive, event_dim=1), validate_args=False)
+
+
+def network(name: str, make: Callable[[], torch.nn.Module]) -> Callable[..., Tensor]:
+    """A module whose weights are parameters, so that its size can follow the corpus and its start the fit's seed."""
+    with torch.device("meta"):
+        skeleton = make()
+    fresh = cache(make)
+
+    def weight(key: str) -> Tensor:
+        return pyro.param(f"{name}{IN_MODULE}{key}", lambda: fresh().get_parameter(key).detach())
+
+    weights = {key: weight(key) for key, _ in skeleton.named_parameters()}
+    return lambda *inputs: torch.func.functional_call(skeleton, weights, inputs)

@@ -1,0 +1,37 @@
+"""A Dirichlet over some of its values, since a concentration of zero cannot forbid one."""
+
+from collections.abc import Sequence
+
+import torch
+from pyro.distributions import Dirichlet
+from torch import Tensor
+
+from ppl_lda.kernels.reference.dirichlet import draw_log, log_density
+
+
+class MaskedDirichlet(Dirichlet):
+    """Each row is a Dirichlet over the values where `allowed` is true, and exactly zero elsewhere.
+
+    The guide needs no mask of its own: an engine reads its Dirichlet on the model's support.
+    """
+
+    def __init__(self, concentration: Tensor, allowed: Tensor) -> None:
+        if allowed.dtype != torch.bool or not allowed.any(-1).all():
+            raise ValueError("allowed must be a tensor of booleans, with at least one True in each row.")
+        self.unmasked, self.allowed = torch.broadcast_tensors(concentration, allowed)
+        super().__init__(torch.where(self.allowed, self.unmasked, 0), validate_args=False)
+
+    def expand(self, batch_shape: Sequence[int], _instance: object = None) -> "MaskedDirichlet":
+        return MaskedDirichlet(self.unmasked.expand(*batch_shape, -1), self.allowed)
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:  # type: ignore[override]
+        return draw_log(self.concentration.expand(*sample_shape, *self.shape())).exp().to(self.concentration.dtype)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        inside = log_density(self.concentration, value.masked_fill(~self.allowed, 1).log())
+        return inside.masked_fill(((value > 0) & ~self.allowed).any(-1), -torch.inf)
+
+
+def is_dirichlet(distribution: object) -> bool:
+    """A subclass with a density of its own is something else."""
+    return getattr(type(distribution), "log_prob", None) in (Dirichlet.log_prob, MaskedDirichlet.log_prob)

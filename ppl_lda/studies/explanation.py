@@ -1,0 +1,89 @@
+"""explain(): what the engines see in a model, and which of them can serve it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ppl_lda.corpus import Corpus
+from ppl_lda.engines import METHODS, Engine, Problem
+from ppl_lda.fitting.readout import check_model
+from ppl_lda.models import TopicModel
+from ppl_lda.ppl import NotConjugate, Structure
+
+_COLUMNS = ["site", "per", "kind", "conjugate", "detail"]
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Attributes:
+    sites: a row for each site, and for each parameter that is trained by its gradient or as a prior.
+    route: "fused", "exact" or "sampled"; None if no engine can fit the model.
+    refusals: for each engine that cannot serve the model, the reason.
+    """
+
+    sites: pd.DataFrame
+    route: str | None
+    refusals: dict[str, str]
+
+    @property
+    def engines(self) -> list[str]:
+        """The engines that can serve the model."""
+        return [kind.__name__ for kind in METHODS.values() if kind.__name__ not in self.refusals]
+
+    def __repr__(self) -> str:
+        verdicts = [f"{kind.__name__}: {self.refusals.get(kind.__name__, 'yes')}" for kind in METHODS.values()]
+        return "\n".join([self.sites.to_string(justify="left"), "", f"Route: {self.route}", *verdicts])
+
+
+def explain(model: TopicModel, corpus: Corpus) -> Explanation:
+    """Trace the model on every document of the corpus, and fit nothing."""
+    problem, engines = Problem(model, corpus), [kind() for kind in METHODS.values()]
+    refusals: dict[str, str] = {}
+    try:
+        with problem.isolated():
+            check_model(problem)
+            problem.map(problem.start(), lambda structure: refusals.update(_refusals(engines, structure)))
+    except NotConjugate as error:
+        sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS)
+        return Explanation(sites.set_index("site"), None, {type(engine).__name__: str(error) for engine in engines})
+    sites = pd.DataFrame(_rows(problem.outline), columns=_COLUMNS)
+    return Explanation(sites.set_index("site"), problem.route, refusals)
+
+
+def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
+    """The built-in engines that can serve the model, by method. If none can, all of them, so that a fit says why."""
+    names = explain(model, corpus).engines
+    return {method: kind() for method, kind in METHODS.items() if kind.__name__ in names or not names}
+
+
+def _refusals(engines: list[Engine], structure: Structure) -> dict[str, str]:
+    refusals = {}
+    for engine in engines:
+        try:
+            engine.check(structure)
+        except ValueError as error:
+            refusals[type(engine).__name__] = str(error)
+    return refusals
+
+
+def _rows(structure: Structure) -> list[tuple]:
+    def per(is_local: bool) -> str:
+        return "document" if is_local else "corpus"
+
+    rows: list[tuple] = [
+        (name, per(table.local), "Dirichlet", True, "on all values" if table.support is None else "on a masked support")
+        for name, table in structure.tables.items()
+    ]
+    rows += [(name, per(site.local), "drawn", False, site.reason) for name, site in structure.sampled.items()]
+    for factor in structure.factors:
+        if factor.name not in structure.sampled:
+            source = repr(factor.table.name) if factor.table else "a constant or computed table"
+            detail = "has a density of its own" if factor.row is None else f"reads {source}"
+            kind = f"one of {structure.latents[factor.name]}" if factor.name in structure.latents else "observed"
+            rows.append((factor.name, factor.level, kind, factor.table is not None, detail))
+    for name, table in structure.learned_priors.items():
+        rows.append((name, "corpus", "parameter", False, f"the prior of {table.name!r}"))
+    how = "trained by Adam" if structure.needs_gradient_steps else "trained by L-BFGS"
+    return rows + [
+        (name, per(name in structure.local_params), "parameter", False, how) for name in structure.free_params
+    ]

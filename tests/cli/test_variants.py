@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ppl_lda import load
+from ppl_lda.cli.models import Names
+from tests.conftest import THEMES
+
+OPTIONS = {
+    "seeded": "-k 3 --seed-words seeds.txt",
+    "labeled": "--column theme",
+    "author-topic": "-k 3 --column theme",
+    "dmr": "-k 3 --formula theme",
+    "supervised": "-k 3 --column score",
+}
+
+
+@pytest.fixture(autouse=True)
+def side_files(cli):
+    pd.DataFrame({"theme": list(THEMES) * 10, "score": [1, 2, 4] * 10}).to_csv("meta.csv", index=False)
+    Path("seeds.txt").write_text("pets: cat\nbank\n")
+
+
+@pytest.mark.parametrize("name", Names)
+def test_every_model_works_with_every_command(cli, name):
+    source = "texts.txt --metadata meta.csv"
+    status, out, err = cli(f"fit {source} --model {name} {OPTIONS.get(name, '-k 3')} --passes 2 --out m.lda --json")
+    assert status == 0, err
+    assert json.loads(out)["topics"] == load("m.lda").top_words() and ("effects" in out) == (name == "dmr")
+    assert cli("topics m.lda")[0] == 0 and cli(f"report m.lda --corpus {source}")[0] == 0
+    inferred = json.loads(cli(f"infer m.lda {source} --json")[1])
+    assert len(inferred["doc_topic"]) == 30 and ("prediction" in inferred) == (name == "supervised")
+    assert 7 < json.loads(cli(f"evaluate m.lda {source} --json")[1])["perplexity"] < 25
+
+
+def test_named_topics_and_predictions_are_shown(cli):
+    assert "0 pets" in cli("fit texts.txt -k 3 --model seeded --seed-words seeds.txt")[1]
+    cli("fit texts.txt -k 3 --metadata meta.csv --model supervised --column score --passes 1 --out m.lda")
+    assert "Prediction" in cli("infer m.lda texts.txt")[1]
+
+
+def test_compare_leaves_out_the_engines_that_cannot_serve(cli):
+    rows = json.loads(cli("compare texts.txt -k 3 --model unigrams --seeds 1 --seconds 0.01 --json")[1])["rows"]
+    assert {row["engine"] for row in rows} == {"svi", "vem", "gibbs"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "-k 20"),
+        ("-k 3 --model dmr", "needs --formula"),
+        ("-k 3 --formula theme", "lda takes no --formula"),
+        ("-k 3 --model ctm --alpha 1", "ctm takes no --alpha"),
+        ("-k 3 --model labeled", "labels set -k"),
+        ("--model labeled", "no column 'label'"),
+        ("-k 3 --model ctm --method gibbs", "site 'x'"),
+    ],
+)
+def test_a_mistake_in_choosing_a_model_is_named(cli, options, message):
+    status, _, err = cli(f"fit texts.txt {options}")
+    assert status == 1 and message in err
