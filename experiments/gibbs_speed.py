@@ -1,5 +1,6 @@
 """Collapsed Gibbs beside tomotopy and topica, in million tokens a second, from a random start."""
 
+import math
 from statistics import median
 
 from experiments import peers
@@ -28,7 +29,12 @@ def contest(split: Split, k: int, sweeps: int) -> dict:
     speeds = {name: split.train.n_tokens * sweeps / median(r[name][0] for r in rounds) / 1e6 for name in samplers}
     cells = {name: f"{speeds[name]:.1f} / {split.perplexity(rounds[0][name][1]):,.0f}" for name in samplers}
     ratio = speeds.pop("ppl_lda") / max(speeds.values())
-    plain = split.train.n_tokens * 10 / next(ours(split, k, 10, "torch"))[0] / 1e6
+    few, is_slow = sweeps // 6, k > 50
+    plain = (
+        math.nan
+        if is_slow
+        else split.train.n_tokens * few / median(next(ours(split, k, few, "torch"))[0] for _ in rounds) / 1e6
+    )
     return {"Corpus": split.name, "K": k, "Sweeps": sweeps, **cells, "Times the faster": ratio, "Plain Torch": plain}
 
 

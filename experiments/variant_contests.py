@@ -1,5 +1,6 @@
 """For each variant: our model, a hand-written peer's version with the same priors, and one score for both."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -114,6 +115,7 @@ def unigrams(task: Task) -> Contest:
         return float(np.exp(-logsumexp(by_topic, 1, np.mean(mixes, 0)).sum() / task.test.n_tokens))
 
     def peer(seed: int) -> tuple[float, float]:
+        warnings.filterwarnings("ignore", "GSDMM used")
         model = topica.GSDMM(task.k, alpha=1.0, beta=0.1, seed=seed)
         seconds = timed(model.fit, token_lists(task.train), iters=task.sweeps)[1]
         return seconds, perplexity(model.doc_topic, task.topics_of(model))
@@ -135,12 +137,12 @@ def dmr(task: Task) -> Contest:
 
 def correlated(task: Task) -> Contest:
     def peer(seed: int) -> tuple[float, float]:
-        model = tomotopy.CTModel(k=task.k, eta=ETA, seed=seed + 1)
-        add_documents(model, task.train)
-        return task.train_tomotopy(model), task.perplexity(tomotopy_topics(model, task.n_words))
+        model = topica.CTM(task.k, seed=seed)
+        seconds = timed(model.fit, token_lists(task.train), iters=task.sweeps, num_threads=THREADS)[1]
+        return seconds, task.perplexity(task.topics_of(model))
 
     return Contest(
-        ours.CTM(task.k, ETA), "perplexity", lambda result: task.perplexity(result.topic_word), "tomotopy", peer
+        ours.CTM(task.k, ETA), "perplexity", lambda result: task.perplexity(result.topic_word), "topica", peer
     )
 
 

@@ -64,7 +64,7 @@ def _values(metadata: pd.DataFrame, name: str, is_number: bool) -> list:
 
 def _parse(formula: str) -> tuple[list[str], Any]:
     """The names of the columns, and the formula."""
-    formulaic, names = require("formulaic", "covariates"), set()
+    formulaic, names = require("formulaic", "covariates"), set[str]()
     try:
         parsed = formulaic.Formula(formula) if isinstance(formula, str) else None
         if not isinstance(parsed, formulaic.SimpleFormula):

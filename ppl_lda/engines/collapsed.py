@@ -25,7 +25,7 @@ class Collapsed:
     def sweep(self, most: int) -> float:
         """One of `most` sweeps. Returns the number of tokens that changed topic."""
         moved, self.sweeps = self.counts.sweep(), self.sweeps + 1
-        if self.problem.outline.learns_params and is_due(self.sweeps, most):
+        if is_due(self.problem.outline, self.sweeps, most):
             learn_from_counts(self.problem, self.params, self.batch, self.counts.expected())
             with self.problem.reading(self.params, self.batch) as structure:
                 self.counts.set_priors(structure)
@@ -44,7 +44,7 @@ class _Topics:
     """The tuned kernel, for LDA's shape."""
 
     def __init__(self, problem: Problem, structure: Structure) -> None:
-        self.kernels, self.names = problem.kernels, [f.table and f.table.name for f in structure.fused or ()]
+        self.kernels, self.names = problem.kernels, [f.table.name if f.table else "" for f in structure.fused or ()]
         priors = self._priors(structure)
         self.state = SoftCounts.random(structure.batch.pairs, *priors, problem.dtype, problem.random("start"))
 

@@ -41,7 +41,7 @@ class CVB0(Engine):
     def step(self, problem: Problem, state: Any) -> CVB0State:
         moved = state.collapsed.sweep(self.passes) / problem.n_tokens
         # The counts may settle between two updates of the priors, so the fit can stop only on the sweep after one.
-        is_current = not problem.outline.learns_params or is_due(state.passes, self.passes)
+        is_current = not problem.outline.learns_params or is_due(problem.outline, state.passes, self.passes)
         state.change = moved if is_current else state.change or 1.0
         state.collapsed.write()
         state.objective = problem.elbo(state.params, self.mean_field(problem))

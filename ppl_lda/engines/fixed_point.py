@@ -16,11 +16,14 @@ _ITERATIONS = 200
 _SETTLED = 1e-4
 # Random counts show no structure to learn from, so the first update waits for some.
 _FIRST, _EVERY = 20, 10
+# A search traces the model several times.
+_EVERY_WITH_SEARCH = 30
 
 
-def is_due(sweeps: int, most: int) -> bool:
+def is_due(outline: Structure, sweeps: int, most: int) -> bool:
     """Whether to update the priors after this many sweeps, of a run that has `most`."""
-    return sweeps >= min(_FIRST, most) and (most - sweeps) % _EVERY == 0
+    every = _EVERY_WITH_SEARCH if outline.free_params else _EVERY
+    return outline.learns_params and sweeps >= min(_FIRST, most) and (most - sweeps) % every == 0
 
 
 def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor]) -> None:

@@ -80,7 +80,7 @@ class Gibbs(Engine):
     def step(self, problem: Problem, state: Any) -> GibbsState:
         sampler, sweeps = state.sampler, state.passes + 1
         sampler.sweep(problem.random("sweep", state.passes))
-        if state.learned[0] and is_due(sweeps, self.sweeps):
+        if is_due(problem.outline, sweeps, self.sweeps):
             _learn_priors(problem, state)
         state.log_joints.append(sampler.state.log_joint.cpu().numpy().copy())
         state.objective = float(state.log_joints[-1].mean())

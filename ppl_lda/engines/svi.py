@@ -13,14 +13,14 @@ from ppl_lda.engines.priors import maximise_priors
 from ppl_lda.engines.problem import Problem
 from ppl_lda.engines.start import STARTS, begin
 from ppl_lda.ppl import NaturalELBO, NaturalGradient, Parameters
-from ppl_lda.ppl.adam import Moments
+from ppl_lda.ppl.adam import Moments, RowMoments
 
 # With gradient steps: the fewest global steps in a pass, and the steps after which Adam's rate has halved.
 _FEWEST_STEPS, _HALF_RATE_STEPS = 8, 300
 # The collapsed start's tables are held for this many steps, or parameters that are still random would blur them.
 _CATCH_UP_STEPS = 40
-# Steps for a document's own parameters: on the first visit, on later ones, and at the end.
-_FIRST_VISIT, _LATER_VISIT, _LAST_VISIT = 60, 8, 60
+# Steps for a document's own parameters: on its first visit, and at the end.
+_LOCAL_STEPS = 60
 # A noisy bound is judged by its means over this many passes.
 _WINDOW = 4
 
@@ -30,6 +30,7 @@ class SVIState(State):
     start: str = "random"
     steps: int = 0
     moments: Moments = field(default_factory=dict)
+    rows: RowMoments = field(default_factory=RowMoments)
     bounds: list[float] = field(default_factory=list)
 
 
@@ -71,7 +72,7 @@ class SVI(Engine):
 
     def step(self, problem: Problem, state: Any) -> SVIState:
         is_noisy = problem.outline.needs_gradient_steps
-        elbo = NaturalELBO(replace(self.mean_field(problem), steps=_LATER_VISIT if state.passes else _FIRST_VISIT))
+        elbo = NaturalELBO(replace(self.mean_field(problem), steps=_LOCAL_STEPS), state.rows)
         optimiser = NaturalGradient(elbo, state.moments)
         svi = pyro.infer.SVI(problem.model.model, problem.model.guide, optimiser, elbo)
         order = problem.random("order", state.passes).permutation(len(problem.corpus))
@@ -96,7 +97,7 @@ class SVI(Engine):
     def finish(self, problem: Problem, state: Any) -> Estimate:
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
         params = {name: value.clone() for name, value in state.params.items()}
-        problem.map(params, replace(self.mean_field(problem), steps=_LAST_VISIT).converge)
+        problem.map(params, replace(self.mean_field(problem), steps=_LOCAL_STEPS).converge)
         return Estimate(params, problem.elbo(params, self.mean_field(problem)), {"start": state.start})
 
     def settings(self) -> dict[str, Any]:

@@ -12,7 +12,8 @@ def first_topics(
 ) -> Tensor:
     """Chains x tokens, at random among the topics that a document allows. `alpha` is D x K and `eta` is K x V.
 
-    If eta differs between topics, a word's tokens follow it, or another theme could take a seeded topic first.
+    Where eta differs between topics, a word's tokens and their neighbours follow it. Otherwise another theme could
+    take a seeded topic first.
     """
     shape, is_forbidden, device = (chains, len(document)), unbroadcast(alpha) == 0, alpha.device
     if is_forbidden.any():
@@ -22,10 +23,20 @@ def first_topics(
     else:
         topics = torch.as_tensor(random.integers(len(eta), size=shape, dtype=np.int32), device=device)
     if eta.stride(0) and (is_tilted := (eta != eta[0]).any(0)[word]).any():
-        document, word = document[is_tilted], word[is_tilted]
+        model = _examples(document, is_tilted, chains, random)
         # With word w's cumulative shares shifted to (w, w + 1], one search serves every word.
         steps = (eta / eta.sum(0)).double().cumsum(0).T + torch.arange(eta.shape[1], device=device)[:, None]
-        targets = word + torch.as_tensor(random.random((chains, len(word))), device=device)
-        drawn = (torch.searchsorted(steps.flatten(), targets) - word.long() * len(eta)).clamp(0, len(eta) - 1)
-        topics[:, is_tilted] = torch.where(alpha[document, drawn] > 0, drawn.int(), topics[:, is_tilted])
+        targets = word[model] + torch.as_tensor(random.random(shape), device=device)
+        drawn = (torch.searchsorted(steps.flatten(), targets) - word[model].long() * len(eta)).clamp(0, len(eta) - 1)
+        topics = torch.where(is_tilted[model] & (alpha[document, drawn] > 0), drawn.int(), topics)
     return topics
+
+
+def _examples(document: Tensor, is_tilted: Tensor, chains: int, random: np.random.Generator) -> Tensor:
+    """The token whose word each follows: itself if it is tilted, or else itself or any tilted one of its document."""
+    own = torch.arange(len(document), device=document.device)
+    tilted = own[is_tilted][document[is_tilted].argsort(stable=True)]
+    sizes = document[tilted].bincount(minlength=int(document.max()) + 1)
+    ranks = torch.as_tensor(random.integers(sizes[document].cpu().numpy() + 1, size=(chains, len(own)))).to(own.device)
+    others = tilted[((sizes.cumsum(0) - sizes)[document] + ranks).clamp(max=len(tilted) - 1)]
+    return torch.where(is_tilted | (ranks == sizes[document]), own, others)

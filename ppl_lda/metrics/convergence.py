@@ -55,7 +55,7 @@ def _aligned_draws(result: Posterior) -> dict[str, np.ndarray]:
             f"{result.run['engine']['name']} makes no draws. Read its history, and compare seeds with stability()."
         )
     tokens = result.draws["topic_tokens"]
-    chains = result.draws.get("topic_word", [])
-    orders = [align_topics(chains[result.run["chain"]], own).second for own in chains] or [slice(None)]
+    chains = result.draws.get("topic_word", np.eye(tokens.shape[-1])[None])
+    orders = [align_topics(chains[result.run["chain"]], own).second for own in chains]
     aligned = np.stack([chain[:, order] for chain, order in zip(tokens, orders, strict=True)])
     return {"log_joint": result.draws["log_joint"], "topic_share": aligned / aligned.sum(-1, keepdims=True)}

@@ -18,12 +18,12 @@ class ProdLDA(TopicModel):
     """A document's words follow the softmax of a mix of the topics' logits, added to the corpus's log frequencies.
 
     Args:
-        hidden: the width of the encoder's two layers.
+        hidden: the width of the encoder's hidden layer.
         spread: the standard deviation of the logits' normal prior.
     """
 
     def model(self, batch: Batch) -> None:
-        logits = pyro.param("logits", lambda: 0.1 * torch.randn(self.n_topics, batch.n_words))
+        logits = pyro.param("logits", lambda: torch.randn(self.n_topics, batch.n_words))
         background = pyro.param("background", lambda: torch.tensor(self.facts["word_counts"]).add(1).log())
         pyro.factor("shrinkage", -logits.square().sum() / (2 * self.spread**2))
         with batch.documents():
@@ -39,14 +39,13 @@ class ProdLDA(TopicModel):
         with batch.documents():
             pyro.sample("x", Normal(loc, log_scale.exp(), validate_args=False).to_event(1))
 
-    def __init__(self, n_topics: int, hidden: int = 100, spread: float = 3.0) -> None:
+    def __init__(self, n_topics: int, hidden: int = 100, spread: float = 10.0) -> None:
         self.n_topics, self.hidden = whole_number("n_topics", n_topics), whole_number("hidden", hidden)
         self.spread = number("spread", spread, above=True)
 
     def _encoder(self, n_words: int) -> nn.Module:
-        first, second = nn.Linear(n_words, self.hidden), nn.Linear(self.hidden, self.hidden)
-        last = nn.Linear(self.hidden, 2 * self.n_topics)
-        return nn.Sequential(first, nn.LayerNorm(self.hidden), nn.Softplus(), second, nn.Softplus(), last)
+        first, last = nn.Linear(n_words, self.hidden), nn.Linear(self.hidden, 2 * self.n_topics)
+        return nn.Sequential(first, nn.LayerNorm(self.hidden), nn.GELU(), last)
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
         return {"word_counts": np.asarray(corpus.counts.sum(0)).ravel().tolist()}

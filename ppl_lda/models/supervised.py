@@ -63,8 +63,8 @@ class SupervisedLDA(LDA):
     def simulate(self, n_documents: int = 100, *sizes: Any, **options: Any) -> Simulation:
         """The responses are drawn too, into the metadata."""
         metadata = as_metadata(options.get("metadata"), n_documents).assign(**{self.targets[0]: 0.0})
-        given = {"y": None} | (options.get("given") or {})
-        corpus, values = super().simulate(n_documents, *sizes, **options | {"metadata": metadata, "given": given})
+        options |= {"metadata": metadata, "given": {"y": None} | (options.get("given") or {})}
+        corpus, values = super().simulate(n_documents, *sizes, **options)
         facts = self.known or {"centre": 0, "scale": 1}
         return Simulation(
             corpus.with_metadata({self.targets[0]: facts["centre"] + facts["scale"] * values["y"]}), values

@@ -1,10 +1,15 @@
 """Adam on constrained parameters. Pyro's own optimisers key their state by the global store, so this keeps none."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.distributions import transform_to
+
+from ppl_lda.ppl.batch import Batch
 
 _FAST, _SLOW = 0.9, 0.99
 
@@ -22,3 +27,27 @@ def adam_step(name: str, leaf: Any, gradient: Tensor, rate: float, moments: Mome
     moments[name] = steps, mean, square
     spread = (square / (1 - _SLOW**steps)).sqrt_().add_(1e-8)
     leaf.detach().copy_(transform(position.detach().addcdiv(mean, spread, value=-rate / (1 - _FAST**steps))))
+
+
+@dataclass
+class RowMoments:
+    """Moments for parameters with a row per document, kept between visits.
+
+    Fresh ones would make the first steps follow the gradient's sign, whose mean is not zero at the optimum.
+    """
+
+    steps: Tensor | None = None
+    tables: dict[str, Tensor] = field(default_factory=dict)
+
+    @contextmanager
+    def of(self, batch: Batch) -> Iterator[Moments]:
+        """Those of the batch's documents, or none if any is on its first visit."""
+        ids, self.steps = batch.ids, batch.ids.new_zeros(batch.corpus_size) if self.steps is None else self.steps
+        steps = int(self.steps[ids].min()) if self.tables else 0
+        moments = {name: (steps, table[0, ids], table[1, ids]) for name, table in self.tables.items() if steps}
+        yield moments
+        for name, (steps, mean, square) in moments.items():
+            self.steps[ids] = steps
+            if name not in self.tables:
+                self.tables[name] = mean.new_zeros(2, batch.corpus_size, *mean.shape[1:])
+            self.tables[name][:, ids] = torch.stack([mean, square])

@@ -16,7 +16,8 @@ from ppl_lda.ppl.structure import Structure
 
 # The E-step kernels take positive numbers, so this stands for a zero.
 _NOTHING = 1e-30
-_LOCAL_RATE = 0.3
+# Adam's first rate for a document's own parameters; and its steps and first rate on a later visit.
+_FIRST_RATE, _LATER_VISIT = 0.3, (6, 0.1)
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,17 @@ class MeanField:
         """Fit the documents' parameters in place. Returns the global tables' expected counts, scaled to the corpus."""
         return self.converge_tables(self.ascend(structure), afresh)
 
-    def ascend(self, structure: Structure) -> Structure:
+    def ascend(self, structure: Structure, moments: Moments | None = None) -> Structure:
         """Adam on the documents' free parameters, at a rate that falls to zero. Returns the structure afterwards."""
         names = [name for name in structure.free_params if name in structure.local_params]
-        moments: Moments = {}
+        moments = {} if moments is None else moments
+        steps, first_rate = _LATER_VISIT if moments else (self.steps, _FIRST_RATE)
         shared = {table.name: self.log(table) for table in structure.global_tables} if names else {}
-        for step in range(self.steps if names else 0):
+        for step in range(steps if names else 0):
             if structure.local_tables:
                 self.converge_tables(structure, afresh=not step)
                 structure = structure.again() if structure.log_guide else structure
-            leaves, rate = [structure.params[name] for name in names], _LOCAL_RATE * (1 - step / self.steps)
+            leaves, rate = [structure.params[name] for name in names], first_rate * (1 - step / steps)
             with torch.enable_grad():
                 objective = self.local_objective(structure, shared, names)
                 gradients = torch.autograd.grad(-objective, leaves, materialize_grads=True)

@@ -8,7 +8,7 @@ import torch
 from pyro.optim import PyroOptim
 
 from ppl_lda.kernels.layout import unbroadcast
-from ppl_lda.ppl.adam import Moments, adam_step
+from ppl_lda.ppl.adam import Moments, RowMoments, adam_step
 from ppl_lda.ppl.batch import Batch
 from ppl_lda.ppl.elbo import ExactELBO
 from ppl_lda.ppl.mean_field import MeanField
@@ -29,14 +29,15 @@ class NaturalELBO(ExactELBO):
 
     structure: Structure
 
-    def __init__(self, mean_field: MeanField) -> None:
+    def __init__(self, mean_field: MeanField, rows: RowMoments | None = None) -> None:
         super().__init__()
-        self.mean_field = mean_field
+        self.mean_field, self.rows = mean_field, rows or RowMoments()
 
     def loss_and_grads(self, model: Callable, guide: Callable, batch: Batch) -> float:
         structure, mean_field = read_structure(model, guide, batch), self.mean_field
         structure.require_params()
-        self.structure = structure = mean_field.ascend(structure)
+        with self.rows.of(batch) as moments:
+            self.structure = structure = mean_field.ascend(structure, moments)
         for name, counts in mean_field.converge_tables(structure).items():
             table = structure.tables[name]
             with torch.no_grad():

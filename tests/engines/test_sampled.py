@@ -153,7 +153,7 @@ class Amortised(LDA):
         self.encoder = torch.nn.Sequential(*layers)
 
     def guide(self, batch):
-        gamma = pyro.module("encoder", self.encoder)(batch.dense_counts()).exp().double()
+        gamma = pyro.module("encoder", self.encoder)(batch.dense_counts().log1p()).exp().double()
         with pyro.plate("topics", 3):
             pyro.sample("beta", free_dirichlet("lambda", 3, 12))
         with batch.documents():

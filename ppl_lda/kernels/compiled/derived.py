@@ -99,49 +99,65 @@ def _place(reads: _Reads, unit: Any, f: int, value: Any) -> tuple[Any, Any]:
 
 
 @inline
-def _count(chain: _Chain, reads: _Reads, unit: Any, value: Any, change: int) -> float:
-    """Put a unit's reads into the counts, or take them out. Going in, it returns their probability."""
-    probability = 1.0
+def _count(chain: _Chain, reads: _Reads, unit: Any, value: Any, change: int) -> None:
+    """Put a unit's reads into the counts, or take them out."""
     for f in range(reads.cell.shape[1]):
         cell, row = _place(reads, unit, f, value)
-        probability *= chain.mass[cell] * chain.inverse[row]
         chain.n_cell[cell] += change
         chain.n_row[row] += change
         chain.mass[cell] = chain.n_cell[cell] + chain.prior_cell[cell]
         chain.inverse[row] = 1 / (chain.n_row[row] + chain.prior_row[row])
-    return probability
 
 
-@kernel
-def _count_document(
-    chain: _Chain, model: _Model, d: int, start: int, end: int, pair: np.ndarray, c: int, change: int
-) -> float:
-    """The same for a document and all its tokens, with the log of the probability."""
-    product = _count(chain, model.documents, d, c, change)
-    log = model.documents.log_constants[model.documents.constant[d], c]
-    for i in range(start, end):
-        unit, value = np.uint64(pair[i]), c * model.n_z + chain.z[i]
-        product *= _count(chain, model.tokens, unit, value, change)
-        log += model.tokens.log_constants[model.tokens.constant[unit], value]
+@inline
+def _try(chain: _Chain, reads: _Reads, unit: Any, value: Any, change: int) -> float:
+    """The same for a trial that will be undone, so the caches stay. Going in, it gives the reads' probability."""
+    above = below = 1.0
+    for f in range(reads.cell.shape[1]):
+        cell, row = _place(reads, unit, f, value)
+        above *= chain.n_cell[cell] + chain.prior_cell[cell]
+        below *= chain.n_row[row] + chain.prior_row[row]
+        chain.n_cell[cell] += change
+        chain.n_row[row] += change
+    return above / below
+
+
+@inline
+def _count_document(chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, change: int) -> None:
+    _count(chain, model.documents, d, chain.c[d], change)
+    for i in range(len(z)):
+        _count(chain, model.tokens, np.uint64(pair[i]), chain.c[d] * model.n_z + z[i], change)
+
+
+@inline
+def _weigh_document(chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, c: int) -> float:
+    """The log probability of a document and all its tokens, which are out of the counts, at the value c."""
+    product, log = _try(chain, model.documents, d, c, 1), model.documents.log_constants[model.documents.constant[d], c]
+    for i in range(len(z)):
+        unit, value = np.uint64(pair[i]), np.uint64(c * model.n_z + z[i])
+        product *= _try(chain, model.tokens, unit, value, 1)
+        log += model.tokens.log_constants[np.uint32(model.tokens.constant[unit]), value]
         if product < 1e-150:
             log, product = log + math.log(product), 1.0
-    return log + math.log(product) if change > 0 else 0.0
+    _try(chain, model.documents, d, c, -1)
+    for i in range(len(z)):
+        _try(chain, model.tokens, np.uint64(pair[i]), c * model.n_z + z[i], -1)
+    return log + math.log(product)
 
 
 @inline
 def _resample_document(
-    chain: _Chain, model: _Model, d: int, span: Any, pair: np.ndarray, uniform: float, logs: Any, weights: Any
+    chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, uniform: float, logs: Any, weights: Any
 ) -> float:
     old, top = chain.c[d], -np.inf
-    _count_document(chain, model, d, span[0], span[1], pair, old, -1)
+    _count_document(chain, model, d, pair, z, -1)
     for c in range(model.n_c):
-        logs[c] = _count_document(chain, model, d, span[0], span[1], pair, c, 1)
-        _count_document(chain, model, d, span[0], span[1], pair, c, -1)
+        logs[c] = _weigh_document(chain, model, d, pair, z, c)
         top = max(top, logs[c])
     for c in range(model.n_c):
         weights[c] = math.exp(logs[c] - top)
     chain.c[d] = new = draw(weights, weights, uniform) if top > -np.inf else old
-    _count_document(chain, model, d, span[0], span[1], pair, new, 1)
+    _count_document(chain, model, d, pair, z, 1)
     return logs[new] - logs[old]
 
 
@@ -152,8 +168,8 @@ def _weigh_token(chain: _Chain, model: _Model, unit: Any, first: int, weights: n
         weights[z] = reads.constants[constant, np.uint64(first + z)]
     if model.entangled:
         for z in range(len(weights)):
-            weights[z] *= _count(chain, reads, unit, first + z, 1)
-            _count(chain, reads, unit, first + z, -1)
+            weights[z] *= _try(chain, reads, unit, first + z, 1)
+            _try(chain, reads, unit, first + z, -1)
         return
     for f in range(reads.cell.shape[1]):
         for z in range(len(weights)):
@@ -177,8 +193,8 @@ def _scan(
     gain, ratio, own = 0.0, 1.0, weights[: model.n_z]
     for d in range(first, last):
         if model.n_c > 1:
-            span = starts[d], starts[d + 1]
-            gain += _resample_document(chain, model, d, span, pair, uniforms[d], weights, cumulative[: model.n_c])
+            pairs, z = pair[starts[d] : starts[d + 1]], chain.z[starts[d] : starts[d + 1]]
+            gain += _resample_document(chain, model, d, pairs, z, uniforms[d], weights, cumulative[: model.n_c])
         for i in range(starts[d], starts[d + 1] if model.n_z > 1 else 0):
             unit, offset, old = np.uint64(pair[i]), chain.c[d] * model.n_z, chain.z[i]
             _count(chain, model.tokens, unit, offset + old, -1)
