@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from ppl_lda.engines import Gibbs as Gibbs
     from ppl_lda.engines import State as State
     from ppl_lda.engines import VariationalEM as VariationalEM
+    from ppl_lda.fitting import Interrupted as Interrupted
     from ppl_lda.fitting import Result as Result
     from ppl_lda.fitting import fit as fit
+    from ppl_lda.fitting import import_topics as import_topics
     from ppl_lda.fitting import load as load
+    from ppl_lda.fitting import update as update
     from ppl_lda.metrics import align_topics as align_topics
     from ppl_lda.metrics import coherence as coherence
     from ppl_lda.metrics import diagnose as diagnose
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
     from ppl_lda.ppl import free_dirichlet as free_dirichlet
     from ppl_lda.ppl import network as network
     from ppl_lda.report import plots as plots
+    from ppl_lda.report import write_csv as write_csv
     from ppl_lda.studies import calibrate as calibrate
     from ppl_lda.studies import compare as compare
     from ppl_lda.studies import explain as explain
@@ -52,7 +56,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "corpus": ["Corpus"],
     "engines": ["CVB0", "SVI", "Engine", "Gibbs", "State", "VariationalEM"],
-    "fitting": ["Result", "fit", "load"],
+    "fitting": ["Interrupted", "Result", "fit", "import_topics", "load", "update"],
     "metrics": ["align_topics", "coherence", "diagnose", "diversity", "held_out", "stability", "to_arviz"],
     "models": [
         "CTM",
@@ -77,7 +81,7 @@ _EXPORTS = {
         "free_dirichlet",
         "network",
     ],
-    "report": ["plots"],
+    "report": ["plots", "write_csv"],
     "studies": ["calibrate", "compare", "explain", "select_k"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]

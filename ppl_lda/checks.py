@@ -6,9 +6,11 @@ from numbers import Integral, Real
 from typing import Any
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> int:
+def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if int(value) > most:
+        raise ValueError(f"{name} is {value:,}, and the limit is {most:,}.")
     return int(value)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from ppl_lda.cli import models, options
 from ppl_lda.cli.output import note, print_topics
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Out = Annotated[Path | None, Option(metavar="MODEL", help="Save the model here.")]
 
 _SHORTEST_PARAGRAPH = 40
+_INTERRUPTED = 130
 
 
 def demo(topics: options.Topics = 20, seed: options.Seed = 0, out: Out = None) -> None:
@@ -53,15 +54,25 @@ def fit(
     column: models.Column = None,
     formula: models.Formula = None,
     metadata: options.Metadata = None,
+    keep_whole: options.KeepWhole = None,
+    id_column: options.IdColumn = None,
+    checkpoint: Annotated[Path | None, Option(help="Keep the fit's state here, and resume from it.")] = None,
+    checkpoint_seconds: Annotated[float, Option(min=0, help="The time between checkpoints.")] = 60,
 ) -> None:
     """Fit LDA, or a variant, to a file and print its topics."""
     from ppl_lda.engines import METHODS
 
     chosen = models.build(model, topics, alpha, eta, seed_words=seed_words, column=column, formula=formula)
     engine = METHODS[method](*([passes] if passes else []))
-    check_out(out, file, vocabulary, stopwords, seed_words, metadata)
-    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata)
-    print_topics(_fit_and_save(chosen, corpus, engine, out, seed=seed, threads=threads), words, as_json)
+    inputs = file, vocabulary, stopwords, seed_words, metadata, keep_whole
+    check_out(out, *inputs, checkpoint)
+    check_out(checkpoint, *inputs)
+    corpus = read_corpus(
+        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
+    )
+    corpus = corpus.with_ids(id_column) if id_column else corpus
+    how = {"seed": seed, "threads": threads, "checkpoint": checkpoint, "checkpoint_seconds": checkpoint_seconds}
+    print_topics(_fit_and_save(chosen, corpus, engine, out, **how), words, as_json)
 
 
 def read_corpus(
@@ -74,11 +85,12 @@ def read_corpus(
     min_df: int | None,
     max_df: float | None,
     metadata: Path | None,
+    keep_whole: Path | None,
 ) -> "Corpus":
     from ppl_lda import Corpus
 
     filters: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df}
-    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, **filters)
+    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, keep_whole=keep_whole or (), **filters)
     return _described(corpus.with_metadata(metadata, encoding) if metadata else corpus)
 
 
@@ -88,7 +100,7 @@ def _described(corpus: "Corpus") -> "Corpus":
 
 
 def check_out(out: Path | None, *inputs: Path | None) -> None:
-    from ppl_lda.posterior.file import check_writable
+    from ppl_lda.storage import check_writable
 
     if out is not None:
         check_writable(out)
@@ -97,13 +109,22 @@ def check_out(out: Path | None, *inputs: Path | None) -> None:
 
 
 def _fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path | None, **how: Any) -> "Result":
-    from ppl_lda import fit
+    from ppl_lda import Interrupted, fit
 
-    result = fit(model, corpus, engine, **how)
+    try:
+        result = fit(model, corpus, engine, **how)
+    except Interrupted as stop:
+        note(f"Stopped after {len(stop.result.history)} passes.")
+        _save(stop.result, out)
+        raise Exit(_INTERRUPTED) from None
     ending = "converged after" if result.run["converged"] else "ran for"
     seconds = result.history["seconds"].iloc[-1]
     note(f"{result.run['engine']['name']} {ending} {len(result.history)} passes, in {seconds:.1f} s.")
+    _save(result, out)
+    return result
+
+
+def _save(result: "Result", out: Path | None) -> None:
     if out is not None:
         result.save(out)
         note(f"Saved {out}.")
-    return result

@@ -17,7 +17,7 @@ class Methods(StrEnum):
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="Text with one document a line, a CSV, a folder, or LDA-C or UCI counts.")
+    Path, Argument(metavar="FILE", help="Text with one document a line, a table, a folder, or a file of counts.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `fit --out`.")]
 Topics = Annotated[int, Option("--topics", "-k", min=1, help="The number of topics.")]
@@ -30,8 +30,13 @@ Vocabulary = Annotated[Path | None, Option(help="The word file of a count format
 TextColumn = Annotated[str | None, Option(help="The column that holds the text.", rich_help_panel=_INPUT)]
 Encoding = Annotated[str, Option(help="The file's text encoding.", rich_help_panel=_INPUT)]
 Format = Annotated[
-    str | None, Option(help="lines, csv, folder, ldac or uci; by default, from the name.", rich_help_panel=_INPUT)
+    str | None,
+    Option(
+        help="lines, csv, jsonl, parquet, excel, folder, ldac, uci or mm; by default, by name.", rich_help_panel=_INPUT
+    ),
 ]
+IdColumn = Annotated[str | None, Option(help="The column that names each document.", rich_help_panel=_INPUT)]
+KeepWhole = Annotated[Path | None, Option(help="Words never to cut, one a line.", rich_help_panel=_INPUT)]
 Stopwords = Annotated[
     Path | None, Option(help="Words to drop, one a line, in place of the built-in list.", rich_help_panel=_INPUT)
 ]

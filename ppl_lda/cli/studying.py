@@ -38,6 +38,7 @@ def compare(
     column: models.Column = None,
     formula: models.Formula = None,
     metadata: options.Metadata = None,
+    keep_whole: options.KeepWhole = None,
 ) -> None:
     """Compare the inference methods by held-out perplexity and time."""
     from ppl_lda import studies
@@ -45,8 +46,10 @@ def compare(
     from ppl_lda.studies.explanation import serving
 
     chosen = models.build(model, topics, alpha, eta, seed_words=seed_words, column=column, formula=formula)
-    check_out(plot, file, vocabulary, stopwords, seed_words, metadata)
-    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata)
+    check_out(plot, file, vocabulary, stopwords, seed_words, metadata, keep_whole)
+    corpus = read_corpus(
+        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
+    )
     engines = {str(name): METHODS[name]() for name in method} if method else serving(chosen, corpus)
     table = studies.compare(chosen, corpus, engines, seeds=seeds, seconds=seconds, plot=plot, threads=threads)
     if as_json:
@@ -79,6 +82,7 @@ def select_k(
     column: models.Column = None,
     formula: models.Formula = None,
     metadata: options.Metadata = None,
+    keep_whole: options.KeepWhole = None,
 ) -> None:
     """Choose the number of topics by held-out score, with coherence and stability beside it."""
     from ppl_lda import studies
@@ -87,7 +91,9 @@ def select_k(
     sizes = grid.replace(",", " ").split()
     if not all(size.isdecimal() for size in sizes):
         raise ValueError(f"--grid must list whole numbers, such as 5,10,20, not {grid!r}.")
-    corpus = read_corpus(file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata)
+    corpus = read_corpus(
+        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
+    )
     table = studies.select_k(
         corpus,
         map(int, sizes),

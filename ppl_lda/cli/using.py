@@ -15,11 +15,22 @@ if TYPE_CHECKING:
 _TOPICS_SHOWN = 3
 
 
-def topics(model: options.Model, words: options.Words = 10, as_json: options.Json = False) -> None:
+def topics(
+    model: options.Model,
+    words: options.Words = 10,
+    as_json: options.Json = False,
+    csv: Annotated[Path | None, Option(help="Also write the topics' words to this file.")] = None,
+    mixes: Annotated[Path | None, Option(help="Also write the training documents' mixes to this CSV file.")] = None,
+) -> None:
     """Print a saved model's topics."""
-    from ppl_lda import load
+    from ppl_lda import load, write_csv
 
-    print_topics(load(model), words, as_json)
+    check_out(csv, model, mixes)
+    check_out(mixes, model)
+    print_topics(result := load(model), words, as_json)
+    for table, path in ((result.topics_table(words), csv), (result.mixes_table(), mixes)):
+        if path:
+            write_csv(table, path)
 
 
 def infer(
@@ -32,18 +43,26 @@ def infer(
     encoding: options.Encoding = options.UTF8,
     format: options.Format = None,
     metadata: options.Metadata = None,
+    id_column: options.IdColumn = None,
+    csv: Annotated[Path | None, Option(help="Write the mixes to this file, in place of the table.")] = None,
 ) -> None:
     """Print the topic mix of each document in a file."""
-    from ppl_lda import load
+    from ppl_lda import load, write_csv
 
+    check_out(csv, model, file, vocabulary, metadata)
     result = load(model)
     corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata)
     if n_unknown:
         note(f"Left out {n_unknown:,} of {n_unknown + corpus.n_tokens:,} tokens, which the model does not know.")
-    mixes = result.transform(corpus, threads=threads)
+    corpus = corpus.with_ids(id_column) if id_column else corpus
+    table = result.mixes_table(corpus, threads=threads)
+    mixes = table.to_numpy()
     predictions = {"prediction": result.predict(corpus).tolist()} if hasattr(result, "predict") else {}
+    if csv:
+        write_csv(table.assign(**predictions), csv)
     if as_json:
         print_json({"ids": corpus.ids.tolist(), "doc_topic": mixes.tolist(), **predictions})
+    if as_json or csv:
         return
     words, rows = result.top_words(5), list[tuple]()
     for id, mix, length in zip(corpus.ids, mixes, corpus.counts.getnnz(1), strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from numbers import Number
 from pathlib import Path
 from string import punctuation
@@ -16,6 +17,7 @@ from ppl_lda.corpus.corpus import Corpus, excerpts_of
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format
+from ppl_lda.corpus.filters import FrequencyFilter, choose_words
 from ppl_lda.corpus.matrices import as_counts
 from ppl_lda.corpus.pipeline import Pipeline
 from ppl_lda.corpus.text_files import read_texts
@@ -46,6 +48,19 @@ def align(
     excerpts = excerpts_of(documents) if is_text else getattr(documents, "excerpts", None)
     metadata = as_metadata(metadata, counts.shape[0])
     return Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts), n_unknown
+
+
+def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline | None, named_words: bool) -> list[str]:
+    """The documents' words that a model lacks: all of a Corpus's, or those that the default filters keep."""
+    if not named_words or _is_numeric_array(documents) or not getattr(documents, "named_words", True):
+        raise ValueError("Words can be added only if both the model and the new documents have a vocabulary.")
+    if isinstance(documents, Corpus):
+        words = list(compress(documents.vocabulary, documents.counts.getnnz(0)))
+    else:
+        found, _ = _count(as_documents(documents), tuple(vocabulary), pipeline, named_words)
+        is_named = isinstance(found, WordCounts)
+        words = choose_words(found, pipeline or Pipeline(), FrequencyFilter(automatic=True)) if is_named else []
+    return sorted(word for word in set(words).difference(vocabulary) if not (pipeline and pipeline.is_stopword(word)))
 
 
 def read_aligned(

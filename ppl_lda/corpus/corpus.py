@@ -1,6 +1,6 @@
 """The Corpus: a count matrix, its words, and what is known about its documents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from os import PathLike
@@ -12,17 +12,19 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_vocabulary, as_words
-from ppl_lda.corpus.columns import without_columns
+from ppl_lda.corpus.columns import require_column, without_columns
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format
+from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format, format_by_name
 from ppl_lda.corpus.filters import FrequencyFilter, choose_words
-from ppl_lda.corpus.matrices import as_counts
+from ppl_lda.corpus.matrices import as_counts, from_bags
 from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
+from ppl_lda.corpus.records import split_frame
 from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.tables import read_metadata
 from ppl_lda.corpus.text_files import read_texts
 from ppl_lda.corpus.tokenising import normalise
+from ppl_lda.corpus.writing import write_counts, write_words
 
 if TYPE_CHECKING:
     from ppl_lda.ppl import Batch
@@ -63,6 +65,7 @@ class Corpus:
         tokenizer: Tokenizer | None = None,
         metadata: Any = None,
         vocabulary: Words | None = None,
+        keep_whole: Words = (),
     ) -> Self:
         """One document per string.
 
@@ -73,12 +76,13 @@ class Corpus:
             tokenizer: a function from a raw string to its tokens, to replace the built-in one.
             metadata: a DataFrame with one row per document. Its index gives their ids.
             vocabulary: a list of words, or a file, that fixes the columns in place of the filters.
+            keep_whole: a list of words, or a file, that the tokeniser must not cut, such as Chinese names.
         """
         frequency = FrequencyFilter(min_df, max_df, automatic=True)
         words = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
         if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
             words = frozenset(piece for word in words for piece in normalise(word).split("'") if piece)
-        pipeline = Pipeline(words, tokenizer=tokenizer)
+        pipeline = Pipeline(words, tokenizer=tokenizer, keep_whole=frozenset(as_words(keep_whole, "keep_whole")))
         texts = as_texts(texts)
         if not any(map(str.strip, texts)):
             raise ValueError("The documents hold no words: every text is empty.")
@@ -111,6 +115,24 @@ class Corpus:
         return cls._name_columns(counts, words, as_metadata(metadata, counts.shape[0]))
 
     @classmethod
+    def from_dataframe(cls, table: pd.DataFrame, text_column: str | None = None, **options: Any) -> Self:
+        """A document per row. The other columns become `metadata`, and the index gives the ids."""
+        if not isinstance(table, pd.DataFrame):
+            raise TypeError(f"table must be a pandas DataFrame, not {type(table).__name__}.")
+        texts, metadata = split_frame(table, text_column, "the DataFrame")
+        return cls.from_texts(texts, metadata=metadata, **options)
+
+    @classmethod
+    def from_gensim(cls, bags: Iterable, id2word: Any = None, metadata: Any = None) -> Self:
+        """For each document, its (word id, count) pairs. `id2word` is a gensim Dictionary, a dict or a list."""
+        if isinstance(id2word, Mapping):
+            if sorted(id2word.keys()) != list(range(len(id2word))):
+                raise ValueError("id2word must have a word for each id from 0 on, with no gaps.")
+            id2word = [id2word[id] for id in range(len(id2word))]
+        words = None if id2word is None else as_vocabulary(id2word)
+        return cls.from_counts(from_bags(bags, len(words) if words else None), words, metadata)
+
+    @classmethod
     def read(
         cls,
         path: FilePath,
@@ -123,13 +145,14 @@ class Corpus:
         min_df: float | None = None,
         max_df: float | None = None,
         tokenizer: Tokenizer | None = None,
+        keep_whole: Words = (),
     ) -> Self:
         """Read a file, gzipped or not, or a folder of text files.
 
         Args:
             vocabulary: the word file, or list, of a count format. For text it fixes the columns.
-            text_column: the CSV column that holds the text. The other columns become `metadata`.
-            format: "lines", "csv", "folder", "ldac" or "uci". By default the file's name decides.
+            text_column: the column of a table that holds the text. The other columns become `metadata`.
+            format: "lines", "csv", "jsonl", "parquet", "excel", "folder", "ldac", "uci" or "mm"; by default, by name.
 
         The other options are those of `from_texts`. A count file is filtered only on request.
         """
@@ -147,10 +170,11 @@ class Corpus:
                 tokenizer=tokenizer,
                 metadata=metadata,
                 vocabulary=words,
+                keep_whole=keep_whole,
             )
 
         is_filtered = bool(stopwords or frequency.given)
-        if tokenizer is not None:
+        if tokenizer is not None or keep_whole:
             raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
         if is_filtered and words is None:
             raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
@@ -227,6 +251,23 @@ class Corpus:
         table = read_metadata(Path(metadata), len(self), encoding) if is_file else as_metadata(metadata, len(self))
         kept = without_columns(self.metadata, table.columns)
         return replace(self, metadata=pd.concat([kept, table.set_axis(self.ids)], axis="columns"))
+
+    def with_ids(self, column: str) -> Self:
+        """The corpus with a column of its metadata as its ids, so that results join back to the user's table."""
+        ids = require_column(self.metadata, column)
+        for id, cell in ids[ids.duplicated() | ids.isna()].head(1).items():
+            raise ValueError(
+                f"The column {column!r} cannot give the ids: document {id} has {cell!r}, a gap or a repeat."
+            )
+        return replace(self, metadata=self.metadata.set_axis(pd.Index(ids)))
+
+    def write(self, path: FilePath, format: str | None = None, vocabulary: FilePath | None = None) -> None:
+        """Write the counts as "ldac", "uci" or "mm", and any words to `vocabulary`, by default `path` + ".vocab"."""
+        if (format := format or format_by_name(Path(path))) not in COUNT_FORMATS:
+            raise ValueError(f"Counts can be written as {', '.join(COUNT_FORMATS)}. Pass one as format=.")
+        if self.named_words:
+            write_words(self.vocabulary, Path(vocabulary or f"{path}.vocab"))
+        write_counts(self.counts, Path(path), str(format))
 
     def excerpt(self, row: int) -> str:
         """The start of a document's text or, if it came as counts, its commonest words."""

@@ -1,4 +1,4 @@
-"""Readers of LDA-C and UCI files, which parse and check a block of lines at a time."""
+"""Readers of LDA-C, UCI and Matrix Market files, which parse and check a block of lines at a time."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.files import numbered_lines, open_text
 from ppl_lda.corpus.matrices import first_bad_count
+from ppl_lda.limits import MAX_TOKENS, check_count
 
 # Sizes that a file merely claims are capped, so that one wrong number cannot exhaust memory.
 MAX_UNNAMED_WORDS = 5_000_000
@@ -21,16 +22,18 @@ MAX_EMPTY_DOCUMENTS = 10_000_000
 _BLOCK_CHARACTERS = 1 << 20
 _NUMBER = r"-?+\d++(?:\.\d*+)?+(?:[eE][-+]?+\d++)?+"
 _LDAC_LINE = re.compile(rf"\s*+\d++(?:\s++-?+\d++:{_NUMBER})*+\s*+", re.ASCII)
-_UCI_HEADER_LINE = re.compile(r"\d{1,18}(\.0*)?", re.ASCII)
+_MARKET_BANNER = re.compile(r"%%MatrixMarket\s+matrix\s+coordinate\s+(?:\w*-?integer|real)\s+(general|symmetric)", re.I)
+_SIZE = re.compile(r"\d{1,18}(\.0*)?", re.ASCII)
 _NOT_COUNTS = "If the file holds text, pass format='lines' (--format)."
 
 
 def read_counts(path: Path, format: str, n_words: int | None, encoding: str) -> tuple[csr_matrix, pd.DataFrame]:
     """The counts, and an empty table indexed by the documents' ids. `n_words` is the vocabulary's size, if known."""
     with open_text(path, encoding) as file:
-        counts, ids = (_read_ldac if format == "ldac" else _read_uci)(path, file, n_words)
+        counts, ids = {"ldac": _read_ldac, "uci": _read_uci, "mm": _read_market}[format](path, file, n_words)
     if not len(ids):
         raise ValueError(f"{path} is empty: it holds no documents.")
+    check_count(f"tokens in {path}", counts.data.sum(dtype=float), MAX_TOKENS)
     counts.sum_duplicates()
     counts.eliminate_zeros()
     return counts, pd.DataFrame(index=ids)
@@ -107,7 +110,33 @@ def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_uci(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
-    n_documents, width, n_entries, last_line = _read_uci_header(path, file, n_words)
+    rule = "a UCI file starts with three lines, the numbers of documents, words and entries"
+    header = dict(islice(numbered_lines(file), 3))
+    if len(header) < 3 and all(map(_SIZE.fullmatch, header.values())):
+        raise ValueError(f"{path} is empty or cut short: {rule}.")
+    return _read_entries(path, file, *_checked_sizes(path, list(header.items()), rule, n_words))
+
+
+def _read_market(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
+    lines = numbered_lines(file)
+    banner = _MARKET_BANNER.fullmatch(next(lines, (1, ""))[1])
+    if not banner:
+        wanted = "%%MatrixMarket matrix coordinate integer general"
+        raise ValueError(f"{path}, line 1: expected '{wanted}', or the same with 'real'. Save a sparse matrix.")
+    number, line = next(((number, line) for number, line in lines if not line.startswith("%")), (2, ""))
+    rule, sizes = "expected the numbers of documents, words and entries", line.split()
+    header = [(number, size) for size in sizes] if len(sizes) == 3 else [(number, f"{line} ")]
+    matrix, ids = _read_entries(path, file, *_checked_sizes(path, header, rule, n_words))
+    if banner[1].lower() == "symmetric":  # SciPy writes half of a square matrix that happens to be so
+        if matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f"{path}, line {number}: a symmetric matrix must be square.")
+        matrix = matrix.maximum(matrix.T).tocsr()
+    return matrix, ids
+
+
+def _read_entries(
+    path: Path, file: IO[str], n_documents: int, width: int, n_entries: int, last_line: int
+) -> tuple[csr_matrix, np.ndarray]:
     why = "the ids that the header allows"
     documents, words, counts = [], [], []
     for block in _blocks(path, file, last_line + 1):
@@ -122,23 +151,24 @@ def _read_uci(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matri
     return matrix, np.arange(1, n_documents + 1)
 
 
-def _read_uci_header(path: Path, file: IO[str], n_words: int | None) -> tuple[int, int, int, int]:
+def _checked_sizes(
+    path: Path, header: list[tuple[int, str]], rule: str, n_words: int | None
+) -> tuple[int, int, int, int]:
     """The numbers of documents, words and entries, and the header's last line."""
-    rule = "a UCI file starts with three lines, the numbers of documents, words and entries"
-    header = dict(islice(numbered_lines(file), 3))
-    for number, line in header.items():
-        if not _UCI_HEADER_LINE.fullmatch(line):
-            raise ValueError(f"{path}, line {number}: {rule}, but this is {line[:60]!r}. {_NOT_COUNTS}")
-    if len(header) < 3:
-        raise ValueError(f"{path} is empty or cut short: {rule}.")
-    documents_line, words_line, last_line = header
-    n_documents, width, n_entries = (int(line.partition(".")[0]) for line in header.values())
+    for number, size in header:
+        if not _SIZE.fullmatch(size):
+            raise ValueError(f"{path}, line {number}: {rule}, but this is {size[:60]!r}. {_NOT_COUNTS}")
+    documents_line, words_line, last_line = (number for number, _ in header)
+    n_documents, width, n_entries = (int(size.partition(".")[0]) for _, size in header)
     if n_documents > n_entries + MAX_EMPTY_DOCUMENTS:
         raise ValueError(
             f"{path}, line {documents_line}: {n_documents} documents are too many for {n_entries} entries."
         )
     if n_words is None and width > MAX_UNNAMED_WORDS:
-        raise ValueError(f"{path}, line {words_line}: {width} words are too many to read without a vocabulary.")
+        raise ValueError(
+            f"{path}, line {words_line}: {width} words are too many to read without a vocabulary. "
+            f"The limit is {MAX_UNNAMED_WORDS}."
+        )
     if n_words not in (None, width):
         raise ValueError(f"{path}, line {words_line}: the file has {width} words, but the vocabulary has {n_words}.")
     return n_documents, width, n_entries, last_line

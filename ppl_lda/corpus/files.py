@@ -11,14 +11,27 @@ from os import PathLike
 from pathlib import Path
 from typing import IO
 
+from ppl_lda.limits import check_file_size, largest_file
+
 FilePath = str | PathLike[str]
 
 DEFAULT_ENCODING = "utf-8-sig"
-COUNT_FORMATS = ("ldac", "uci")
-FORMATS = ("lines", "csv", "folder", *COUNT_FORMATS)
+COUNT_FORMATS = ("ldac", "uci", "mm")
+TABLE_FORMATS = ("csv", "jsonl", "parquet", "excel")
+FORMATS = ("lines", *TABLE_FORMATS, "folder", *COUNT_FORMATS)
 
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".tsv": "csv", ".ldac": "ldac", ".lda-c": "ldac", ".dat": "ldac"}
-_FOREIGN_SUFFIXES = {".json", ".jsonl", ".ndjson", ".xls", ".xlsx", ".ods", ".parquet", ".pdf", ".docx", ".zip", ".tar"}
+_SUFFIXES = {
+    "csv": ".csv .tsv",
+    "jsonl": ".jsonl .ndjson .json",
+    "parquet": ".parquet",
+    "excel": ".xlsx .xlsm .xls",
+    "ldac": ".ldac .lda-c .dat",
+    "uci": ".uci",
+    "mm": ".mm .mtx",
+}
+_FORMAT_OF_SUFFIX = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_FOREIGN_SUFFIXES = {".ods", ".pdf", ".docx", ".zip", ".tar"}
+_BEST_GZIP_RATIO = 1032
 _ONLY_COUNTS = re.compile(r"[\d\s:.]+")
 
 
@@ -26,12 +39,15 @@ _ONLY_COUNTS = re.compile(r"[\d\s:.]+")
 def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING) -> Iterator[IO[str]]:
     """Open a file, gzipped or not. A failure to decode it names the file."""
     try:
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}. Give a name such as utf-8, gb18030 or cp1252.") from None
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
+        check_file_size(path, _decompressed_size(Path(path)) if opener is gzip.open else Path(path).stat().st_size)
         with opener(path, "rt", encoding=DEFAULT_ENCODING if is_utf8 else encoding) as file:
+            if is_utf8 and b"\0" in file.buffer.peek(2)[:2]:  # type: ignore[attr-defined]
+                raise UnicodeError  # UTF-16 with no byte-order mark decodes as UTF-8, into letters and NULs
             yield file
     except UnicodeError:
         raise ValueError(
@@ -40,6 +56,16 @@ def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING) -> Iterator[IO[s
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a whole gzip file: {error}.") from None
+
+
+def _decompressed_size(path: Path) -> int:
+    """Counted only if it could be too large, and no further than the limit."""
+    size, limit = 0, largest_file()
+    if path.stat().st_size * _BEST_GZIP_RATIO > limit:
+        with gzip.open(path) as file:
+            while size <= limit and (block := file.read(1 << 22)):
+                size += len(block)
+    return size
 
 
 def numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
@@ -72,8 +98,8 @@ def choose_format(path: Path, format: str | None, text_column: str | None, encod
             _check_is_prose(path, encoding)
     if format not in FORMATS:
         raise ValueError(f"Unknown format {format!r}. Choose one of {', '.join(FORMATS)}.")
-    if text_column is not None and format != "csv":
-        raise ValueError(f"text_column is for CSV files, but the format of {path} is {format}.")
+    if text_column is not None and format not in TABLE_FORMATS:
+        raise ValueError(f"text_column is for tables, but the format of {path} is {format}.")
     return format
 
 
@@ -91,7 +117,7 @@ def inner_suffix(path: Path) -> str:
 def _check_is_prose(path: Path, encoding: str) -> None:
     with open_text(path, encoding) as file:
         if inner_suffix(path) in _FOREIGN_SUFFIXES:
-            raise ValueError(f"Cannot read {path}: save it as CSV, or as text with one document a line.")
+            raise ValueError(f"Cannot read {path}: save it as CSV or .xlsx, or as text with one document a line.")
         start = file.read(4096).strip()
     if _ONLY_COUNTS.fullmatch(start):
         raise ValueError(

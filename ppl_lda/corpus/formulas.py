@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_lda.corpus.columns import find_column, numbers_in, require_column
+from ppl_lda.corpus.columns import find_column, levels_of, numbers_in, require_column, with_meaning
 from ppl_lda.extras import require
 
 # formulaic evaluates a formula as Python, and a model file holds one, so only these may appear in it.
@@ -46,7 +46,16 @@ class Design:
 def covariates_of(formula: str, metadata: pd.DataFrame) -> dict[str, list]:
     """The columns that a formula uses, as numbers or strings."""
     columns = {name: require_column(metadata, name) for name in _parse(formula)[0]}
-    return {name: _values(metadata, name, column.dtype.kind in "iuf") for name, column in columns.items()}
+    return {name: _values(metadata, name, _is_number(own, f"C({name}" in formula)) for name, own in columns.items()}
+
+
+def _is_number(column: pd.Series, is_factor: bool) -> bool:
+    """A stray word among numbers is a fault to report, not a reason to give each number a level."""
+    if is_factor:
+        return column.dtype.kind in "iuf"
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
+        return False
+    return with_meaning(column).dtype.kind in "iufM" or pd.to_numeric(column, errors="coerce").notna().mean() > 0.5
 
 
 def check_formula(formula: str) -> str:
@@ -59,6 +68,8 @@ def _values(metadata: pd.DataFrame, name: str, is_number: bool) -> list:
     values = pd.Series(numbers_in(column), column.index) if is_number else column.astype(str).str.strip()
     for id in column.index[column.isna() | values.isna() | (values == "")][:1]:
         raise ValueError(f"The covariate {name!r} is missing for document {id}. Fill it in, or leave the document out.")
+    if not is_number:
+        levels_of(name, values)
     return values.tolist()
 
 

@@ -5,19 +5,43 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ppl_lda.limits import MAX_TOKENS, MAX_WORDS, check_count, check_memory
+
 MAX_COUNT = 10**12  # far inside what float64 holds exactly, and what int64 can sum
 
 
 def as_counts(matrix: Any) -> sparse.csr_matrix:
     """A new int64 CSR matrix with sorted indices, no duplicates and no stored zeros."""
-    entries = sparse.coo_matrix(_as_numeric_table(matrix))
+    table = _as_numeric_table(matrix)
+    check_count("columns", table.shape[1], MAX_WORDS)
+    check_memory(f"A corpus of {table.shape[0]:,} documents", 8 * table.shape[0], "Use fewer.")
+    entries = sparse.coo_matrix(table)
     if fault := first_bad_count(entries.data):
         at, cause = fault
         raise ValueError(f"Row {entries.row[at]}, column {entries.col[at]} of the matrix: {cause}")
+    check_count("tokens", entries.data.sum(dtype=float), MAX_TOKENS)
     # Widened before duplicates are summed, which could overflow a narrow type.
     counts = sparse.csr_matrix((entries.data.astype(np.int64), (entries.row, entries.col)), shape=entries.shape)
     counts.eliminate_zeros()
     return counts
+
+
+def from_bags(bags: Any, n_words: int | None) -> sparse.coo_matrix:
+    """A gensim-style corpus: for each document, its (word id, count) pairs."""
+    pairs, limit = [], n_words or MAX_WORDS
+    for at, bag in enumerate(bags):
+        try:
+            own = np.array([(word, count) for word, count in bag], dtype=float).reshape(-1, 2)
+        except (TypeError, ValueError):
+            raise TypeError(f"Document {at} is {bag!r:.40}, not a list of (word id, count) pairs.") from None
+        ids = own[:, 0]
+        for id in ids[~((ids >= 0) & (ids < limit) & (ids == np.floor(ids)))][:1]:
+            raise ValueError(f"Document {at} has the word id {id:g}, which is not among 0 to {limit - 1}.")
+        pairs.append(own)
+    words, counts = np.concatenate([np.empty((0, 2)), *pairs]).T
+    documents = np.repeat(np.arange(len(pairs)), list(map(len, pairs)) or 0)
+    shape = len(pairs), n_words or int(words.max(initial=0)) + 1
+    return sparse.coo_matrix((counts, (documents, words.astype(int))), shape=shape)
 
 
 def first_bad_count(values: np.ndarray) -> tuple[int, str] | None:

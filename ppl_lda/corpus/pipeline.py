@@ -15,12 +15,14 @@ class Pipeline:
     """A way to split text, and the stop words to drop afterwards.
 
     `splitter` says what made the corpus's tokens: the built-in tokeniser, the user's `tokenizer`, or nothing,
-    because they came as tokens. In the last case new text gets the built-in tokeniser.
+    because they came as tokens. In the last case new text gets the built-in tokeniser, which never cuts the words
+    in `keep_whole`.
     """
 
     stopwords: frozenset[str] = field(default=frozenset(), repr=False)
     splitter: Splitter = "builtin"
     tokenizer: Tokenizer | None = None
+    keep_whole: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __post_init__(self) -> None:
         if self.tokenizer is not None:
@@ -28,6 +30,9 @@ class Pipeline:
                 raise TypeError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
             object.__setattr__(self, "splitter", "custom")
         object.__setattr__(self, "stopwords", frozenset(map(normalise, self.stopwords)))
+        object.__setattr__(self, "keep_whole", frozenset(normalise(word).strip() for word in self.keep_whole) - {""})
+        if self.keep_whole and self.tokenizer is not None:
+            raise ValueError("keep_whole is for the built-in tokeniser. Leave it out, or leave out the tokenizer.")
 
     def tokens(self, text: str) -> list[str]:
         """The tokens of one text, in order, without stop words."""
@@ -36,7 +41,7 @@ class Pipeline:
     def split(self, text: str) -> list[str]:
         """The tokens of one text, stop words included."""
         if self.splitter != "custom":
-            return split_words(text)
+            return split_words(text, self.keep_whole)
         if self.tokenizer is None:
             raise ValueError(
                 "This model was fitted with a custom tokenizer, which a file cannot store, so it cannot take raw "
@@ -52,12 +57,12 @@ class Pipeline:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data. The stop words are stored in full, so a change to the default list alters no saved model."""
-        return {"splitter": self.splitter, "stopwords": sorted(self.stopwords)}
+        return {"splitter": self.splitter, "stopwords": sorted(self.stopwords), "keep_whole": sorted(self.keep_whole)}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         match data:
             case {"splitter": splitter, "stopwords": [*words]} if splitter in get_args(Splitter):
                 if all(isinstance(word, str) for word in words):
-                    return cls(frozenset(words), splitter)
+                    return cls(frozenset(words), splitter, keep_whole=frozenset(data.get("keep_whole", ())))
         raise ValueError(f"A stored pipeline needs a list of stopwords and a splitter among {get_args(Splitter)}.")

@@ -1,6 +1,8 @@
 """Texts from one column of a CSV file, as spreadsheets and people save it."""
 
 import csv
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -9,13 +11,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ppl_lda.corpus.cells import is_typed, typed_if_clear
+from ppl_lda.corpus.columns import plain_name
 from ppl_lda.corpus.files import open_text
 
 _DELIMITERS = "\t;,|"
 _NO_DELIMITER = "\x1f"  # in a table of one column, commas belong to the text
-_ROWS_SAMPLED = 30
+ROWS_SAMPLED = 30
 _LONGEST_NAME = 40
-_MISSING_NUMBERS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|合计|总计)[:：]?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -30,46 +34,62 @@ class Row(NamedTuple):
     def find(self, name: str) -> list[int]:
         """The cells that read `name`: exactly if any does, or else in any letter case and spacing."""
         exact = [at for at, cell in enumerate(self.cells) if cell == name]
-        return exact or [at for at, cell in enumerate(self.cells) if cell.casefold().split() == name.casefold().split()]
+        return exact or [at for at, cell in enumerate(self.cells) if plain_name(cell) == plain_name(name)]
 
 
 def read_table(path: Path, text_column: str | None, encoding: str) -> tuple[list[str], pd.DataFrame]:
     """The text column, and the other columns indexed by the line on which each row starts."""
-    if not isinstance(text_column, str | None):
-        raise TypeError(f"text_column must be a column's name, not {text_column!r}.")
     lines, header = _read_head(path, text_column or "text", encoding)
     if header is None:
         return [], pd.DataFrame()
-    text_at, table = _text_position(path, header, text_column), _cells(path, lines, header)
-    return table.pop(text_at).tolist(), _named(table, header)
+    _text_position(path, header, text_column)  # a fault in the header explains those in the body
+    return split_rows(path, header, _read_body(path, lines, header), text_column)
 
 
 def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
     """A table with a row for each document of another file, in order."""
     lines, header = _read_head(path, "id", encoding)
-    table = pd.DataFrame() if header is None else _named(_cells(path, lines, header), header)
+    table = pd.DataFrame() if header is None else _named(_cells(header, _read_body(path, lines, header)), header)
     if len(table) != n_documents:
         raise ValueError(f"{path} has {len(table):,} rows for {n_documents:,} documents. It needs one row for each.")
     return table
 
 
+def split_rows(path: Path, header: Row, rows: list[Row], text_column: str | None) -> tuple[list[str], pd.DataFrame]:
+    text_at, table = _text_position(path, header, text_column), _cells(header, rows)
+    for line in _margins(table, text_at):
+        warnings.warn(f"{path}, line {line} has no text and reads as units or totals, so it is left out.", stacklevel=2)
+        table = table.drop(line)
+    return table.pop(text_at).tolist(), _named(table, header)
+
+
+def _margins(table: pd.DataFrame, text_at: int) -> list[int]:
+    """A first row with words above columns of numbers, and a last one headed "Total", if they have no text."""
+    if len(table) < 3:
+        return []
+    first, inner, last = table.iloc[0], table.iloc[1:-1], table.iloc[-1]
+    words = [] if first[text_at] else [at for at in table if first[at] and not re.search(r"\d", first[at])]
+    has_units = any(is_typed(inner[at]) and not is_typed(table[at][:-1]) for at in words)
+    has_totals = not last[text_at] and _TOTAL.fullmatch(next(filter(None, last)))
+    return [row.name for row, is_margin in ((first, has_units), (last, has_totals)) if is_margin]
+
+
 def _read_head(path: Path, name: str, encoding: str) -> tuple[list[str], Row | None]:
     with open_text(path, encoding) as file, _cells_of_any_length():
         lines = _without_fence(file.readlines())
-        return lines, _find_header(lines, name)
+        samples = [list(islice(_rows(lines, delimiter), ROWS_SAMPLED)) for delimiter in _DELIMITERS]
+    return lines, choose_header(samples, name) if all(samples) else None
 
 
-def _cells(path: Path, lines: list[str], header: Row) -> pd.DataFrame:
-    with _cells_of_any_length():
-        rows = _read_body(path, lines, header)
-    width = len(header.cells)
+def _cells(header: Row, rows: list[Row]) -> pd.DataFrame:
+    width, rows = len(header.cells), [row for row in rows if row.cells != header.cells]  # joined files repeat it
     cells = [(row.cells + [""] * width)[:width] for row in rows]
     return pd.DataFrame(cells, index=[row.line for row in rows], columns=range(width), dtype=object)
 
 
 def _named(table: pd.DataFrame, header: Row) -> pd.DataFrame:
     table = table[[at for at in table if header.cells[at] or table[at].any()]]
-    metadata = pd.DataFrame({at: _typed(table[at]) for at in table}, index=table.index)
+    metadata = pd.DataFrame({at: typed_if_clear(table[at].astype(str)) for at in table}, index=table.index)
     return metadata.set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
 
 
@@ -104,11 +124,8 @@ def _rows(lines: list[str], delimiter: str, start: int = 1, strict: bool = False
         raise csv.Error(f"line {line}: a quoted cell does not close where it should") from None
 
 
-def _find_header(lines: list[str], name: str) -> Row | None:
-    """The header, which may lie below a title, and with it the delimiter."""
-    samples = [list(islice(_rows(lines, delimiter), _ROWS_SAMPLED)) for delimiter in _DELIMITERS]
-    if not all(samples):
-        return None
+def choose_header(samples: list[list[Row]], name: str) -> Row:
+    """The header, which may lie below a title. There is a sample of the first rows for each possible delimiter."""
     by_shape = [row for rows in samples for at, row in enumerate(rows) if _tops_a_grid(rows, at)]
     by_name = [row for rows in samples for at, row in enumerate(rows) if row.find(name) and _below_titles(rows, at)]
     first_rows = [rows[0] for rows in samples]
@@ -154,7 +171,8 @@ def _text_position(path: Path, header: Row, text_column: str | None) -> int:
 
 def _read_body(path: Path, lines: list[str], header: Row) -> list[Row]:
     try:
-        _, *rows = _rows(lines, header.delimiter, header.line, strict=True)
+        with _cells_of_any_length():
+            _, *rows = _rows(lines, header.delimiter, header.line, strict=True)
     except csv.Error as error:
         raise ValueError(f'{path}, {error}. Put the whole cell in quotes, and write each " inside it as "".') from None
     width = len(header.cells)
@@ -164,12 +182,4 @@ def _read_body(path: Path, lines: list[str], header: Row) -> list[Row]:
                 f"{path}, line {row.line}: {len(row.cells)} cells, but the header has {width}. "
                 f"Put quotes around any text that contains {header.delimiter!r}."
             )
-    return [row for row in rows if row.cells != header.cells]  # files joined end to end repeat their header
-
-
-def _typed(column: pd.Series) -> pd.Series:
-    """A column as numbers, unless that would lose something: a word, or the digits of a code such as 007."""
-    missing = column.str.lower().isin(_MISSING_NUMBERS)
-    numbers = pd.to_numeric(column.mask(missing), errors="coerce")
-    is_code = column.str.fullmatch(r"0\d+|\d{16,}").any()
-    return column.astype(str) if missing.all() or is_code or numbers[~missing].isna().any() else numbers
+    return rows

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
 
@@ -28,10 +29,25 @@ def normalise(text: str) -> str:
     return text.replace("\u2019", "'").replace("\u02bc", "'").replace(_SOFT_HYPHEN, "")
 
 
-def split_words(text: str) -> list[str]:
-    """The words of two or more characters and no digits, in order."""
+def split_words(text: str, keep_whole: frozenset[str] = frozenset()) -> list[str]:
+    """The words of two or more characters and no digits, and any of `keep_whole`, in order."""
     # Cut at its apostrophe, "won't" would count as the content word "won".
     text = normalise(_without_markup(text)).replace("won't", "will not")
+    if not keep_whole:
+        return _split(text)
+    parts = _any_of(keep_whole).split(text)
+    return [word for at, part in enumerate(parts) for word in ([part] if at % 2 else _split(part))]
+
+
+@lru_cache(maxsize=8)
+def _any_of(words: frozenset[str]) -> regex.Pattern:
+    """The longest match wins. Outside Chinese, a match may not begin or end inside a word."""
+    letter = r"[[\p{L}\p{N}\p{M}]--\p{Han}]"
+    boundary = rf"(?!(?<={letter}){letter})"
+    return regex.compile(rf"{boundary}(\L<words>){boundary}", regex.V1, words=words)
+
+
+def _split(text: str) -> list[str]:
     # A byte table is several times faster than a pattern, which only the pieces beyond ASCII then need.
     pieces = text.encode(errors="replace").translate(_BLANK_ASCII_PUNCTUATION).decode().split()
     words = []

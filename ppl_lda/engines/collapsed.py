@@ -27,9 +27,12 @@ class Collapsed:
         moved, self.sweeps = self.counts.sweep(), self.sweeps + 1
         if is_due(self.problem.outline, self.sweeps, most):
             learn_from_counts(self.problem, self.params, self.batch, self.counts.expected())
-            with self.problem.reading(self.params, self.batch) as structure:
-                self.counts.set_priors(structure)
+            self.read_priors()
         return moved
+
+    def read_priors(self) -> None:
+        with self.problem.reading(self.params, self.batch) as structure:
+            self.counts.set_priors(structure)
 
     def write(self) -> None:
         """Set each table to its prior plus its expected counts, scaled up to the corpus."""
@@ -57,6 +60,10 @@ class _Topics:
     def set_priors(self, structure: Structure) -> None:
         self.state.set_priors(*self._priors(structure))
 
+    def memory(self) -> list[Tensor]:
+        """The tensors that a sweep changes."""
+        return [self.state.phi, self.state.doc_table, self.state.word_table, self.state.totals]
+
     @staticmethod
     def _priors(structure: Structure) -> tuple[Tensor, Tensor]:
         assert structure.fused and (topics := structure.fused[1].table)
@@ -77,6 +84,9 @@ class _Derived:
 
     def set_priors(self, structure: Structure) -> None:
         self.state.set_priors(self._priors(structure))
+
+    def memory(self) -> list[Tensor]:
+        return [self.state.phi, self.state.n_cell, self.state.n_row]
 
     def _priors(self, structure: Structure) -> Tensor:
         return self.layout.join({name: table.prior.detach() for name, table in structure.tables.items()})

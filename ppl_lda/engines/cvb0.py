@@ -1,5 +1,6 @@
 """CVB0 (Asuncion, Welling, Smyth and Teh, 2009): the collapsed conditional, with expected counts."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +47,21 @@ class CVB0(Engine):
         state.collapsed.write()
         state.objective = problem.elbo(state.params, self.mean_field(problem))
         return state
+
+    def snapshot(self, state: Any) -> dict[str, Any]:
+        return vars(state) | {"collapsed": state.collapsed.counts.memory()}
+
+    def restore(self, problem: Problem, saved: dict[str, Any]) -> CVB0State:
+        collapsed = self.init(problem).collapsed
+        collapsed.params, collapsed.sweeps = saved["params"], saved["passes"]
+        collapsed.read_priors()
+        for live, value in zip(collapsed.counts.memory(), saved["collapsed"], strict=True):
+            live.copy_(value)
+        saved["collapsed"] = collapsed
+        return CVB0State(**saved)
+
+    def memory(self, problem: Problem) -> float:
+        return problem.corpus.counts.nnz * math.prod(problem.outline.latents.values()) * problem.dtype.itemsize
 
     def infer(self, problem: Problem, params: Params) -> None:
         problem.map(params, MeanField(problem.kernels, point_topics=True, point_mixes=True).converge)

@@ -68,6 +68,9 @@ class VariationalEM(Engine):
     def finish(self, problem: Problem, state: Any) -> Estimate:
         return Estimate(state.params, state.objective, {"start": state.start})
 
+    def restore(self, problem: Problem, saved: dict[str, Any]) -> EMState:
+        return EMState(**saved)
+
     def mean_field(self, problem: Problem) -> MeanField:
         return MeanField(problem.kernels, point_topics=not self.smoothed)
 

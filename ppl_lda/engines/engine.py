@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,21 @@ class Engine(ABC):
         """The answer if the fit stopped here. It must leave `state` as it was."""
         has_elbo = self.objective == "elbo" and not math.isnan(state.objective)
         return Estimate(state.params, state.objective if has_elbo else None)
+
+    def salvage(self, problem: Problem, state: State) -> Estimate:
+        """The answer after Ctrl-C, which may have come in the middle of a pass. It must be quick."""
+        return self.finish(problem, state)
+
+    def snapshot(self, state: State) -> dict[str, Any]:
+        """The state for a checkpoint, as nested dicts and lists of arrays, tensors and plain values."""
+        return vars(state)
+
+    def restore(self, problem: Problem, saved: dict[str, Any]) -> State:
+        return replace(self.init(problem), **saved)
+
+    def memory(self, problem: Problem) -> float:
+        """The fewest bytes that it needs beside the tables, once `problem.outline` is known."""
+        return 0
 
     def current_draw(self, problem: Problem, state: State) -> Params | None:
         """For a sampler that has just kept a draw: the guide's parameters given that draw alone."""

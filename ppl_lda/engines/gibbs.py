@@ -1,6 +1,6 @@
 """Collapsed Gibbs sampling (Griffiths and Steyvers, 2004)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ppl_lda.engines.fold_in import fold_in
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.engines.samplers import DerivedSampler, Tables, TopicSampler
 from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.limits import MAX_SAMPLED_TOKENS, check_count
 from ppl_lda.ppl import Batch, MeanField, Structure
 
 
@@ -113,6 +114,35 @@ class Gibbs(Engine):
         drawn = {param: (prior[0] + n[0]).view_as(state.params[param]) for param, (prior, n) in tables.items()}
         return state.params | state.learned[0] | drawn
 
+    def snapshot(self, state: Any) -> dict[str, Any]:
+        def stacked(rows: list) -> np.ndarray:
+            return np.stack(rows) if rows else np.empty(0)
+
+        return {
+            **{name: getattr(state, name) for name in ("objective", "passes", "learned")},
+            "sampler": state.sampler.memory(),
+            "averages": {name: vars(average) for name, average in state.averages.items()},
+            "draws": {name: stacked([draw[name] for draw in state.draws]) for draw in state.draws[:1] for name in draw},
+            "log_joints": stacked(state.log_joints),
+        }
+
+    def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
+        state = replace(self.init(problem), **{name: saved[name] for name in ("objective", "passes", "learned")})
+        _read_priors(problem, state)
+        for live, value in zip(state.sampler.memory(), saved["sampler"], strict=True):
+            live.copy_(value)
+        state.averages = {name: Average(**parts) for name, parts in saved["averages"].items()}
+        state.draws = [
+            dict(zip(saved["draws"], own, strict=True)) for own in zip(*saved["draws"].values(), strict=True)
+        ]
+        state.log_joints = list(saved["log_joints"])
+        return state
+
+    def memory(self, problem: Problem) -> float:
+        check_count("tokens for Gibbs", problem.n_tokens, MAX_SAMPLED_TOKENS)
+        kept = 2 * self.keep_assignments * ((self.sweeps - self.burn_in) // self.thin)
+        return problem.n_tokens * (24 + 4 * self.chains * (2 + kept)) + 12 * (self.chains - 1) * problem.n_cells
+
     def infer(self, problem: Problem, params: Params) -> None:
         points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
         problem.map(params, lambda own: fold_in(problem, own) if own.lda else points.converge(own))
@@ -141,11 +171,16 @@ def _averages(problem: Problem, state: GibbsState) -> dict[str, Average]:
 
 
 def _learn_priors(problem: Problem, state: GibbsState) -> None:
-    priors = []
     for chain, learned in enumerate(state.learned):
         params, counts = state.params | learned, {name: n[chain] for name, (_, n) in state.sampler.tables().items()}
         learn_from_counts(problem, params, state.batch, counts)
         learned.update({name: params[name] for name in learned})
-        with problem.reading(params, state.batch) as structure:
+    _read_priors(problem, state)
+
+
+def _read_priors(problem: Problem, state: GibbsState) -> None:
+    priors = []
+    for learned in state.learned:
+        with problem.reading(state.params | learned, state.batch) as structure:
             priors.append(_priors(structure))
     state.sampler.set_priors({name: torch.stack([unbroadcast(own[name]) for own in priors]) for name in priors[0]})

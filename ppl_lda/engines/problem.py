@@ -40,11 +40,13 @@ class Problem:
         local_params: the parameters that have a row per document, likewise.
         route: the most general route that any batch has needed.
         is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
+        started: the parameters that a collapsed start reached, even if it was interrupted.
     """
 
     outline: Structure
     local_params: set[str]
     is_new = False
+    started: Params | None = None
 
     def __init__(
         self,
@@ -100,6 +102,12 @@ class Problem:
             value = params[name] if name in (given or {}) else params[name].to(self.dtype)
             params[name] = value if table.local or value.dim() < 2 else word_major(value)
         return params
+
+    @property
+    def n_cells(self) -> int:
+        """Of all the tables, for the whole corpus."""
+        shapes = ((table.local, *table.prior.shape) for table in self.outline.tables.values())
+        return sum((len(self.corpus) if is_local else rows) * values for is_local, rows, values in shapes)
 
     def batch(self, rows: Any = None) -> Batch:
         return replace(self.corpus.batch(rows, self.device), memo=self._memo)

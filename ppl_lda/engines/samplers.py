@@ -48,6 +48,11 @@ class TopicSampler:
     def assignments(self) -> Tables:
         return {self.latent: self.state.z}
 
+    def memory(self) -> list[Tensor]:
+        """The tensors that a sweep changes."""
+        state, scan = self.state, map(torch.from_numpy, getattr(self.sweep, "memory", []))
+        return [state.z, state.n_dk, state.n_wk, state.n_k, state.log_joint, *scan]
+
     def _sequential(self, random: np.random.Generator) -> None:
         self.kernels.sequential_scan(self.state, torch.as_tensor(random.random(self.state.z.shape)))
 
@@ -80,6 +85,9 @@ class DerivedSampler:
 
     def set_priors(self, priors: Tables) -> None:
         self.state.set_priors(self.layout.join(priors))
+
+    def memory(self) -> list[Tensor]:
+        return [self.state.c, self.state.z, self.state.n_cell, self.state.n_row, self.state.log_joint]
 
     def topic_tokens(self) -> Tensor:
         return self.layout.view(self.state.n_cell, self.topics).sum(-1)

@@ -39,9 +39,12 @@ def begin(problem: Problem, start: str) -> tuple[Params, str]:
         _start_from_draws(problem, params, batch)
         return params, "collapsed"
     collapsed, sweeps = Collapsed(problem, params, batch), _SWEEPS if structure.fused else _DERIVED_SWEEPS
-    for _ in range(sweeps):
-        collapsed.sweep(sweeps)
-    collapsed.write()
+    try:
+        for _ in range(sweeps):
+            collapsed.sweep(sweeps)
+    finally:  # most of a default fit is spent here, so Ctrl-C must keep it
+        collapsed.write()
+        problem.started = params
     return params, "collapsed"
 
 

@@ -100,6 +100,16 @@ class SVI(Engine):
         problem.map(params, replace(self.mean_field(problem), steps=_LOCAL_STEPS).converge)
         return Estimate(params, problem.elbo(params, self.mean_field(problem)), {"start": state.start})
 
+    def salvage(self, problem: Problem, state: Any) -> Estimate:
+        return Estimate(state.params, None, {"start": state.start})
+
+    def snapshot(self, state: Any) -> dict[str, Any]:
+        return vars(state) | {"rows": vars(state.rows)}
+
+    def restore(self, problem: Problem, saved: dict[str, Any]) -> SVIState:
+        saved["rows"] = RowMoments(**saved["rows"])
+        return SVIState(**saved)
+
     def settings(self) -> dict[str, Any]:
         schedule = {name: getattr(self, name) for name in ("tau", "kappa", "step_size", "learning_rate")}
         return {"passes": self.passes, "batch_size": self.batch_size, "tol": self.tol, "init": self.start, **schedule}

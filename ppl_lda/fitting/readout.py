@@ -51,6 +51,24 @@ def check_model(problem: Problem) -> None:
         raise ValueError("The model's topic_word must give topics x words, and its doc_topic documents x topics.")
 
 
+def check_finite(problem: Problem, params: Params, when: str, factors: bool = True) -> None:
+    def check_factors(structure: Structure) -> None:
+        for factor in structure.factors:
+            is_fixed = factor.level == "corpus" or not (factor.level == "token" or structure.document_latents)
+            for part in factor.inputs:
+                if part.isnan().any() or part.isposinf().any() or (is_fixed and part.isinf().any()):
+                    raise ValueError(f"The fit stopped {when}: the site {factor.name!r} has no finite log probability.")
+
+    for name, value in params.items():
+        if not value.isfinite().all():
+            raise ValueError(
+                f"The fit diverged {when}: the parameter {name!r} is no longer finite. "
+                "Check the model's factors, or lower SVI's learning_rate."
+            )
+    if factors:
+        problem.map(params, check_factors)
+
+
 def mixes(problem: Problem, params: Params) -> np.ndarray:
     """The model's `doc_topic` for every document."""
     return _array(torch.cat(problem.map(params, lambda own: problem.model.doc_topic(Means(own), own.batch))))
@@ -58,11 +76,7 @@ def mixes(problem: Problem, params: Params) -> np.ndarray:
 
 def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.DataFrame) -> Posterior:
     corpus, params = problem.corpus, problem.start(estimate.params)
-    for name, value in params.items():
-        if not value.isfinite().all():
-            raise ValueError(
-                f"The fit diverged: the parameter {name!r} is no longer finite. Check the model's factors."
-            )
+    check_finite(problem, params, "by its end", factors=False)
     chunks, outline = problem.map(params, _dirichlet_priors), problem.outline
     sites: dict[str, Any] = {**outline.tables, **outline.sampled}
     priors = {
@@ -79,9 +93,11 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,
     }
+    tables = {"topic_word": _array(problem.model.topic_word(Means(outline))), "doc_topic": mixes(problem, params)}
+    for name in (name for name, table in tables.items() if not np.isfinite(table).all()):
+        raise ValueError(f"The model's {name} is not finite, though its parameters are. Check that readout.")
     return Posterior(
-        topic_word=_array(problem.model.topic_word(Means(outline))),
-        doc_topic=mixes(problem, params),
+        **tables,
         params={name: _array(value) for name, value in params.items()},
         priors=priors,
         draws=estimate.draws,

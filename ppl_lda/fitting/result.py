@@ -23,9 +23,9 @@ from ppl_lda.metrics.intervals import intervals
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
-from ppl_lda.posterior.file import write_atomically
 from ppl_lda.ppl import Structure, exact
-from ppl_lda.report import notebook, page
+from ppl_lda.report import notebook, page, sheets
+from ppl_lda.storage import write_atomically
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +48,17 @@ class Result(Posterior):
             raise ValueError(f"topic must be below {self.n_topics}, not {topic}.")
         shares = pd.Series(self.doc_topic[:, topic], self.ids, name="share")
         return shares[self.doc_lengths > 0].nlargest(whole_number("n", n))
+
+    def topics_table(self, n: int = 10) -> pd.DataFrame:
+        """A row for each of each topic's top words, with its probability. `write_csv` saves a table."""
+        return sheets.topics_table(self, whole_number("n", n))
+
+    def mixes_table(self, documents: Any = None, *, threads: int | None = None) -> pd.DataFrame:
+        """The mixes of the training documents, or of new ones, indexed by their ids."""
+        if documents is None:
+            return sheets.mixes_table(self.doc_topic, self.ids)
+        corpus, _ = self.align(documents)
+        return sheets.mixes_table(self.transform(corpus, threads=threads), corpus.ids)
 
     def intervals(self, site: str = "theta", level: float = 0.9, rows: Any = slice(None)) -> tuple[np.ndarray, ...]:
         """The low and high ends of credible intervals for the mixes ("theta") or the topics ("beta")."""
@@ -142,11 +153,14 @@ class Result(Posterior):
         sizes = f"{self.n_topics} topics, {len(self.vocabulary):,} words, {len(self.doc_topic):,} documents"
         return f"Result({self.run['model']['name']} by {self.run['engine']['name']}: {sizes})"
 
-    def _pose(self, corpus: Corpus, threads: int | None = None) -> Problem:
+    def require_model(self) -> TopicModel:
         if self.model is None:
             name = self.run["model"]["name"]
             raise ValueError(f"This was fitted with your own model, {name}. Pass it in: load(path, model={name}(...)).")
-        return Problem(self.model, corpus, self.run["seed"], threads, dtype=getattr(torch, self.run["dtype"]))
+        return self.model
+
+    def _pose(self, corpus: Corpus, threads: int | None = None) -> Problem:
+        return Problem(self.require_model(), corpus, self.run["seed"], threads, dtype=getattr(torch, self.run["dtype"]))
 
     def _pose_new(self, corpus: Corpus, threads: int | None) -> Problem:
         metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())

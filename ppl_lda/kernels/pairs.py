@@ -25,7 +25,10 @@ class Pairs:
     def from_counts(cls, counts: csr_matrix, device: torch.device | None = None) -> "Pairs":
         document = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
         columns = (counts.indptr, document, counts.indices, counts.data)
-        starts, rows, word, count = (torch.as_tensor(column.astype(np.int64), device=device) for column in columns)
+        starts, rows, word, count = (
+            torch.as_tensor(column.astype(float if column.dtype.kind == "f" else np.int64), device=device)
+            for column in columns
+        )
         return cls(starts, rows, word, count, counts.shape[1])
 
     @property

@@ -9,7 +9,7 @@ from pyro.distributions import Dirichlet
 from torch import Tensor
 
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.columns import names_in, require_column
+from ppl_lda.corpus.columns import distinct_names, names_in
 from ppl_lda.models.base import Means, readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet
@@ -60,8 +60,7 @@ class AuthorTopic(LDA):
         return np.array([own + [-1] * (width - len(own)) for own in lists])
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
-        require_column(corpus.metadata, self.author_column)
-        return {"authors": sorted(set().union(*names_in(corpus.metadata, self.author_column)))}
+        return {"authors": distinct_names(corpus.metadata, self.author_column)}
 
     def doc_topic(self, means: Means, batch: Batch) -> Tensor:
         """The share of a document's tokens in each topic, with one more token for its authors' mix."""

@@ -9,6 +9,7 @@ from pyro.distributions import Dirichlet, MultivariateNormal, Normal, constraint
 from torch import Tensor
 
 from ppl_lda.checks import whole_number
+from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import Means, TopicModel, readout
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet
@@ -43,7 +44,7 @@ class CTM(TopicModel):
             pyro.sample("z", Optimal(self.n_topics))
 
     def __init__(self, n_topics: int, eta: Any = None, learn_eta: Learning = None) -> None:
-        self.n_topics = whole_number("n_topics", n_topics)
+        self.n_topics = whole_number("n_topics", n_topics, most=MAX_TOPICS)
         self._eta = Prior("eta", eta, learn_eta, default=0.1, usual="symmetric")
 
     def doc_topic(self, means: Means, batch: Batch) -> Tensor:

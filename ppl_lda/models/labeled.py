@@ -9,7 +9,7 @@ from pyro.distributions import Dirichlet
 
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.columns import names_in, require_column
+from ppl_lda.corpus.columns import distinct_names, names_in
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice, MaskedDirichlet, Optimal, free_dirichlet
@@ -67,9 +67,7 @@ class LabeledLDA(TopicModel):
         return mask
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
-        require_column(corpus.metadata, *self.targets)
-        labels = sorted(set().union(*names_in(corpus.metadata, *self.targets)))
-        if not labels:
+        if not (labels := distinct_names(corpus.metadata, *self.targets)):
             raise ValueError(f"The column {self.targets[0]!r} holds no labels.")
         return {"labels": labels}
 

@@ -7,6 +7,7 @@ from pyro.distributions import Dirichlet
 from torch import Tensor
 
 from ppl_lda.checks import whole_number
+from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice, Responsibilities, free_dirichlet
@@ -49,7 +50,7 @@ class LDA(TopicModel):
         learn_alpha: Learning = None,
         learn_eta: Learning = None,
     ) -> None:
-        self.n_topics = whole_number("n_topics", n_topics)
+        self.n_topics = whole_number("n_topics", n_topics, most=MAX_TOPICS)
         self._alpha = Prior("alpha", alpha, learn_alpha, default=0.1, usual="vector")
         self._eta = Prior("eta", eta, learn_eta, default=0.1, usual="symmetric")
         self._alpha.check(self.n_topics)

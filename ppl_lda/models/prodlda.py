@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
+from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import Means, TopicModel
 from ppl_lda.ppl import Batch, Choice, network
 
@@ -40,7 +41,7 @@ class ProdLDA(TopicModel):
             pyro.sample("x", Normal(loc, log_scale.exp(), validate_args=False).to_event(1))
 
     def __init__(self, n_topics: int, hidden: int = 100, spread: float = 10.0) -> None:
-        self.n_topics, self.hidden = whole_number("n_topics", n_topics), whole_number("hidden", hidden)
+        self.n_topics, self.hidden = whole_number("n_topics", n_topics, most=MAX_TOPICS), whole_number("hidden", hidden)
         self.spread = number("spread", spread, above=True)
 
     def _encoder(self, n_words: int) -> nn.Module:

@@ -76,4 +76,6 @@ class Posterior:
     @property
     def topic_sizes(self) -> np.ndarray:
         """Each topic's share of the training tokens."""
+        if not self.doc_lengths.any():
+            return np.full(self.n_topics, 1 / self.n_topics)
         return np.average(self.doc_topic, axis=0, weights=self.doc_lengths)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ppl_lda.kernels import reference
 from ppl_lda.kernels.layout import unbroadcast
-from ppl_lda.kernels.reference.dirichlet import log_mean
+from ppl_lda.kernels.reference.dirichlet import expected_log_density, log_mean
 from ppl_lda.ppl import exact
 from ppl_lda.ppl.adam import Moments, adam_step
 from ppl_lda.ppl.sites import Factor, LogTables, Table
@@ -94,7 +94,7 @@ class MeanField:
 
         `known` has the logs of any tables that are at hand.
         """
-        objective = -self._prior_term(structure, structure.local_tables, names)
+        objective = self._prior_term(structure, structure.local_tables, names)
         if set(names).isdisjoint(structure.assignment_params):
             return objective + sum(factor.score({}).sum() for factor in structure.at("document") if factor.inputs)
         log_tables = self.logs(structure, known)
@@ -110,7 +110,7 @@ class MeanField:
 
     def global_objective(self, structure: Structure, names: list[str]) -> Tensor:
         tables = [] if self.point_topics else structure.global_tables
-        return self._corpus_term(structure) - self._prior_term(structure, tables, names)
+        return self._corpus_term(structure) + self._prior_term(structure, tables, names)
 
     def log(self, table: Table) -> Tensor:
         """What a `Choice` reads in place of the table's log."""
@@ -160,7 +160,8 @@ class MeanField:
 
     def _prior_term(self, structure: Structure, tables: list[Table], names: list[str]) -> Tensor:
         reached = [table for table in tables if not structure.reaching([table.prior]).isdisjoint(names)]
-        return torch.as_tensor(sum(reference.dirichlet_kl(table.posterior.detach(), table.prior) for table in reached))
+        logs = (self._backend(table).expected_log(table.posterior.detach()) for table in reached)
+        return torch.as_tensor(sum(map(expected_log_density, (table.prior for table in reached), logs)))
 
     def _converge_exactly(self, structure: Structure) -> dict[str, Tensor]:
         shared = {table.name: self.log(table).contiguous() for table in structure.global_tables}

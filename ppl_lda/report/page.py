@@ -25,6 +25,7 @@ def render(result: Posterior, corpus: Corpus | None, mixes: np.ndarray | None) -
     overall, places, shown = sizes @ result.topic_word, topic_map(result.topic_word), _shown_words(result)
     topics = [
         {
+            "name": result.topic_names[k],
             "size": sizes[k],
             "place": places[k].tolist(),
             "words": [[result.vocabulary[w], result.topic_word[k, w], overall[w]] for w in shown[k]],

@@ -12,7 +12,7 @@ import pandas as pd
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.extras import require
 from ppl_lda.posterior import Posterior
-from ppl_lda.posterior.file import check_writable, write_atomically
+from ppl_lda.storage import check_writable, write_atomically
 
 _CHINESE_FONTS = ("Noto Sans CJK", "Source Han Sans", "WenQuanYi", "PingFang", "Hiragino Sans", "Microsoft YaHei")
 _COLUMNS = 5

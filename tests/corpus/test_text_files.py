@@ -118,7 +118,16 @@ def test_a_long_cell_leaves_the_csv_module_as_it_was(read):
         ("a.txt", "\n \n", {}, "no documents"),
         ("a.txt", "cats", {"format": "xml"}, "Unknown format"),
         ("a.txt", "cats", {"encoding": "klingon"}, "Unknown encoding"),
-        ("a.jsonl", '{"text": "cats"}', {}, "save it as CSV"),
+        ("a.pdf", "%PDF", {}, "save it as CSV"),
+        ("a.txt", "cats".encode("utf-16-le"), {}, "a.txt is not utf-8.*--encoding"),
+        ("a.csv", "text\ncats".encode("utf-16"), {}, "a.csv is not utf-8.*--encoding"),
+        ("a.jsonl", '{"text": "café"}'.encode("cp1252"), {}, "a.jsonl is not utf-8.*--encoding"),
+        ("a.jsonl", '{"text": "cats"}\n\n{"text": "do', {}, "line 3: not JSON"),
+        ("a.jsonl", '{"text": "cats"}\n7', {}, "record 2: expected an object"),
+        ("a.jsonl", '{"text": ["cats"]}', {}, "document 1.*from_tokens"),
+        ("a.jsonl", '{"a": "cats", "b": 1}', {}, "text_column=.*'a', 'b'"),
+        ("a.xlsx", "text\ncats", {}, "a.xlsx is not a whole .xlsx"),
+        ("a.parquet", "text\ncats", {}, "a.parquet is not a whole Parquet"),
     ],
 )
 def test_unusable_files_name_the_cause(read, name, content, options, cause):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from ppl_lda import LDA, Corpus, fit, load
 from ppl_lda.posterior import file
+from ppl_lda.posterior.archive import Archive
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_a_later_version_asks_for_an_upgrade(result, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(file, "VERSION", 99)
+        patch.setattr(file, "ARCHIVE", Archive("model", 99))
         result.save(tmp_path / "m.lda")
     with pytest.raises(ValueError, match="version 99.*Upgrade"):
         load(tmp_path / "m.lda")

@@ -25,7 +25,7 @@ _MOST_DENSE_TOPICS = 224
 
 
 def parallel_scan(state: HardCounts, random: np.random.Generator) -> Callable[[np.random.Generator], None]:
-    return _BlockScan(state).sweep
+    return _BlockScan(state)
 
 
 class _BlockScan:
@@ -55,7 +55,12 @@ class _BlockScan:
         ]
         self.prepared_for: object = None
 
-    def sweep(self, random: np.random.Generator) -> None:
+    @property
+    def memory(self) -> list[np.ndarray]:
+        """The order of a sparse row bears on the draws, so a checkpoint keeps it."""
+        return [array for own in self.rows for rows in own for array in rows]
+
+    def __call__(self, random: np.random.Generator) -> None:
         state, size, n_k = self.state, self.size, self.state.n_k.numpy()
         if self.prepared_for is not state.eta_total:
             self.chains, self.prepared_for = [self._chain(c) for c in range(len(n_k))], state.eta_total

@@ -14,10 +14,17 @@ njit: Any = numba.njit
 intrinsic: Any = extending.intrinsic
 
 # Kernels allocate nothing, so they do without numba's reference counts, which cost an atomic write per array per call.
-kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
-inline = njit(forceinline=True, error_model="numpy", _nrt=False)
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+inline = njit(forceinline=True, **_OPTIONS)
 
 _CACHE_LINE = 64
+
+
+def kernel(function: Any) -> Any:
+    try:
+        return njit(nogil=True, cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the install folder nor the user's cache can be written
+        return njit(nogil=True, **_OPTIONS)(function)
 
 
 def as_array(tensor: Tensor, dtype: torch.dtype = torch.float32) -> np.ndarray:

@@ -61,6 +61,8 @@ def _log_gamma(concentration: Tensor) -> Tensor:
 
 def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
     """The sum of log Gamma(prior + n) / Gamma(prior). An expected count of 2.3 is 0.7 twos and 0.3 threes."""
-    used = (counts > 0).nonzero(as_tuple=True)
-    base, whole, part = prior[used].double(), counts[used].double().floor(), counts[used].double().frac()
-    return ((base + whole).lgamma() - base.lgamma() + part * (base + whole).log()).sum()
+    prior, counts = prior.double().flatten(), counts.double().flatten()
+    whole, (used,) = counts.floor(), (counts >= 1).nonzero(as_tuple=True)
+    base = prior.index_select(0, used)
+    rising = ((base + whole[used]).lgamma() - base.lgamma()).sum()
+    return rising + (counts - whole) @ (prior + whole).masked_fill(counts == whole, 1).log()

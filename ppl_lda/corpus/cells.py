@@ -1,0 +1,85 @@
+"""What a column of text cells means: numbers or dates in any usual spelling, or else text."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import pandas as pd
+
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"]
+# Each spelling of a number, as its marks for thousands and for decimals.
+_MARKS = [(",", "."), (".", ","), (" ", "."), (" ", ","), ("'", ".")]
+_DAYS = [
+    *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
+    *(mark.join([*order, year]) for mark in "/.-" for order in (("%d", "%m"), ("%m", "%d")) for year in ("%Y", "%y")),
+    *(
+        day.replace("M", month)
+        for day in ("%d M %Y", "M %d, %Y", "M %d %Y", "%d-M-%Y", "%d-M-%y")
+        for month in ("%b", "%B")
+    ),
+    "%Y年%m月%d日",
+]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_LONGEST_CELL = 40
+
+
+class Ambiguous(ValueError):
+    """A column has two readings that differ."""
+
+
+def typed(column: pd.Series) -> pd.Series:
+    """Strings as numbers or dates, unless that would lose something: a word, or the digits of a code such as 007."""
+    if column.str.len().max() > _LONGEST_CELL:
+        return column
+    cells = column.str.normalize("NFKC").str.strip().str.replace("\u2212", "-")
+    cells = cells.mask(cells.str.lower().isin(_MISSING))
+    if cells.isna().all() or cells.dropna().str.fullmatch(r"0\d+|\d{16,}").any():
+        return column
+    readings = _as_numbers(cells) or _as_dates(cells)
+    for other in readings[1:]:
+        for at in ((other != readings[0]) & cells.notna()).to_numpy().nonzero()[0][:1]:
+            raise Ambiguous(
+                f"The column {column.name!r} is ambiguous: {column.iloc[at]!r}, in document {column.index[at]}, may be "
+                f"{readings[0].iloc[at]} or {other.iloc[at]}. "
+                "Write dates as 2024-12-31, and numbers with a decimal point and no other mark."
+            )
+    return readings[0] if readings else column
+
+
+def typed_if_clear(column: pd.Series) -> pd.Series:
+    """An ambiguous column stays text, and is reported only if a model uses it."""
+    with suppress(Ambiguous):
+        return typed(column)
+    return column
+
+
+def is_typed(column: pd.Series) -> bool:
+    return typed_if_clear(column.astype(str)).dtype.kind in "iufM"
+
+
+def _as_numbers(cells: pd.Series) -> list[pd.Series]:
+    if (plain := pd.to_numeric(cells, errors="coerce")).count() == cells.count():
+        return [plain]
+    readings = []
+    for thousands, decimal in _MARKS:
+        whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{re.escape(thousands)}\d{{3}})+)"
+        if cells.dropna().str.fullmatch(rf"[-+]?{whole}(?:{re.escape(decimal)}\d+)?(?:[eE][-+]?\d+)?").all():
+            readings.append(pd.to_numeric(cells.str.replace(thousands, "").str.replace(decimal, ".")))
+    return readings
+
+
+def _as_dates(cells: pd.Series) -> list[pd.Series]:
+    first = cells.dropna().iloc[0]
+    if re.match(r"\d{4}-\d\d-\d\d", first):
+        spellings = ["ISO8601"]
+    else:
+        spellings = [day + time for day in _DAYS if any(map(str.isdigit, first)) for time in _TIMES]
+        spellings = [spelling for spelling in spellings if _reads(first, spelling)]
+    readings = (pd.to_datetime(cells, format=spelling, errors="coerce", utc=True) for spelling in spellings)
+    return [dates.dt.tz_localize(None) for dates in readings if dates.count() == cells.count()]
+
+
+def _reads(cell: str, spelling: str) -> bool:
+    with suppress(ValueError):
+        return bool(datetime.strptime(cell, spelling))
+    return False

@@ -1,0 +1,51 @@
+"""Texts from an Excel workbook, whose sheet is read as a CSV file's rows are."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+import pandas as pd
+
+from ppl_lda.corpus.tables import ROWS_SAMPLED, Row, choose_header, split_rows
+from ppl_lda.extras import require
+from ppl_lda.limits import check_file_size
+
+
+def read_workbook(path: Path, text_column: str | None) -> tuple[list[str], pd.DataFrame]:
+    """From the first sheet that has the text column."""
+    name, sheets = text_column or "text", _sheets(path)
+    headers = {title: choose_header([rows[:ROWS_SAMPLED]], name) for title, rows in sheets.items()}
+    titles = [title for title, header in headers.items() if header.find(name)] or list(sheets)[:1]
+    if not titles:
+        return [], pd.DataFrame()
+    if titles[1:]:
+        warnings.warn(f"Only the sheet {titles[0]!r} of {path} is read, and not {titles[1:]}.", stacklevel=2)
+    header = headers[titles[0]]
+    return split_rows(path, header, [row for row in sheets[titles[0]] if row.line > header.line], text_column)
+
+
+def _sheets(path: Path) -> dict[str, list[Row]]:
+    openpyxl = require("openpyxl", "tables")
+    try:
+        with path.open("rb") as file:
+            check_file_size(path, sum(part.file_size for part in ZipFile(file).infolist()))
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheets = {sheet.title: list(_rows(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    except (BadZipFile, KeyError, ParseError) as error:
+        raise ValueError(f"{path} is not a whole .xlsx workbook ({error}). Save it as one, or as CSV.") from None
+    widths = {title: max(len(row.cells) for row in rows) for title, rows in sheets.items() if rows}
+    return {
+        title: [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in sheets[title]]
+        for title, width in widths.items()
+    }
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs write a wrong size
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = ["" if value is None else str(value).strip().replace("_x000D_", " ") for value in values]
+        if any(cells):
+            yield Row(number, cells, ",")

@@ -1,0 +1,100 @@
+"""Continuing a fitted model on new documents: what it has learned becomes their prior."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from pyro.distributions import Dirichlet
+from pyro.poutine.messenger import Messenger
+from torch import Tensor
+
+from ppl_lda.checks import one_of
+from ppl_lda.corpus import Corpus, align
+from ppl_lda.corpus.alignment import unknown_words
+from ppl_lda.corpus.arguments import as_documents
+from ppl_lda.engines import Engine
+from ppl_lda.fitting.loop import fit
+from ppl_lda.fitting.result import Result
+from ppl_lda.models import TopicModel
+from ppl_lda.ppl import Batch, MaskedDirichlet
+from ppl_lda.ppl.parameters import IN_MODULE
+
+
+def update(
+    result: Result, documents: Any, engine: Engine | None = None, new_words: str = "ignore", **how: Any
+) -> Result:
+    """A new result, whose topics keep their numbers and have also seen these documents. `doc_topic` has their rows.
+
+    Learned priors and other parameters stay as they were.
+
+    Args:
+        engine: by default, the one that fitted `result`.
+        new_words: "ignore" leaves out unknown words; "add" appends those that pass the default frequency filters.
+        how: for `fit`.
+    """
+    model, local, engine = result.require_model(), result.run["local_params"], engine or result.engine
+    tables = {site: param for site, param in result.run["tables"].items() if param not in local}
+    if not (tables and result.engine.settings().get("smoothed", True) and engine.settings().get("smoothed", True)):
+        raise ValueError("Only topics with a Dirichlet posterior can be updated. Fit all the documents together.")
+    if any(IN_MODULE in name for name in result.params):
+        raise ValueError("A model with a Torch module cannot be updated. Fit all the documents together.")
+    documents = documents if isinstance(documents, Corpus) or hasattr(documents, "shape") else as_documents(documents)
+    is_adding = one_of("new_words", new_words, ("ignore", "add")) == "add"
+    added = unknown_words(documents, result.vocabulary, result.pipeline, result.named_words) if is_adding else ()
+    corpus, _ = align(documents, (*result.vocabulary, *added), result.pipeline, result.named_words)
+
+    def widened(table: np.ndarray, site: str) -> np.ndarray:
+        room = [(0, 0)] * (table.ndim - 1) + [(0, len(added) * (table.shape[-1] == len(result.vocabulary)))]
+        return np.pad(table, room, constant_values=result.priors[site].min())
+
+    priors = {site: widened(result.params[param].astype(float), site) for site, param in tables.items()}
+    fixed = {name: value for name, value in result.params.items() if name not in {*local, *tables.values()}}
+    found = fit(_Continued(model, priors, fixed), corpus, engine, **{"seed": result.run["seed"], **how})
+    own_priors = found.priors | {site: widened(result.priors[site], site) for site in tables}
+    run = found.run | {name: result.run[name] for name in ("model", "topic_names")}
+    return replace(found, model=model, params=fixed | found.params, priors=own_priors, run=run)
+
+
+class _Continued(TopicModel):
+    def __init__(self, base: TopicModel, priors: dict[str, np.ndarray], fixed: dict[str, np.ndarray]) -> None:
+        self.base = base
+        self.priors, self.fixed = ({name: torch.tensor(x) for name, x in part.items()} for part in (priors, fixed))
+
+    def model(self, batch: Batch) -> None:
+        self._run(self.base.model, batch, self.priors)
+
+    def guide(self, batch: Batch) -> None:
+        self._run(self.base.guide, batch, {})
+
+    def topic_word(self, means: Any) -> Tensor:
+        means |= self.fixed
+        return self.base.topic_word(means)
+
+    def doc_topic(self, means: Any, batch: Batch) -> Tensor:
+        means |= self.fixed
+        return self.base.doc_topic(means, batch)
+
+    def _run(self, program: Callable[[Batch], None], batch: Batch, priors: dict[str, Tensor]) -> None:
+        with _Substitute(priors, self.fixed, batch.ids.device):
+            program(batch)
+
+
+class _Substitute(Messenger):
+    def __init__(self, priors: dict[str, Tensor], fixed: dict[str, Tensor], device: torch.device) -> None:
+        super().__init__()
+        self.priors, self.fixed, self.device = priors, fixed, device
+
+    def _pyro_param(self, msg: Any) -> None:
+        if msg["name"] in self.fixed:
+            msg.update(value=self.fixed[msg["name"]].to(self.device), done=True, stop=True)
+
+    def _pyro_sample(self, site: Any) -> None:
+        if site["name"] in self.priors:
+            prior = self.priors[site["name"]].to(self.device)
+            site["fn"] = (
+                Dirichlet(prior, validate_args=False)
+                if prior.all()
+                else MaskedDirichlet(prior + (prior == 0), prior > 0)
+            )

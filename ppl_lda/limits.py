@@ -1,0 +1,48 @@
+"""Sizes past which a request is refused before anything is allocated. Each is far above real use."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+MAX_TOPICS = 100_000
+MAX_WORDS = 50_000_000
+MAX_TOKENS = 10**13
+# A sampler keeps its counts in 32 bits.
+MAX_SAMPLED_TOKENS = 2**31 - 1
+# Text takes several times its size while it is being counted.
+FILE_SHARE_OF_MEMORY = 0.25
+
+
+def memory() -> float:
+    """The machine's bytes, or its container's if those are fewer."""
+    sizes = [math.inf]
+    with suppress(AttributeError, ValueError):
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError, ValueError):
+        sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(sizes)
+
+
+def check_count(what: str, count: float, limit: int) -> None:
+    if count > limit:
+        raise ValueError(f"There are {count:,.0f} {what}, and the limit is {limit:,}.")
+
+
+def check_memory(what: str, n_bytes: float, remedy: str) -> None:
+    if n_bytes > memory():
+        raise ValueError(
+            f"{what} needs at least {n_bytes / 1e9:,.1f} GB, and there are {memory() / 1e9:,.1f}. {remedy}"
+        )
+
+
+def largest_file() -> float:
+    return FILE_SHARE_OF_MEMORY * memory()
+
+
+def check_file_size(path: object, n_bytes: float) -> None:
+    if n_bytes > largest_file():
+        raise ValueError(
+            f"{path} holds at least {n_bytes / 1e9:,.1f} GB once decompressed, and the limit here is "
+            f"{largest_file() / 1e9:,.1f} GB, a quarter of the memory. Use a part of it."
+        )

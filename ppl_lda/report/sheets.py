@@ -1,0 +1,41 @@
+"""Topics and mixes as tables, and tables as CSV files that are safe to open in a spreadsheet."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppl_lda.posterior import Posterior
+from ppl_lda.storage import write_atomically
+
+_STARTS_A_FORMULA = tuple("=+-@＝＋－＠")
+
+
+def topics_table(result: Posterior, n: int) -> pd.DataFrame:
+    columns = np.argsort(-result.topic_word, axis=1, kind="stable")[:, :n]
+    topic, rank = np.indices(columns.shape).reshape(2, -1)
+    names = {"name": np.array(result.topic_names, dtype=object)[topic]} if any(result.topic_names) else {}
+    words = {"word": [result.vocabulary[word] for word in columns.flat]}
+    return pd.DataFrame(
+        {"topic": topic, **names, "rank": rank + 1, **words, "probability": result.topic_word[topic, columns.ravel()]}
+    )
+
+
+def mixes_table(mixes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
+    named = ids.rename("id") if ids.names == [None] else ids
+    return pd.DataFrame(mixes, named, [f"topic_{k}" for k in range(mixes.shape[1])])
+
+
+def write_csv(table: pd.DataFrame, path: str | PathLike) -> None:
+    """UTF-8 with the mark that Excel needs. Text that a spreadsheet would take for a formula gets a leading `'`."""
+    table = table.reset_index(drop=table.index.names == [None])
+    safe = table.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
+    write_atomically(
+        Path(path), safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+    )
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_STARTS_A_FORMULA) else cell
