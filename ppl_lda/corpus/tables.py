@@ -69,7 +69,8 @@ def _margins(table: pd.DataFrame, text_at: int) -> list[int]:
         return []
     first, inner, last = table.iloc[0], table.iloc[1:-1], table.iloc[-1]
     words = [] if first[text_at] else [at for at in table if first[at] and not re.search(r"\d", first[at])]
-    has_units = any(is_typed(inner[at]) and not is_typed(table[at][:-1]) for at in words)
+    has_units = any(is_typed(inner[at]) and (first[at] == "-" or not is_typed(table[at][:-1])) for at in words)
+    has_units &= not first.str.fullmatch(r"[-+.,\d]*\d").any()
     has_totals = not last[text_at] and _TOTAL.fullmatch(next(filter(None, last)))
     return [row.name for row, is_margin in ((first, has_units), (last, has_totals)) if is_margin]
 

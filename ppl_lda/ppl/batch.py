@@ -91,17 +91,23 @@ class Batch:
 
     def documents(self) -> pyro.plate:
         """A plate over the corpus's documents, of which these are a subsample."""
-        return pyro.plate("documents", self.corpus_size, subsample=self.ids)
+        return pyro.plate("documents", self.corpus_size, subsample=self.ids, device=str(self.ids.device))
 
     def tokens(self) -> pyro.plate:
         """A plate over the pairs, each scaled by its count and by the share of the corpus that the batch is."""
-        return _TokenPlate(self.weight)
+        return _TokenPlate(self.weight, self._positions)
+
+    @cached_property
+    def _positions(self) -> Tensor:
+        return torch.arange(len(self.word), device=self.ids.device)
 
 
 class _TokenPlate(pyro.plate):
-    def __init__(self, weight: Tensor) -> None:
+    def __init__(self, weight: Tensor, positions: Tensor) -> None:
         # Pyro has no plate of size zero, which a batch of empty documents would need.
-        super().__init__(TOKENS, len(weight) or None, dim=-1, device=str(weight.device))
+        super().__init__(
+            TOKENS, len(weight) or None, subsample=positions if len(weight) else None, dim=-1, device=str(weight.device)
+        )
         self.weight = weight
 
     def _process_message(self, msg: Any) -> None:

@@ -18,9 +18,10 @@ def expected_log(concentration: Tensor) -> Tensor:
     table = as_array(concentration.T)
     result = aligned(*table.shape)
     # The totals go through the same digamma as the entries, so that an entry that is its whole row gets exactly 0.
-    offsets = as_array(_topic_totals(table)[None])
-    _expected_log(0, 1, offsets, np.zeros_like(offsets[0]), offsets)
-    parallel(_expected_log, even_ranges(*table.shape), table, offsets[0], result)
+    totals = as_array(_topic_totals(table))
+    _expected_log(0, len(totals), totals, np.zeros(len(totals) + LANES, np.float32), totals)
+    tasks = [(first * len(totals), last * len(totals)) for first, last in even_ranges(*table.shape)]
+    parallel(_expected_log, tasks, table.ravel(), np.resize(totals, len(totals) + LANES), result.ravel())
     return torch.from_numpy(result).T
 
 
@@ -55,9 +56,13 @@ def _add_rows(table: np.ndarray, totals: np.ndarray) -> None:
 
 @kernel
 def _expected_log(first: int, last: int, table: np.ndarray, offsets: np.ndarray, result: np.ndarray) -> None:
-    for row in range(first, last):
-        for k in range(0, table.shape[1], LANES):
-            store_part(result, (row, k), digamma(load_part(table, (row, k), 1)) - load_part(offsets, k, 0))
+    """Vectors run on from one row into the next, since masked stores are slow. `offsets` wraps round to match."""
+    width, k, whole = len(offsets) - LANES, 0, last - (last - first) % LANES
+    step = LANES % width
+    for i in range(first, whole, LANES):
+        store(result, i, digamma(load(table, i)) - load(offsets, k))
+        k = k + step - width * (k + step >= width)
+    store_part(result[:last], whole, digamma(load_part(table[:last], whole, 1)) - load(offsets, k))
 
 
 @kernel
