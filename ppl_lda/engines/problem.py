@@ -40,7 +40,7 @@ class Problem:
         local_params: the parameters that have a row per document, likewise.
         route: the most general route that any batch has needed.
         is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
-        started: the parameters that a collapsed start reached, even if it was interrupted.
+        started: the parameters to keep if Ctrl-C comes before the first pass has ended.
     """
 
     outline: Structure

@@ -68,6 +68,7 @@ class SVI(Engine):
 
     def init(self, problem: Problem) -> SVIState:
         params, start = begin(problem, self.start)
+        problem.started = params  # steps change them in place, so even part of a first pass is kept
         return SVIState(params, start=start)
 
     def step(self, problem: Problem, state: Any) -> SVIState:

@@ -53,7 +53,7 @@ def update(
     fixed = {name: value for name, value in result.params.items() if name not in {*local, *tables.values()}}
     found = fit(_Continued(model, priors, fixed), corpus, engine, **{"seed": result.run["seed"], **how})
     own_priors = found.priors | {site: widened(result.priors[site], site) for site in tables}
-    run = found.run | {name: result.run[name] for name in ("model", "topic_names")}
+    run = found.run | {name: result.run[name] for name in ("model", "topic_names")} | {"updated": True}
     return replace(found, model=model, params=fixed | found.params, priors=own_priors, run=run)
 
 

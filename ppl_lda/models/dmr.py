@@ -53,6 +53,8 @@ class DMR(LDA):
         The information is the outer product of the documents' scores, so the interval allows for doubt about the
         tokens' topics, but not about the topics' words.
         """
+        if result.run.get("updated"):
+            raise ValueError("An update does not refit the coefficients. Take the effects from the first result.")
         x = np.c_[self.design(self.design.covariates), np.ones(len(result.gamma))]
         alpha = np.broadcast_to(result.alpha, result.gamma.shape)
         part, whole = np.modf((result.gamma - alpha).clip(0))

@@ -62,6 +62,8 @@ class LabeledLDA(TopicModel):
         topics = {label: k for k, label in enumerate(self.facts["labels"])}
         mask = np.ones((len(metadata), self.n_topics), bool)
         for row, labels in zip(mask, names_in(metadata, *self.targets), strict=True):
+            if new := [label for label in labels if label not in topics]:
+                raise ValueError(f"The label {new[0]!r} has no topic. Fit all the documents together.")
             row[: len(topics)] = not labels
             row[[topics[label] for label in labels]] = True
         return mask

@@ -30,7 +30,7 @@ def mixes_table(mixes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
 
 def write_csv(table: pd.DataFrame, path: str | PathLike) -> None:
     """UTF-8 with the mark that Excel needs. Text that a spreadsheet would take for a formula gets a leading `'`."""
-    table = table.reset_index(drop=table.index.names == [None])
+    table = table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
     safe = table.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
     write_atomically(
         Path(path), safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")

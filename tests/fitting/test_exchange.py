@@ -108,6 +108,20 @@ def test_an_update_keeps_the_topics_numbers_and_adds_words_on_request(texts, tmp
     np.testing.assert_array_equal(first.lambda_, before)
 
 
+def test_what_an_update_cannot_learn_is_refused(tiny):
+    corpus = tiny.with_metadata({"label": list("abab")})
+    with pytest.raises(ValueError, match="label 'c' has no topic"):
+        p.update(p.fit(p.LabeledLDA(), corpus), corpus.with_metadata({"label": list("abca")}))
+    with pytest.raises(ValueError, match="first result"):
+        p.update(p.fit(p.DMR(2, "label"), corpus), corpus).effects()
+
+
+def test_a_table_may_have_a_column_named_as_its_ids_are(tiny, tmp_path):
+    corpus = tiny.with_metadata({"id": ["=a", "b", "c", "d"]})
+    p.write_csv(p.fit(p.LDA(1), corpus).mixes_table().join(corpus.metadata), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[:2] == ["id,topic_0,id", "0,1.0,'=a"]
+
+
 def test_point_topics_cannot_be_updated(tiny):
     with pytest.raises(ValueError, match="Dirichlet posterior"):
         p.update(p.fit(p.LDA(2), tiny, p.VariationalEM(smoothed=False)), tiny)
