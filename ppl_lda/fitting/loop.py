@@ -53,6 +53,7 @@ def fit(
     problem = Problem(model, corpus, seed, threads, backend, device, dtype)
     if model.known:  # it comes from another fit, whose corpus may have had other authors or words
         problem.model = model.prepared(corpus)
+    problem.model = problem.model.suited_to(corpus)
     if not corpus.counts.nnz:
         raise ValueError("The documents hold no words: every one is empty.")
     interval = number("checkpoint_seconds", checkpoint_seconds)

@@ -12,6 +12,7 @@ from torch import Tensor
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import Words, as_metadata, as_vocabulary
+from ppl_lda.models.prior import Prior
 from ppl_lda.ppl import Batch
 from ppl_lda.ppl.simulation import draw_tokens
 
@@ -82,6 +83,16 @@ class TopicModel(ABC):
     def prepared(self, corpus: Corpus) -> Self:
         """The model with the facts of this corpus, as `fit` uses it."""
         return self.knowing(self.survey(corpus))
+
+    def suited_to(self, corpus: Corpus) -> Self:
+        """The model with the default priors that suit a training corpus of this size."""
+        priors = {name: prior for name, prior in vars(self).items() if isinstance(prior, Prior)}
+        suited = {name: prior.suited_to(corpus.n_tokens) for name, prior in priors.items()}
+        if suited == priors:
+            return self
+        model = copy(self)
+        vars(model).update(suited)
+        return model
 
     def knowing(self, facts: dict[str, Any]) -> Self:
         if not facts:

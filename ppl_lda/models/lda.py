@@ -20,7 +20,8 @@ class LDA(TopicModel):
         alpha: the prior on a document's mix: a number for each topic (not their sum), or a vector.
         eta: the prior on a topic's words: a number or a vector.
         learn_alpha, learn_eta: True, False, "symmetric" or "vector". By default a prior that is given stays fixed,
-            and one that is not is learned from a start of 0.1: alpha as a vector, and eta as one number.
+            and one that is not is learned from a start of 0.1: alpha as a vector, and eta as one number. Below 20,000
+            tokens it stays at that start.
     """
 
     def model(self, batch: Batch) -> None:

@@ -12,6 +12,8 @@ Learning = bool | Literal["symmetric", "vector"] | None
 
 # Outside this range digamma, or a count added to the prior, is lost in float32.
 _LIMITS = (1e-12, 1e12)
+# With too few repeated words, learned priors grow without end, and all topics become alike.
+_FEWEST_TOKENS = 20_000
 
 
 class Prior:
@@ -25,12 +27,19 @@ class Prior:
         if not any(learn is flag for flag in (None, True, False)) and learn not in ("symmetric", "vector"):
             raise ValueError(f"learn_{name} must be True, False, 'symmetric' or 'vector', not {learn!r}.")
         self.name, self.value = name, _as_concentration(name, default if value is None else value)
+        self.is_default = value is None and learn is None
         is_symmetric = len(self.value.unique()) == 1
-        if learn is True or (learn is None and value is None):
+        if learn is True or self.is_default:
             learn = usual if is_symmetric else "vector"
         if learn == "symmetric" and not is_symmetric:
             raise ValueError(f"learn_{name}='symmetric' needs one number as the start for {name}, not a vector.")
         self.learn = learn or False
+
+    def suited_to(self, n_tokens: int) -> "Prior":
+        """A default prior stays at its start on a small corpus."""
+        if not self.is_default or n_tokens >= _FEWEST_TOKENS:
+            return self
+        return Prior(self.name, self.value, False, 0, None)
 
     def settings(self) -> dict[str, Any]:
         return {self.name: self.value.tolist(), f"learn_{self.name}": self.learn}

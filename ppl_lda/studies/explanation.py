@@ -38,7 +38,7 @@ class Explanation:
 def explain(model: TopicModel, corpus: Corpus) -> Explanation:
     """Trace the model on every document of the corpus, and fit nothing."""
     problem, engines = Problem(model, corpus), [kind() for kind in METHODS.values()]
-    refusals: dict[str, str] = {}
+    problem.model, refusals = problem.model.suited_to(corpus), dict[str, str]()
     try:
         with problem.isolated():
             check_model(problem)

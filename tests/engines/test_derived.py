@@ -186,7 +186,7 @@ def test_cvb0_settles_where_each_phi_is_the_conditional_at_the_other_tokens_mean
 @pytest.mark.parametrize("engine", [Gibbs(200), CVB0(60), VariationalEM(5), SVI(5)], ids=repr)
 def test_the_derived_engines_find_what_the_tuned_ones_find(engine):
     topics = np.kron(np.eye(3), np.ones(4)) / 4
-    corpus = LDA(3, 0.3).simulate(300, 12, 60, given={"beta": topics}).corpus
+    corpus = LDA(3, 0.3).simulate(340, 12, 60, given={"beta": topics}).corpus
     tuned, found = (fit(model, corpus, engine) for model in (LDA(3), Edited(3, tokens=roundabout)))
     order, distances = oracles.match(tuned.topic_word, found.topic_word)
     assert (tuned.route, found.route) == ("fused", "exact") and distances.max() < 0.02

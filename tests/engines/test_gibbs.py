@@ -94,7 +94,9 @@ def test_estimates_average_the_kept_draws_of_the_best_chain(tiny, backend, scan)
 
 
 def test_keeping_every_draw_does_not_change_the_chain(tiny, tmp_path):
-    every, thinned = (fit(LDA(3), tiny, Gibbs(12, *kept, keep_assignments=True)) for kept in ((0, 1), (2, 5)))
+    every, thinned = (
+        fit(LDA(3, learn_alpha=True), tiny, Gibbs(12, *kept, keep_assignments=True)) for kept in ((0, 1), (2, 5))
+    )
     np.testing.assert_array_equal(thinned.assignments, every.assignments[:, [6, 11]])
     thinned.save(tmp_path / "model.lda")
     np.testing.assert_array_equal(load(tmp_path / "model.lda").assignments, thinned.assignments)

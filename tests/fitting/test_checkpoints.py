@@ -11,19 +11,20 @@ from tests.edits import Edited
 
 METADATA = {"author": ["a", "b; c", "c"] * 20, "x": np.linspace(0, 1, 60)}
 CORPUS = p.LDA(4, 0.3, 0.1).simulate(60, 40, 20, metadata=METADATA).corpus
+LEARNED = {"learn_alpha": True, "learn_eta": True}
 CASES = {
-    "svi": (p.LDA(4), p.SVI(6, batch_size=16, tol=0)),
-    "svi-converging": (p.LDA(4), p.SVI(init="random", tol=1e-3)),
-    "em": (p.LDA(4), p.VariationalEM(6, tol=0)),
-    "point-em": (p.LDA(4), p.VariationalEM(6, tol=0, smoothed=False)),
-    "gibbs": (p.LDA(4), p.Gibbs(40, burn_in=10, thin=3, chains=2, scan="parallel", keep_assignments=True)),
-    "sparse-gibbs": (p.LDA(240), p.Gibbs(30, scan="parallel")),
-    "cvb0": (p.LDA(4), p.CVB0(40, tol=0)),
-    "dmr-svi": (p.DMR(4, "x"), p.SVI(4, tol=0)),
-    "dmr-cvb0": (p.DMR(4, "x"), p.CVB0(60, tol=0)),
-    "derived-gibbs": (p.AuthorTopic(3), p.Gibbs(40)),
-    "derived-cvb0": (p.AuthorTopic(3), p.CVB0(40, tol=0)),
-    "sampled": (p.CTM(3), p.SVI(3, batch_size=30)),
+    "svi": (p.LDA(4, **LEARNED), p.SVI(6, batch_size=16, tol=0)),
+    "svi-converging": (p.LDA(4, **LEARNED), p.SVI(init="random", tol=1e-3)),
+    "em": (p.LDA(4, **LEARNED), p.VariationalEM(6, tol=0)),
+    "point-em": (p.LDA(4, **LEARNED), p.VariationalEM(6, tol=0, smoothed=False)),
+    "gibbs": (p.LDA(4, **LEARNED), p.Gibbs(40, burn_in=10, thin=3, chains=2, scan="parallel", keep_assignments=True)),
+    "sparse-gibbs": (p.LDA(240, **LEARNED), p.Gibbs(30, scan="parallel")),
+    "cvb0": (p.LDA(4, **LEARNED), p.CVB0(40, tol=0)),
+    "dmr-svi": (p.DMR(4, "x", **LEARNED), p.SVI(4, tol=0)),
+    "dmr-cvb0": (p.DMR(4, "x", **LEARNED), p.CVB0(60, tol=0)),
+    "derived-gibbs": (p.AuthorTopic(3, **LEARNED), p.Gibbs(40)),
+    "derived-cvb0": (p.AuthorTopic(3, **LEARNED), p.CVB0(40, tol=0)),
+    "sampled": (p.CTM(3, learn_eta=True), p.SVI(3, batch_size=30)),
     "amortised": (p.ProdLDA(3, hidden=8), p.SVI(3)),
 }
 

@@ -5,7 +5,7 @@ import torch
 from pyro.infer import TraceEnum_ELBO
 from scipy.stats import dirichlet
 
-from ppl_lda import LDA, ExactELBO, fit
+from ppl_lda import CVB0, LDA, SVI, Corpus, ExactELBO, Gibbs, VariationalEM, fit
 from ppl_lda.ppl import isolated
 from tests.oracles import ALPHA, ETA, TINY, bars, z_limit
 
@@ -86,3 +86,17 @@ def test_simulation_repeats_and_leaves_nothing_behind():
 def test_a_bad_given_value_is_named(given):
     with pytest.raises(ValueError, match="given"):
         LDA(10).simulate(3, 25, given=given)
+
+
+@pytest.mark.parametrize("engine", [SVI(), VariationalEM(), Gibbs(200), CVB0()], ids=repr)
+def test_default_priors_separate_a_handful_of_sentences(engine):
+    corpus = Corpus.from_texts(["Cats chase mice.", "Dogs chase cats.", "Banks lend money.", "Money buys shares."])
+    result = fit(LDA(2), corpus, engine)
+    assert result.doc_topic.argmax(1).tolist() in ([0, 0, 1, 1], [1, 1, 0, 0]) and result.alpha.tolist() == [0.1, 0.1]
+
+
+def test_default_priors_are_learned_on_a_large_corpus_and_serve_a_single_new_document(bars):
+    result = fit(LDA(10), bars)
+    assert result.alpha.min() > 0.2
+    with pytest.warns(UserWarning, match="prior mean"):
+        np.testing.assert_allclose(result.transform(np.zeros((1, 25)))[0], result.alpha / result.alpha.sum(), rtol=1e-5)
