@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,8 +53,13 @@ def read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
         if not isinstance(record, dict | str):
             raise ValueError(f'{path}, record {number}: expected an object like {{"text": "..."}}, not {record!r:.40}.')
     rows = {number: {"text": record} if isinstance(record, str) else record for number, record in records.items()}
-    table = pd.DataFrame(list(rows.values()), list(rows), dtype=object).dropna(how="all")
-    return table.infer_objects()
+    whole_rows = [{_encodable(name): _encodable(cell) for name, cell in row.items()} for row in rows.values()]
+    return pd.DataFrame(whole_rows, list(rows), dtype=object).dropna(how="all").infer_objects()
+
+
+def _encodable(cell: Any) -> Any:
+    """JSON can hold half of an emoji, as in a text that was cut short."""
+    return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
 
 
 def with_types(metadata: pd.DataFrame) -> pd.DataFrame:

@@ -157,8 +157,8 @@ def test_a_gensim_corpus_keeps_its_words_and_its_empty_documents():
             Corpus.from_gensim(bags, words)
 
 
-def test_a_json_record_may_be_a_bare_string(tmp_path):
-    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, ["cats", {}, "dogs"])))
+def test_a_json_record_may_be_a_bare_string_with_half_an_emoji(tmp_path):
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, ["cats", {}, "dogs \ud83d"])))
     assert Corpus.read(tmp_path / "a.jsonl").ids.tolist() == [1, 3]
 
 
