@@ -24,11 +24,11 @@ class Pairs:
     @classmethod
     def from_counts(cls, counts: csr_matrix, device: torch.device | None = None) -> "Pairs":
         document = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        columns = (counts.indptr, document, counts.indices, counts.data)
-        starts, rows, word, count = (
-            torch.as_tensor(column.astype(float if column.dtype.kind == "f" else np.int64), device=device)
-            for column in columns
-        )
+        # The E-step and the bound also take fractional weights, which the scikit-learn adapter passes on.
+        is_whole = counts.dtype.kind != "f" or not (counts.data % 1).any()
+        indices = (column.astype(np.int64) for column in (counts.indptr, document, counts.indices))
+        columns = (*indices, counts.data.astype(np.int64 if is_whole else float))
+        starts, rows, word, count = (torch.as_tensor(column, device=device) for column in columns)
         return cls(starts, rows, word, count, counts.shape[1])
 
     @property
