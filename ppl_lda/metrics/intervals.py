@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from ppl_lda.checks import number, one_of
+from ppl_lda.checks import number
 from ppl_lda.posterior import Posterior
 
 
 def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np.ndarray, np.ndarray]:
     """An entry of a Dirichlet is a Beta. A sampler's mixture of them is read as the Beta with its mean and variance."""
     tail = (1 - number("level", level, 0, 1, above=True)) / 2
-    name = result.run["tables"][one_of("site", site, result.run["tables"])]
+    if (name := result.run["tables"].get(site)) is None:
+        raise ValueError(f"site must be a conjugate Dirichlet, and this model's are {list(result.run['tables'])}.")
     if not result.run["engine"]["settings"].get("smoothed", True) and name not in result.run["local_params"]:
         raise ValueError(f"{site!r} was fitted as a point, so it has no intervals. Use smoothed=True.")
     concentration = result.params[name][rows].astype(float)

@@ -148,7 +148,8 @@ class Structure:
                 raise NotConjugate(factor.name, f"it is scaled, so {engine} has no whole counts. Use VariationalEM.")
 
     def require_lda(self, purpose: str) -> tuple[Table, Table]:
-        self.require_closed_form(purpose)
+        for name in self.sampled:
+            raise ValueError(f"{purpose} needs LDA's conjugate sites, and {name!r} is not conjugate.")
         if self.lda is None:
             sites = ", ".join(repr(factor.name) for factor in self.factors if factor.level == "token" or factor.table)
             raise ValueError(f"{purpose} needs tokens of LDA's shape, which the sites {sites} do not have.")
