@@ -47,10 +47,9 @@ MaxDf = Annotated[
 
 Method = Annotated[Methods, Option(case_sensitive=False, help="The inference method; vem is variational EM.")]
 Passes = Annotated[int | None, Option(min=1, help="The most passes over the corpus; for gibbs, the sweeps.")]
-Alpha = Annotated[
-    float | None, Option(help="Fix the prior on topic mixes at this number per topic; by default, learn it.")
-]
-Eta = Annotated[float | None, Option(help="Fix the prior on topics at this number per word; by default, learn it.")]
+_LEARNED = "By default it is learned, or 0.1 below 20,000 tokens."
+Alpha = Annotated[float | None, Option(help=f"Fix the prior on topic mixes at this number per topic. {_LEARNED}")]
+Eta = Annotated[float | None, Option(help=f"Fix the prior on topics at this number per word. {_LEARNED}")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(min=1, help="By default, one per core.")]
 Words = Annotated[int, Option("--words", "-n", min=1, help="Words to show for each topic.")]

@@ -49,7 +49,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     words, sizes, names = result.top_words(n_words), result.topic_sizes, result.topic_names
-    effects = {"effects": result.effects().reset_index()} if hasattr(result, "effects") else {}
+    has_effects = hasattr(result, "effects") and not result.run.get("updated")
+    effects = {"effects": result.effects().reset_index()} if has_effects else {}
     if as_json:
         facts = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
         print_json({"topics": words, **facts, **effects})

@@ -66,15 +66,16 @@ class _Topics:
 
     @staticmethod
     def _priors(structure: Structure) -> tuple[Tensor, Tensor]:
-        assert structure.fused and (topics := structure.fused[1].table)
-        z, eta = structure.fused[0], topics.prior.detach()
+        assert structure.fused and structure.fused[1].table
+        z, eta = structure.fused[0], structure.fused[1].table.prior.detach()
         return z.table.prior.detach() if z.table else eta.new_tensor(_STAND_IN_ALPHA).expand(z.shape), eta
 
 
 class _Derived:
     def __init__(self, problem: Problem, structure: Structure) -> None:
         self.kernels, self.layout, random = problem.kernels, Layout(structure), problem.random("start")
-        self.state = Expectations(index(structure, self.layout), self._priors(structure), problem.dtype, random)
+        priors = self.layout.join(structure.priors)
+        self.state = Expectations(index(structure, self.layout), priors, problem.dtype, random)
 
     def sweep(self) -> float:
         return self.kernels.derived_cvb0_sweep(self.state)
@@ -83,10 +84,7 @@ class _Derived:
         return {name: self.layout.view(self.state.n_cell, name).relu() for name in self.layout.places}
 
     def set_priors(self, structure: Structure) -> None:
-        self.state.set_priors(self._priors(structure))
+        self.state.set_priors(self.layout.join(structure.priors))
 
     def memory(self) -> list[Tensor]:
         return [self.state.phi, self.state.n_cell, self.state.n_row]
-
-    def _priors(self, structure: Structure) -> Tensor:
-        return self.layout.join({name: table.prior.detach() for name, table in structure.tables.items()})

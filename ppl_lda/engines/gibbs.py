@@ -12,7 +12,7 @@ from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.engines.fixed_point import is_due, learn_from_counts
 from ppl_lda.engines.fold_in import fold_in
 from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.engines.samplers import DerivedSampler, Tables, TopicSampler
+from ppl_lda.engines.samplers import DerivedSampler, TopicSampler
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.limits import MAX_SAMPLED_TOKENS, check_count
 from ppl_lda.ppl import Batch, MeanField, Structure
@@ -73,7 +73,7 @@ class Gibbs(Engine):
         with problem.reading(params, batch) as structure:
             self.check(structure)
             kind = TopicSampler if structure.lda else DerivedSampler
-            sampler = kind(problem, structure, _priors(structure), self.chains, self.scan)
+            sampler = kind(problem, structure, structure.priors, self.chains, self.scan)
         names = [*outline.learned_priors, *outline.free_params]
         learned = [{name: params[name] for name in names} for _ in range(self.chains)]
         return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
@@ -161,10 +161,6 @@ class Gibbs(Engine):
         return {name: value.cpu().numpy().copy() for name, value in kept.items()}
 
 
-def _priors(structure: Structure) -> Tables:
-    return {name: table.prior.detach() for name, table in structure.tables.items()}
-
-
 def _averages(problem: Problem, state: GibbsState) -> dict[str, Average]:
     tables = state.sampler.tables()
     return state.averages or {name: Average.of(*table, problem.dtype) for name, table in tables.items()}
@@ -182,5 +178,5 @@ def _read_priors(problem: Problem, state: GibbsState) -> None:
     priors = []
     for learned in state.learned:
         with problem.reading(state.params | learned, state.batch) as structure:
-            priors.append(_priors(structure))
+            priors.append(structure.priors)
     state.sampler.set_priors({name: torch.stack([unbroadcast(own[name]) for own in priors]) for name in priors[0]})

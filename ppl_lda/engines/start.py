@@ -58,8 +58,7 @@ def _has_collapsed_start(structure: Structure) -> bool:
 def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
     """CVB0 cannot move a whole document, but Gibbs can."""
     with problem.reading(params, batch) as structure, torch.no_grad():
-        priors = {name: table.prior for name, table in structure.tables.items()}
-        sampler = DerivedSampler(problem, structure, priors, 1, "sequential")
+        sampler = DerivedSampler(problem, structure, structure.priors, 1, "sequential")
         for sweep in range(_DERIVED_SWEEPS):
             sampler.sweep(problem.random("start", sweep))
         for name, (prior, counts) in sampler.tables().items():

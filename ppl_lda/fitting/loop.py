@@ -45,7 +45,7 @@ def fit(
         backend: "numba", "torch", or "auto", which takes numba for float32 on a CPU.
         progress: show a bar on standard error; by default, only on a terminal.
         callback: called after each pass. Its time is not counted in the history.
-        checkpoint: a file to write every `checkpoint_seconds`, on Ctrl-C and at the end. If it exists, the fit resumes.
+        checkpoint: a file to write every `checkpoint_seconds` and at the end. If it exists, the fit resumes.
     """
     engine = SVI() if engine is None else engine
     if not isinstance(engine, Engine):

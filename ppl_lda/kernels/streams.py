@@ -8,7 +8,7 @@ _STRIDE, _FIRST, _SECOND = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B
 
 
 def uniform(key: Any, counter: Any) -> Any:
-    """SplitMix64 (Steele, Lea and Flood, 2014), in [0, 1). Takes uint64 arrays, or scalars once compiled."""
+    """SplitMix64 (Steele, Lea and Flood, 2014), in [0, 1). Takes uint64 arrays."""
     bits = key + counter * _STRIDE
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND

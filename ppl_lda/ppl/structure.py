@@ -60,6 +60,11 @@ class Structure:
     def global_tables(self) -> list[Table]:
         return [table for table in self.tables.values() if not table.local]
 
+    @property
+    def priors(self) -> dict[str, Tensor]:
+        """Each table's, cut off from the parameters that it comes from."""
+        return {name: table.prior.detach() for name, table in self.tables.items()}
+
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]
 
@@ -111,7 +116,8 @@ class Structure:
         """The free parameters that bear directly on the probability of a discrete site's values."""
         factors = self.at("token") + (self.at("document") if self.document_latents else [])
         inputs = self._inputs(factors + [factor for factor in self.factors if factor.table])
-        return [name for name in self.free_params if name in self.reaching([*inputs, *self.log_guide.values()])]
+        reached = self.reaching([*inputs, *self.log_guide.values()])
+        return [name for name in self.free_params if name in reached]
 
     @property
     def learns_params(self) -> bool:

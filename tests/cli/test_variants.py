@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from ppl_lda import load
+from ppl_lda import Corpus, load, update
 from ppl_lda.cli.models import Names
 from tests.conftest import THEMES
 
@@ -39,6 +39,13 @@ def test_named_topics_and_predictions_are_shown(cli):
     assert "0 pets" in cli("fit texts.txt -k 3 --model seeded --seed-words seeds.txt")[1]
     cli("fit texts.txt -k 3 --metadata meta.csv --model supervised --column score --passes 1 --out m.lda")
     assert "Prediction" in cli("infer m.lda texts.txt")[1]
+
+
+def test_an_updated_model_s_topics_are_shown_without_its_effects(cli):
+    cli("fit texts.txt -k 3 --metadata meta.csv --model dmr --formula theme --passes 1 --out m.lda")
+    update(load("m.lda"), Corpus.read("texts.txt").with_metadata("meta.csv")).save("m.lda")
+    status, out, _ = cli("topics m.lda --json")
+    assert status == 0 and len(json.loads(out)["topics"]) == 3 and "effects" not in out
 
 
 def test_compare_leaves_out_the_engines_that_cannot_serve(cli):

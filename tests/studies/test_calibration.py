@@ -1,7 +1,7 @@
 import pytest
 
 from ppl_lda import LDA, Gibbs, VariationalEM, calibrate
-from ppl_lda.engines import gibbs
+from ppl_lda.ppl import Structure
 from tests.oracles import FALSE_ALARM
 
 MODEL, SAMPLER = LDA(2, [0.4, 0.8], 0.5), Gibbs(70, burn_in=13, thin=3)
@@ -15,10 +15,8 @@ def test_the_exact_sampler_passes():
 
 
 def test_a_sampler_with_a_wrong_prior_fails_both_tests(monkeypatch):
-    right = gibbs._priors
-    monkeypatch.setattr(
-        gibbs, "_priors", lambda structure: {name: 5 * prior for name, prior in right(structure).items()}
-    )
+    wrong = property(lambda structure: {name: 5 * table.prior.detach() for name, table in structure.tables.items()})
+    monkeypatch.setattr(Structure, "priors", wrong)
     found = calibrate(MODEL, SAMPLER, replicates=40, **SMALL)
     assert not found.passed and (found.table[["rank_p_value", "joint_p_value"]].min() < FALSE_ALARM).all()
 
