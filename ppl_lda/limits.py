@@ -44,5 +44,5 @@ def check_file_size(path: object, n_bytes: float) -> None:
     if n_bytes > largest_file():
         raise ValueError(
             f"{path} holds at least {n_bytes / 1e9:,.1f} GB once decompressed, and the limit here is "
-            f"{largest_file() / 1e9:,.1f} GB, a quarter of the memory. Use a part of it."
+            f"{largest_file() / 1e9:,.1f} GB, a quarter of the memory. Stream it with ppl-lda convert."
         )

@@ -76,6 +76,8 @@ def read_aligned(
 ) -> tuple[Corpus, int]:
     """`align` for a file. Text goes through the model's pipeline; counts with no `word_file` use its word ids."""
     format = choose_format(Path(path), format, text_column, encoding)
+    if format == "converted":
+        return align(Corpus.read(path, word_file), vocabulary, pipeline, named_words)
     if format in COUNT_FORMATS:
         words = tuple(vocabulary) if word_file is None else as_vocabulary(word_file)
         counts, metadata = read_counts(Path(path), format, len(words), encoding)

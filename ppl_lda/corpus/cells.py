@@ -53,6 +53,15 @@ def typed_if_clear(column: pd.Series) -> pd.Series:
     return column
 
 
+def with_types(table: pd.DataFrame) -> pd.DataFrame:
+    """With each column of strings typed, if it is clear."""
+    table = table.copy(deep=False)
+    for at in range(table.shape[1]):
+        if pd.api.types.infer_dtype(table.iloc[:, at]) == "string":
+            table.isetitem(at, typed_if_clear(table.iloc[:, at]))
+    return table
+
+
 def is_typed(column: pd.Series) -> bool:
     return typed_if_clear(column.astype(str)).dtype.kind in "iufM"
 

@@ -1,6 +1,6 @@
 """The Corpus: a count matrix, its words, and what is known about its documents."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from os import PathLike
@@ -13,10 +13,13 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_vocabulary, as_words
 from ppl_lda.corpus.columns import require_column, without_columns
+from ppl_lda.corpus.converted import open_converted
+from ppl_lda.corpus.converting import converting
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format, format_by_name
 from ppl_lda.corpus.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.mapped import is_mapped
 from ppl_lda.corpus.matrices import as_counts, from_bags
 from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
 from ppl_lda.corpus.records import split_frame
@@ -79,15 +82,11 @@ class Corpus:
             keep_whole: a list of words, or a file, that the tokeniser must not cut, such as Chinese names.
         """
         frequency = FrequencyFilter(min_df, max_df, automatic=True)
-        words = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
-        if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
-            words = frozenset(piece for word in words for piece in normalise(word).split("'") if piece)
-        pipeline = Pipeline(words, tokenizer=tokenizer, keep_whole=frozenset(as_words(keep_whole, "keep_whole")))
-        texts = as_texts(texts)
+        pipeline, texts = _text_pipeline(stopwords, tokenizer, keep_whole), as_texts(texts)
         if not any(map(str.strip, texts)):
             raise ValueError("The documents hold no words: every text is empty.")
-        metadata = as_metadata(metadata, len(texts))
-        corpus = cls._count(map(pipeline.split, texts), pipeline, frequency, metadata, vocabulary)
+        metadata, words = as_metadata(metadata, len(texts)), _fixed_words(vocabulary, frequency)
+        corpus = cls._choose(WordCounts.of(map(pipeline.split, texts)), pipeline, frequency, metadata, words)
         return replace(corpus, excerpts=excerpts_of(texts))
 
     @classmethod
@@ -105,7 +104,8 @@ class Corpus:
         frequency = FrequencyFilter(min_df, max_df)
         pipeline = Pipeline(_given_stopwords(stopwords), "pretokenized")
         lists = as_token_lists(lists)
-        return cls._count(lists, pipeline, frequency, as_metadata(metadata, len(lists)), vocabulary)
+        metadata, words = as_metadata(metadata, len(lists)), _fixed_words(vocabulary, frequency)
+        return cls._choose(WordCounts.of(lists), pipeline, frequency, metadata, words)
 
     @classmethod
     def from_counts(cls, matrix: Any, vocabulary: Words | None = None, metadata: Any = None) -> Self:
@@ -146,66 +146,78 @@ class Corpus:
         max_df: float | None = None,
         tokenizer: Tokenizer | None = None,
         keep_whole: Words = (),
+        into: FilePath | None = None,
+        columns: Sequence[str] | None = None,
     ) -> Self:
-        """Read a file, gzipped or not, or a folder of text files.
+        """Read a file, gzipped or not, a folder of text files, or a converted corpus, which stays on disk.
 
         Args:
             vocabulary: the word file, or list, of a count format. For text it fixes the columns.
             text_column: the column of a table that holds the text. The other columns become `metadata`.
             format: "lines", "csv", "jsonl", "parquet", "excel", "folder", "ldac", "uci" or "mm"; by default, by name.
+            into: a folder to convert the file into, a block at a time.
+            columns: those of the metadata to convert; by default, all. They are held in memory once it is open.
 
         The other options are those of `from_texts`. A count file is filtered only on request.
         """
-        frequency = FrequencyFilter(min_df, max_df)
+        path, frequency = Path(path), FrequencyFilter(min_df, max_df)
         words = None if vocabulary is None else as_vocabulary(vocabulary)
         stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
-        format = choose_format(Path(path), format, text_column, encoding)
-        if format not in COUNT_FORMATS:
-            texts, metadata = read_texts(Path(path), format, text_column, encoding)
-            return cls.from_texts(
-                texts,
-                stopwords=stopwords,
-                min_df=min_df,
-                max_df=max_df,
-                tokenizer=tokenizer,
-                metadata=metadata,
-                vocabulary=words,
-                keep_whole=keep_whole,
-            )
+        format = choose_format(path, format, text_column, encoding)
+        if columns is not None and into is None:
+            raise ValueError("columns chooses what a conversion keeps, so it needs into=.")
+        if format == "converted":
+            if words or stopwords or frequency.given or tokenizer or keep_whole or into:
+                raise ValueError(f"{path} is already converted. Its words are chosen when a file is converted.")
+            return cls(**open_converted(path))
 
-        is_filtered = bool(stopwords or frequency.given)
-        if tokenizer is not None or keep_whole:
-            raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
-        if is_filtered and words is None:
-            raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
-        counts, metadata = read_counts(Path(path), format, len(words) if words else None, encoding)
-        corpus = cls._name_columns(counts, words, metadata)
-        if not is_filtered:
-            return corpus
-        found = WordCounts(counts, corpus.vocabulary)
+        if format in COUNT_FORMATS:
+            if tokenizer is not None or keep_whole:
+                raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
+            if (stopwords or frequency.given) and words is None:
+                raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
+            source = path, format, len(words) if words else None, encoding
+            if into is None:
+                counts, metadata = read_counts(*source)
+                return cls._name_columns(counts, words, metadata)._filtered(stopwords, frequency)
+        elif into is None:
+            texts, metadata = read_texts(path, format, text_column, encoding)
+            options: dict[str, Any] = {"stopwords": stopwords, "tokenizer": tokenizer, "keep_whole": keep_whole}
+            return cls.from_texts(texts, metadata=metadata, vocabulary=words, min_df=min_df, max_df=max_df, **options)
+
+        with converting(Path(into), columns) as conversion:
+            if format in COUNT_FORMATS:
+                counts = conversion.read_counts(*source)
+                corpus = cls._name_columns(counts, words, as_metadata(None, counts.shape[0]))
+                conversion.keep(corpus._filtered(stopwords, frequency, conversion.folder))
+            else:
+                pipeline, words = _text_pipeline(stopwords, tokenizer, keep_whole), _fixed_words(words, frequency)
+                found = conversion.count_texts(path, format, text_column, encoding, pipeline)
+                metadata = as_metadata(None, found.counts.shape[0])
+                conversion.keep(cls._choose(found, pipeline, replace(frequency, automatic=True), metadata, words))
+        corpus = cls(**open_converted(Path(into)))
+        return replace(corpus, pipeline=corpus.pipeline and replace(corpus.pipeline, tokenizer=tokenizer))
+
+    def _filtered(self, stopwords: Words | None, frequency: FrequencyFilter, folder: Path | None = None) -> Self:
+        if not (stopwords or frequency.given):
+            return self
+        found = WordCounts(self.counts, self.vocabulary, folder)
         kept = tuple(choose_words(found, Pipeline(_given_stopwords(stopwords)), frequency))
-        return cls(found.in_vocabulary(kept), kept, metadata, unfiltered=found)
+        return replace(self, counts=found.in_vocabulary(kept), vocabulary=kept, unfiltered=found)
 
     @classmethod
-    def _count(
+    def _choose(
         cls,
-        token_lists: Iterable[Iterable[str]],
+        found: WordCounts,
         pipeline: Pipeline,
         frequency: FrequencyFilter,
         metadata: pd.DataFrame,
-        vocabulary: Words | None,
+        words: tuple[str, ...] | None,
     ) -> Self:
-        if vocabulary is None:
-            found = WordCounts.of(token_lists)
+        if words is None:
             words = tuple(sorted(choose_words(found, pipeline, frequency)))
-        elif frequency.given:
-            raise ValueError(
-                "A vocabulary fixes the columns, so min_df and max_df cannot apply. Pass one or the other."
-            )
         else:
-            words = as_vocabulary(vocabulary)
             pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(normalise, words)))
-            found = WordCounts.of(token_lists)
         counts = found.in_vocabulary(words)
         if not counts.nnz:
             raise ValueError("Every word was filtered out: none is in the vocabulary. Check its spelling and case.")
@@ -231,6 +243,11 @@ class Corpus:
     def n_tokens(self) -> int:
         return int(self.counts.data.sum())
 
+    @property
+    def on_disk(self) -> bool:
+        """Whether the counts are mapped from a converted corpus. A selection of its rows is in memory."""
+        return is_mapped(self.counts)
+
     def __len__(self) -> int:
         return self.counts.shape[0]
 
@@ -239,7 +256,11 @@ class Corpus:
 
     def __getitem__(self, rows: Any) -> Self:
         """The documents at a slice, at positions or under a mask, with the same vocabulary."""
-        rows = np.atleast_1d(np.arange(len(self))[rows])
+        rows = (
+            np.arange(*rows.indices(len(self)))
+            if isinstance(rows, slice)
+            else np.atleast_1d(np.arange(len(self))[rows])
+        )
         unfiltered = self.unfiltered and replace(self.unfiltered, counts=self.unfiltered.counts[rows])
         excerpts = None if self.excerpts is None else self.excerpts[rows]
         own = {"counts": self.counts[rows], "metadata": self.metadata.iloc[rows]}
@@ -295,6 +316,19 @@ class Corpus:
 
 def excerpts_of(texts: list[str]) -> np.ndarray:
     return np.array([text[:_EXCERPT] + "…" if len(text) > _EXCERPT else text for text in texts], dtype=object)
+
+
+def _text_pipeline(stopwords: Words | None, tokenizer: Tokenizer | None, keep_whole: Words) -> Pipeline:
+    words = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
+    if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
+        words = frozenset(piece for word in words for piece in normalise(word).split("'") if piece)
+    return Pipeline(words, tokenizer=tokenizer, keep_whole=frozenset(as_words(keep_whole, "keep_whole")))
+
+
+def _fixed_words(vocabulary: Words | None, frequency: FrequencyFilter) -> tuple[str, ...] | None:
+    if vocabulary is not None and frequency.given:
+        raise ValueError("A vocabulary fixes the columns, so min_df and max_df cannot apply. Pass one or the other.")
+    return None if vocabulary is None else as_vocabulary(vocabulary)
 
 
 def _given_stopwords(stopwords: Words | None) -> frozenset[str]:

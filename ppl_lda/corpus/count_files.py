@@ -9,7 +9,7 @@ from typing import IO, NoReturn
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 
 from ppl_lda.corpus.files import numbered_lines, open_text
 from ppl_lda.corpus.matrices import first_bad_count
@@ -30,13 +30,29 @@ _NOT_COUNTS = "If the file holds text, pass format='lines' (--format)."
 def read_counts(path: Path, format: str, n_words: int | None, encoding: str) -> tuple[csr_matrix, pd.DataFrame]:
     """The counts, and an empty table indexed by the documents' ids. `n_words` is the vocabulary's size, if known."""
     with open_text(path, encoding) as file:
-        counts, ids = {"ldac": _read_ldac, "uci": _read_uci, "mm": _read_market}[format](path, file, n_words)
-    if not len(ids):
-        raise ValueError(f"{path} is empty: it holds no documents.")
-    check_count(f"tokens in {path}", counts.data.sum(dtype=float), MAX_TOKENS)
+        counts, ids = (
+            _read_ldac(path, file, n_words) if format == "ldac" else _matrix(read_entries(path, file, format, n_words))
+        )
+    check_counts(path, counts)
     counts.sum_duplicates()
     counts.eliminate_zeros()
     return counts, pd.DataFrame(index=ids)
+
+
+def check_counts(path: Path, counts: csr_matrix) -> None:
+    if not counts.shape[0]:
+        raise ValueError(f"{path} is empty: it holds no documents.")
+    check_count(f"tokens in {path}", counts.data.sum(dtype=float), MAX_TOKENS)
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A UCI or Matrix Market file. Each block has documents, words and counts, with ids from 0."""
+
+    shape: tuple[int, int]
+    size: int
+    is_symmetric: bool
+    blocks: Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -73,24 +89,24 @@ def _blocks(path: Path, file: IO[str], first_line: int = 1) -> Iterator[_Block]:
         first_line += len(lines)
 
 
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(parts) if parts else np.empty(0, dtype=np.int64)
-
-
-def _read_ldac(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
+def ldac_blocks(path: Path, file: IO[str], n_words: int | None) -> Iterator[tuple[csr_matrix, np.ndarray]]:
+    """Consecutive documents, and their ids. With no vocabulary, each block is as wide as its own words need."""
     allowed = range(n_words or MAX_UNNAMED_WORDS)
     why = f"the ids of the vocabulary's {n_words} words" if n_words else "the ids allowed without a vocabulary"
-    ids, lengths, words, counts = [], [], [], []
     for block in _blocks(path, file):
         n_pairs, pairs = _parse_ldac(block)
         line_of = np.repeat(np.arange(len(n_pairs)), n_pairs)
-        ids.append(block.numbers)
-        lengths.append(n_pairs)
-        words.append(block.ids(pairs[:, 0], line_of, "word", allowed, why))
-        counts.append(block.counts(pairs[:, 1], line_of))
-    columns, ends = _joined(words), np.append(0, _joined(lengths).cumsum())
-    shape = (len(ends) - 1, n_words or int(columns.max(initial=0)) + 1)
-    return csr_matrix((_joined(counts), columns, ends), shape=shape), _joined(ids)
+        words = block.ids(pairs[:, 0], line_of, "word", allowed, why)
+        shape = len(n_pairs), n_words or int(words.max(initial=0)) + 1
+        yield csr_matrix((block.counts(pairs[:, 1], line_of), words, np.r_[0, n_pairs.cumsum()]), shape), block.numbers
+
+
+def _read_ldac(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
+    blocks = list(ldac_blocks(path, file, n_words)) or [(csr_matrix((0, 1)), np.arange(0))]
+    width = max(counts.shape[1] for counts, _ in blocks)
+    for counts, _ in blocks:
+        counts.resize(counts.shape[0], width)
+    return vstack([counts for counts, _ in blocks], "csr"), np.concatenate([ids for _, ids in blocks])
 
 
 def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
@@ -109,46 +125,52 @@ def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
     return n_pairs, np.delete(values, starts).reshape(-1, 2)
 
 
-def _read_uci(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
+def read_entries(path: Path, file: IO[str], format: str, n_words: int | None) -> Entries:
+    header, rule, is_symmetric = (_uci_header if format == "uci" else _market_header)(path, file)
+    n_documents, width, size, last_line = _checked_sizes(path, header, rule, n_words)
+    if is_symmetric and n_documents != width:
+        raise ValueError(f"{path}, line {last_line}: a symmetric matrix must be square.")
+
+    def blocks() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        why, n_found = "the ids that the header allows", 0
+        for block in _blocks(path, file, last_line + 1):
+            entries = _parse_uci(block)
+            line_of, n_found = np.arange(len(entries)), n_found + len(entries)
+            documents = block.ids(entries[:, 0], line_of, "document", range(1, n_documents + 1), why)
+            words = block.ids(entries[:, 1], line_of, "word", range(1, width + 1), why)
+            yield documents, words, block.counts(entries[:, 2], line_of)
+        if n_found != size:
+            raise ValueError(f"{path}, line {last_line}: the header announces {size} entries, but {n_found} follow.")
+
+    return Entries((n_documents, width), size, is_symmetric, blocks())
+
+
+def _matrix(entries: Entries) -> tuple[csr_matrix, np.ndarray]:
+    none = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
+    documents, words, counts = map(np.concatenate, zip(none, *entries.blocks, strict=True))
+    matrix = csr_matrix((counts, (documents, words)), entries.shape)
+    # SciPy writes half of a square matrix that happens to be symmetric.
+    return matrix.maximum(matrix.T).tocsr() if entries.is_symmetric else matrix, np.arange(entries.shape[0]) + 1
+
+
+def _uci_header(path: Path, file: IO[str]) -> tuple[list[tuple[int, str]], str, bool]:
+    """Each size with its line, the rule that they follow, and whether the matrix is symmetric."""
     rule = "a UCI file starts with three lines, the numbers of documents, words and entries"
     header = dict(islice(numbered_lines(file), 3))
     if len(header) < 3 and all(map(_SIZE.fullmatch, header.values())):
         raise ValueError(f"{path} is empty or cut short: {rule}.")
-    return _read_entries(path, file, *_checked_sizes(path, list(header.items()), rule, n_words))
+    return list(header.items()), rule, False
 
 
-def _read_market(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
+def _market_header(path: Path, file: IO[str]) -> tuple[list[tuple[int, str]], str, bool]:
     lines = numbered_lines(file)
     banner = _MARKET_BANNER.fullmatch(next(lines, (1, ""))[1])
     if not banner:
         wanted = "%%MatrixMarket matrix coordinate integer general"
         raise ValueError(f"{path}, line 1: expected '{wanted}', or the same with 'real'. Save a sparse matrix.")
     number, line = next(((number, line) for number, line in lines if not line.startswith("%")), (2, ""))
-    rule, sizes = "expected the numbers of documents, words and entries", line.split()
-    header = [(number, size) for size in sizes] if len(sizes) == 3 else [(number, f"{line} ")]
-    matrix, ids = _read_entries(path, file, *_checked_sizes(path, header, rule, n_words))
-    if banner[1].lower() == "symmetric":  # SciPy writes half of a square matrix that happens to be so
-        if matrix.shape[0] != matrix.shape[1]:
-            raise ValueError(f"{path}, line {number}: a symmetric matrix must be square.")
-        matrix = matrix.maximum(matrix.T).tocsr()
-    return matrix, ids
-
-
-def _read_entries(
-    path: Path, file: IO[str], n_documents: int, width: int, n_entries: int, last_line: int
-) -> tuple[csr_matrix, np.ndarray]:
-    why = "the ids that the header allows"
-    documents, words, counts = [], [], []
-    for block in _blocks(path, file, last_line + 1):
-        entries = _parse_uci(block)
-        line_of = np.arange(len(entries))
-        documents.append(block.ids(entries[:, 0], line_of, "document", range(1, n_documents + 1), why))
-        words.append(block.ids(entries[:, 1], line_of, "word", range(1, width + 1), why))
-        counts.append(block.counts(entries[:, 2], line_of))
-    if (n_found := sum(map(len, counts))) != n_entries:
-        raise ValueError(f"{path}, line {last_line}: the header announces {n_entries} entries, but {n_found} follow.")
-    matrix = csr_matrix((_joined(counts), (_joined(documents), _joined(words))), shape=(n_documents, width))
-    return matrix, np.arange(1, n_documents + 1)
+    header = [(number, size) for size in line.split()] if len(line.split()) == 3 else [(number, f"{line} ")]
+    return header, "expected the numbers of documents, words and entries", banner[1].lower() == "symmetric"
 
 
 def _checked_sizes(

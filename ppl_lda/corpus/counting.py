@@ -5,47 +5,72 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from ppl_lda.corpus.mapped import is_mapped, row_blocks, temporary_matrix
+
 
 @dataclass(frozen=True, eq=False)
 class WordCounts:
-    """A documents-by-words matrix and the word of each column."""
+    """A documents-by-words matrix and the word of each column.
+
+    What is made from a mapped matrix is mapped too, in `folder` or else among the temporary files.
+    """
 
     counts: csr_matrix
     words: tuple[str, ...]
+    folder: Path | None = None
 
     @classmethod
     def of(cls, token_lists: Iterable[Iterable[str]]) -> Self:
-        """Count the tokens, holding one document's at a time. Columns are in order of first use."""
+        """Columns are in order of first use."""
         column_of: dict[str, int] = defaultdict(count().__next__)
-        columns, values, ends = array("i"), array("q"), array("q", [0])
-        for tokens in token_lists:
-            tally = Counter(tokens)
-            columns.extend(map(column_of.__getitem__, tally))
-            values.extend(tally.values())
-            ends.append(len(columns))
-        for word in column_of:
-            if not isinstance(word, str):
-                raise TypeError(f"Tokens must be strings, but one is {word!r}. For numbers, use Corpus.from_counts.")
-        counts = csr_matrix((values, columns, ends), shape=(len(ends) - 1, len(column_of)), dtype=np.int64)
-        return cls(counts, tuple(map(str, column_of)))
+        return cls(tally(token_lists, column_of), words_of(column_of))
 
     def in_vocabulary(self, vocabulary: Sequence[str]) -> csr_matrix:
         """The counts with one column per word of `vocabulary`; other words are dropped."""
         column_of = {word: column for column, word in enumerate(vocabulary)}
         targets = np.array([column_of.get(word, -1) for word in self.words], dtype=np.int64)
         sources = np.flatnonzero(targets >= 0)
-        moves = (np.ones_like(sources), (sources, targets[sources]))
-        counts = self.counts @ csr_matrix(moves, shape=(len(self.words), len(vocabulary)), dtype=np.int64)
-        counts.sort_indices()
-        return counts
+        entries = (np.ones_like(sources), (sources, targets[sources]))
+        moves = csr_matrix(entries, shape=(len(self.words), len(vocabulary)), dtype=np.int64)
+
+        def moved(counts: csr_matrix) -> csr_matrix:
+            (counts := counts @ moves).sort_indices()
+            return counts
+
+        if is_mapped(self.counts):
+            return temporary_matrix(map(moved, row_blocks(self.counts)), self.folder)
+        return moved(self.counts)
 
     def document_frequencies(self) -> np.ndarray:
-        return self.counts.getnnz(axis=0)
+        return np.asarray(sum(block.getnnz(axis=0) for block in row_blocks(self.counts)))
 
     def totals(self) -> np.ndarray:
-        return np.asarray(self.counts.sum(axis=0)).ravel()
+        return word_totals(self.counts)
+
+
+def tally(token_lists: Iterable[Iterable[str]], column_of: dict[str, int]) -> csr_matrix:
+    """Count the tokens, holding one document's at a time. `column_of` must give each new word the next column."""
+    columns, values, ends = array("i"), array("q"), array("q", [0])
+    for tokens in token_lists:
+        own = Counter(tokens)
+        columns.extend(map(column_of.__getitem__, own))
+        values.extend(own.values())
+        ends.append(len(columns))
+    return csr_matrix((values, columns, ends), shape=(len(ends) - 1, len(column_of)), dtype=np.int64)
+
+
+def words_of(column_of: dict[str, int]) -> tuple[str, ...]:
+    for word in column_of:
+        if not isinstance(word, str):
+            raise TypeError(f"Tokens must be strings, but one is {word!r}. For numbers, use Corpus.from_counts.")
+    return tuple(map(str, column_of))
+
+
+def word_totals(counts: csr_matrix) -> np.ndarray:
+    return sum((block.sum(0).A1 for block in row_blocks(counts)), np.zeros(counts.shape[1], counts.dtype))

@@ -5,20 +5,25 @@ import gzip
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
+
+import pandas as pd
 
 from ppl_lda.limits import check_file_size, largest_file
 
 FilePath = str | PathLike[str]
+TextBlock = tuple[list[str], pd.DataFrame]
+T = TypeVar("T")
 
 DEFAULT_ENCODING = "utf-8-sig"
 COUNT_FORMATS = ("ldac", "uci", "mm")
 TABLE_FORMATS = ("csv", "jsonl", "parquet", "excel")
-FORMATS = ("lines", *TABLE_FORMATS, "folder", *COUNT_FORMATS)
+FORMATS = ("lines", *TABLE_FORMATS, "folder", *COUNT_FORMATS, "converted")
+MANIFEST = "ppl_lda-corpus.json"
 
 _SUFFIXES = {
     "csv": ".csv .tsv",
@@ -32,19 +37,22 @@ _SUFFIXES = {
 _FORMAT_OF_SUFFIX = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _FOREIGN_SUFFIXES = {".ods", ".pdf", ".docx", ".zip", ".tar"}
 _BEST_GZIP_RATIO = 1032
+# A block has room for a table's margins and some rows between. An item costs memory even if it has no text.
+_FEWEST_ITEMS, _ITEM_CHARACTERS = 30, 100
 _ONLY_COUNTS = re.compile(r"[\d\s:.]+")
 
 
 @contextmanager
-def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING) -> Iterator[IO[str]]:
-    """Open a file, gzipped or not. A failure to decode it names the file."""
+def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING, streamed: bool = False) -> Iterator[IO[str]]:
+    """Open a file, gzipped or not. A failure to decode it names the file. Unless `streamed`, it must fit in memory."""
     try:
         is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}. Give a name such as utf-8, gb18030 or cp1252.") from None
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
-        check_file_size(path, _decompressed_size(Path(path)) if opener is gzip.open else Path(path).stat().st_size)
+        if not streamed:
+            check_file_size(path, _decompressed_size(Path(path)) if opener is gzip.open else Path(path).stat().st_size)
         with opener(path, "rt", encoding=DEFAULT_ENCODING if is_utf8 else encoding) as file:
             if is_utf8 and b"\0" in file.buffer.peek(2)[:2]:  # type: ignore[attr-defined]
                 raise UnicodeError  # UTF-16 with no byte-order mark decodes as UTF-8, into letters and NULs
@@ -71,6 +79,20 @@ def _decompressed_size(path: Path) -> int:
 def numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers from 1."""
     return ((number, text) for number, line in enumerate(file, 1) if (text := line.strip()))
+
+
+def in_blocks(items: Iterable[T], size: float, characters: Callable[[T], int]) -> Iterator[list[T]]:
+    """Runs of items with about `size` characters. The last takes in what is left over."""
+    full, block, filled = list[T](), list[T](), 0
+    for item in items:
+        block.append(item)
+        filled += characters(item) + _ITEM_CHARACTERS
+        if filled >= size and len(block) >= _FEWEST_ITEMS:
+            if full:
+                yield full
+            full, block, filled = block, [], 0
+    if full or block:
+        yield full + block
 
 
 def read_words(path: FilePath) -> tuple[str, ...]:
@@ -105,7 +127,7 @@ def choose_format(path: Path, format: str | None, text_column: str | None, encod
 
 def format_by_name(path: Path) -> str | None:
     if path.is_dir():
-        return "folder"
+        return "converted" if (path / MANIFEST).exists() else "folder"
     return "uci" if path.name.lower().startswith("docword.") else _FORMAT_OF_SUFFIX.get(inner_suffix(path))
 
 
@@ -115,7 +137,7 @@ def inner_suffix(path: Path) -> str:
 
 
 def _check_is_prose(path: Path, encoding: str) -> None:
-    with open_text(path, encoding) as file:
+    with open_text(path, encoding, streamed=True) as file:
         if inner_suffix(path) in _FOREIGN_SUFFIXES:
             raise ValueError(f"Cannot read {path}: save it as CSV or .xlsx, or as text with one document a line.")
         start = file.read(4096).strip()

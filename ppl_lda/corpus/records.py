@@ -1,16 +1,21 @@
 """Texts from tables whose cells have types: DataFrames, Parquet and JSON Lines."""
 
 import json
+import math
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ppl_lda.corpus.cells import typed_if_clear
 from ppl_lda.corpus.columns import find_column
-from ppl_lda.corpus.files import numbered_lines, open_text
+from ppl_lda.corpus.files import in_blocks, numbered_lines, open_text
 from ppl_lda.extras import require
 from ppl_lda.limits import check_file_size
+
+# A column that repeats its values is far larger once it is decoded.
+_MOST_ROWS = 2**12
 
 
 def split_frame(table: pd.DataFrame, text_column: str | None, source: object) -> tuple[list[str], pd.DataFrame]:
@@ -29,26 +34,46 @@ def split_frame(table: pd.DataFrame, text_column: str | None, source: object) ->
     return ["" if pd.isna(cell) else str(cell) for cell in column], table.drop(columns=column.name)
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+def parquet_blocks(path: Path, size: float) -> Iterator[pd.DataFrame]:
     arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
     try:
         with path.open("rb") as file:
             layout = parquet.read_metadata(file)
-            check_file_size(path, sum(layout.row_group(at).total_byte_size for at in range(layout.num_row_groups)))
-            return pd.read_parquet(file)
+            n_bytes = sum(layout.row_group(at).total_byte_size for at in range(layout.num_row_groups))
+            if size == math.inf:
+                check_file_size(path, n_bytes)
+                yield pd.read_parquet(file)
+                return
+            source = parquet.ParquetFile(file, buffer_size=int(size), pre_buffer=False)
+            # A plain index is stored as a range, of which each batch would otherwise get the start.
+            ranges = (source.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            start, step = next(((x["start"], x["step"]) for x in ranges if isinstance(x, dict)), (0, 1))
+            for batch in source.iter_batches(min(int(size * layout.num_rows / (n_bytes + 1)) + 1, _MOST_ROWS)):
+                table = batch.to_pandas()
+                if isinstance(table.index, pd.RangeIndex):
+                    table.index = pd.RangeIndex(start, start := start + step * len(table), step)
+                yield table
     except arrow.ArrowException as error:
         raise ValueError(f"{path} is not a whole Parquet file: {error}") from None
 
 
-def read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
-    """An object or a string on each line; or else one array of them, numbered from 1."""
-    with open_text(path, encoding) as file:
-        lines = dict(numbered_lines(file))
-    if next(iter(lines.values()), "").startswith("["):
-        whole = "\n".join(lines.get(number, "") for number in range(1, max(lines) + 1))
-        records = dict(enumerate(_parsed(path, 1, whole), 1))
-    else:
-        records = {number: _parsed(path, number, line) for number, line in lines.items()}
+def json_blocks(path: Path, encoding: str, size: float) -> Iterator[pd.DataFrame]:
+    """An object or a string on each line; or else one array of them, numbered from 1, which is read whole."""
+    with open_text(path, encoding, streamed=size < math.inf) as file:
+        columns, lines = pd.Index([]), numbered_lines(file)
+        first = list(islice(lines, 1))
+        is_array = bool(first) and first[0][1].startswith("[")
+        for block in map(dict, in_blocks(chain(first, lines), math.inf if is_array else size, lambda x: len(x[1]))):
+            if is_array:
+                whole = "\n".join(block.get(number, "") for number in range(1, max(block) + 1))
+                table = _frame(path, dict(enumerate(_parsed(path, 1, whole), 1)))
+            else:
+                table = _frame(path, {number: _parsed(path, number, line) for number, line in block.items()})
+            columns = columns.union(table.columns, sort=False)
+            yield table.reindex(columns=columns)
+
+
+def _frame(path: Path, records: dict[int, Any]) -> pd.DataFrame:
     for number, record in records.items():
         if not isinstance(record, dict | str):
             raise ValueError(f'{path}, record {number}: expected an object like {{"text": "..."}}, not {record!r:.40}.')
@@ -60,12 +85,6 @@ def read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
 def _encodable(cell: Any) -> Any:
     """JSON can hold half of an emoji, as in a text that was cut short."""
     return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
-
-
-def with_types(metadata: pd.DataFrame) -> pd.DataFrame:
-    """Columns of strings as those of a CSV file would be read."""
-    is_text = (metadata.apply(pd.api.types.infer_dtype) == "string") if metadata.shape[1] else pd.Series()
-    return metadata.assign(**{name: typed_if_clear(metadata[name]) for name in is_text.index[is_text.astype(bool)]})
 
 
 def _parsed(path: Path, first_line: int, text: str) -> list:

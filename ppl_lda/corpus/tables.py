@@ -1,19 +1,20 @@
 """Texts from one column of a CSV file, as spreadsheets and people save it."""
 
 import csv
+import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice, pairwise, tee
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from ppl_lda.corpus.cells import is_typed, typed_if_clear
+from ppl_lda.corpus.cells import is_typed, with_types
 from ppl_lda.corpus.columns import plain_name
-from ppl_lda.corpus.files import open_text
+from ppl_lda.corpus.files import TextBlock, in_blocks, open_text
 
 _DELIMITERS = "\t;,|"
 _NO_DELIMITER = "\x1f"  # in a table of one column, commas belong to the text
@@ -37,33 +38,40 @@ class Row(NamedTuple):
         return exact or [at for at, cell in enumerate(self.cells) if plain_name(cell) == plain_name(name)]
 
 
-def read_table(path: Path, text_column: str | None, encoding: str) -> tuple[list[str], pd.DataFrame]:
+def table_blocks(path: Path, text_column: str | None, encoding: str, size: float) -> Iterator[TextBlock]:
     """The text column, and the other columns indexed by the line on which each row starts."""
-    lines, header = _read_head(path, text_column or "text", encoding)
-    if header is None:
-        return [], pd.DataFrame()
-    _text_position(path, header, text_column)  # a fault in the header explains those in the body
-    return split_rows(path, header, _read_body(path, lines, header), text_column)
+    with open_text(path, encoding, streamed=size < math.inf) as file, _cells_of_any_length():
+        lines, header = _read_head(file, text_column or "text")
+        if header is None:
+            return
+        _text_position(path, header, text_column)  # a fault in the header explains those in the body
+        blocks = in_blocks(_read_body(path, lines, header), size, lambda row: sum(map(len, row.cells)))
+        for at, (rows, following) in enumerate(pairwise(chain(blocks, [[]]))):
+            yield split_rows(path, header, rows, text_column, ends=(at == 0, not following))
 
 
 def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
     """A table with a row for each document of another file, in order."""
-    lines, header = _read_head(path, "id", encoding)
-    table = pd.DataFrame() if header is None else _named(_cells(header, _read_body(path, lines, header)), header)
+    with open_text(path, encoding) as file, _cells_of_any_length():
+        lines, header = _read_head(file, "id")
+        table = pd.DataFrame() if header is None else _named(_cells(header, _read_body(path, lines, header)), header)
     if len(table) != n_documents:
         raise ValueError(f"{path} has {len(table):,} rows for {n_documents:,} documents. It needs one row for each.")
-    return table
+    return with_types(table)
 
 
-def split_rows(path: Path, header: Row, rows: list[Row], text_column: str | None) -> tuple[list[str], pd.DataFrame]:
+def split_rows(
+    path: Path, header: Row, rows: list[Row], text_column: str | None, ends: tuple[bool, bool] = (True, True)
+) -> TextBlock:
+    """`ends` says whether these rows begin the table, and whether they end it."""
     text_at, table = _text_position(path, header, text_column), _cells(header, rows)
-    for line in _margins(table, text_at):
+    for line in _margins(table, text_at, *ends):
         warnings.warn(f"{path}, line {line} has no text and reads as units or totals, so it is left out.", stacklevel=2)
         table = table.drop(line)
     return table.pop(text_at).tolist(), _named(table, header)
 
 
-def _margins(table: pd.DataFrame, text_at: int) -> list[int]:
+def _margins(table: pd.DataFrame, text_at: int, begins: bool, ends: bool) -> list[int]:
     """A first row with words above columns of numbers, and a last one headed "Total", if they have no text."""
     if len(table) < 3:
         return []
@@ -72,17 +80,16 @@ def _margins(table: pd.DataFrame, text_at: int) -> list[int]:
     has_units = any(is_typed(inner[at]) and (first[at] == "-" or not is_typed(table[at][:-1])) for at in words)
     has_units &= not first.str.fullmatch(r"[-+.,\d]*\d").any()
     has_totals = not last[text_at] and _TOTAL.fullmatch(next(filter(None, last)))
-    return [row.name for row, is_margin in ((first, has_units), (last, has_totals)) if is_margin]
+    return [row.name for row, is_margin in ((first, begins and has_units), (last, ends and has_totals)) if is_margin]
 
 
-def _read_head(path: Path, name: str, encoding: str) -> tuple[list[str], Row | None]:
-    with open_text(path, encoding) as file, _cells_of_any_length():
-        lines = _without_fence(file.readlines())
-        samples = [list(islice(_rows(lines, delimiter), ROWS_SAMPLED)) for delimiter in _DELIMITERS]
+def _read_head(file: Iterable[str], name: str) -> tuple[Iterator[str], Row | None]:
+    lines, *copies = tee(_without_fence(file), 1 + len(_DELIMITERS))
+    samples = [list(islice(_rows(*own), ROWS_SAMPLED)) for own in zip(copies, _DELIMITERS, strict=True)]
     return lines, choose_header(samples, name) if all(samples) else None
 
 
-def _cells(header: Row, rows: list[Row]) -> pd.DataFrame:
+def _cells(header: Row, rows: Iterable[Row]) -> pd.DataFrame:
     width, rows = len(header.cells), [row for row in rows if row.cells != header.cells]  # joined files repeat it
     cells = [(row.cells + [""] * width)[:width] for row in rows]
     return pd.DataFrame(cells, index=[row.line for row in rows], columns=range(width), dtype=object)
@@ -90,16 +97,23 @@ def _cells(header: Row, rows: list[Row]) -> pd.DataFrame:
 
 def _named(table: pd.DataFrame, header: Row) -> pd.DataFrame:
     table = table[[at for at in table if header.cells[at] or table[at].any()]]
-    metadata = pd.DataFrame({at: typed_if_clear(table[at].astype(str)) for at in table}, index=table.index)
-    return metadata.set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
+    return table.astype(str).set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
 
 
-def _without_fence(lines: list[str]) -> list[str]:
+def _without_fence(file: Iterable[str]) -> Iterator[str]:
     """Blank the Markdown code fence around a pasted table, keeping the line numbers."""
-    filled = [at for at, line in enumerate(lines) if not line.isspace()]
-    if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
-        lines[filled[0]] = lines[filled[-1]] = "\n"
-    return lines
+    is_fenced, held = None, list[str]()
+    for line in file:
+        if is_fenced is None and not line.isspace():
+            is_fenced = line.startswith("```")
+            line = "\n" if is_fenced else line
+        if held and not line.isspace():  # that was not the closing one
+            yield from held
+            held = []
+        if held or (is_fenced and line.strip() == "```"):
+            held.append(line)
+        else:
+            yield line
 
 
 @contextmanager
@@ -111,7 +125,7 @@ def _cells_of_any_length() -> Iterator[None]:
         csv.field_size_limit(previous)
 
 
-def _rows(lines: list[str], delimiter: str, start: int = 1, strict: bool = False) -> Iterator[Row]:
+def _rows(lines: Iterable[str], delimiter: str, start: int = 1, strict: bool = False) -> Iterator[Row]:
     """The rows that are not wholly empty, from line `start` on."""
     reader = csv.reader(islice(lines, start - 1, None), delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = start
@@ -170,17 +184,15 @@ def _text_position(path: Path, header: Row, text_column: str | None) -> int:
     return header.cells.index(name)
 
 
-def _read_body(path: Path, lines: list[str], header: Row) -> list[Row]:
+def _read_body(path: Path, lines: Iterable[str], header: Row) -> Iterator[Row]:
+    width = len(header.cells)
     try:
-        with _cells_of_any_length():
-            _, *rows = _rows(lines, header.delimiter, header.line, strict=True)
+        for row in islice(_rows(lines, header.delimiter, header.line, strict=True), 1, None):
+            if any(row.cells[width:]):
+                raise ValueError(
+                    f"{path}, line {row.line}: {len(row.cells)} cells, but the header has {width}. "
+                    f"Put quotes around any text that contains {header.delimiter!r}."
+                )
+            yield row
     except csv.Error as error:
         raise ValueError(f'{path}, {error}. Put the whole cell in quotes, and write each " inside it as "".') from None
-    width = len(header.cells)
-    for row in rows:
-        if any(row.cells[width:]):
-            raise ValueError(
-                f"{path}, line {row.line}: {len(row.cells)} cells, but the header has {width}. "
-                f"Put quotes around any text that contains {header.delimiter!r}."
-            )
-    return rows

@@ -1,0 +1,107 @@
+"""The folder of a converted corpus: flat arrays, the documents' other cells, and a manifest with a checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+
+from ppl_lda.corpus.cells import with_types
+from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.files import MANIFEST
+from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, append, files_of, map_array, map_matrix
+from ppl_lda.corpus.pipeline import Pipeline
+
+FORMAT, VERSION = "ppl_lda corpus", 1
+KEPT, UNFILTERED, _IDS, _CELLS = "kept", "unfiltered", "ids", "metadata.jsonl"
+FILES = sorted([_IDS, _CELLS, *(str(path) for stem in (KEPT, UNFILTERED) for path in files_of(Path(stem)))])
+
+
+def append_metadata(folder: Path, block: pd.DataFrame) -> None:
+    """Whole-number ids are mapped. Other ids, and the columns, take a line of JSON for each block."""
+    has_numbers = block.index.dtype.kind == "i" and not block.index.hasnans
+    if has_numbers:
+        append(folder / _IDS, block.index.to_numpy("<i8"))
+    if block.shape[1] or not has_numbers:
+        cells = {"columns": list(block.columns), "rows": block.to_numpy(object).tolist()}
+        line = {**cells, "ids": None if has_numbers else block.index.tolist(), "id_names": block.index.names}
+        with (folder / _CELLS).open("a", encoding="ascii") as file:
+            print(json.dumps(line, default=_plain), file=file)
+
+
+def write_manifest(folder: Path, corpus: Any) -> None:
+    facts = {
+        "documents": len(corpus),
+        "vocabulary": corpus.vocabulary,
+        "named_words": corpus.named_words,
+        "pipeline": corpus.pipeline and corpus.pipeline.to_json(),
+        "unfiltered_words": corpus.unfiltered and corpus.unfiltered.words,
+    }
+    manifest = {"format": FORMAT, "version": VERSION, "sha256": _checksum(folder, facts), "facts": facts}
+    (folder / MANIFEST).write_text(json.dumps(manifest), "ascii")
+
+
+def open_converted(folder: Path) -> dict[str, Any]:
+    """The fields of its Corpus. The files are read through once, since a wrong index would crash a kernel."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        kind, version, checksum, facts = (manifest[name] for name in ("format", "version", "sha256", "facts"))
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{folder} is damaged: {MANIFEST} cannot be read ({error!r}). Convert it again.") from None
+    if kind != FORMAT or version != VERSION:
+        raise ValueError(
+            f"{folder} has the format {kind!r}, version {version}, and this is {VERSION}. Upgrade ppl_lda."
+        )
+    if checksum != _checksum(folder, facts):
+        raise ValueError(f"{folder} is damaged: a file is missing, cut short or changed. Copy or convert it again.")
+    size, words, all_words = facts["documents"], tuple(facts["vocabulary"]), tuple(facts["unfiltered_words"] or ())
+    return {
+        "counts": _matrix(folder / KEPT, size, len(words)),
+        "vocabulary": words,
+        "metadata": _metadata(folder),
+        "pipeline": facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),
+        "named_words": facts["named_words"],
+        "unfiltered": WordCounts(_matrix(folder / UNFILTERED, size, len(all_words)), all_words) if all_words else None,
+    }
+
+
+def _matrix(stem: Path, n_documents: int, n_words: int) -> csr_matrix:
+    matrix = map_matrix(stem, (n_documents, n_words))
+    starts, words, counts = matrix.indptr, matrix.indices, matrix.data
+    runs = (starts[first : first + PAIRS_AT_ONCE + 1] for first in range(0, len(starts), PAIRS_AT_ONCE))
+    if not (
+        len(starts) == n_documents + 1
+        and starts[0] == 0 < starts[-1] == len(words) == len(counts)
+        and all((run[1:] >= run[:-1]).all() for run in runs)
+        and 0 <= words.min() <= words.max() < n_words
+        and counts.min() > 0
+    ):
+        raise ValueError(f"{stem.parent} is damaged: its arrays are no count matrix. Convert it again.")
+    return matrix
+
+
+def _metadata(folder: Path) -> pd.DataFrame:
+    ids: Any = map_array(folder / _IDS)
+    if not (folder / _CELLS).exists():
+        return pd.DataFrame(index=pd.Index(ids, copy=False))
+    with (folder / _CELLS).open() as file:
+        blocks = list(map(json.loads, file))
+    if not len(ids):
+        ids = [tuple(id) if isinstance(id, list) else id for block in blocks for id in block["ids"]]
+    table = pd.concat([pd.DataFrame(block["rows"], columns=block["columns"], dtype=object) for block in blocks])
+    return with_types(table.set_axis(pd.Index(ids).set_names(blocks[0]["id_names"])).infer_objects())
+
+
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else None if pd.isna(cell) else str(cell)
+
+
+def _checksum(folder: Path, facts: Any) -> str:
+    digests = {}
+    for name in (name for name in FILES if (folder / name).exists()):
+        with (folder / name).open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(json.dumps([facts, digests]).encode()).hexdigest()

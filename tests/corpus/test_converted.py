@@ -1,0 +1,246 @@
+import gzip
+import json
+import resource
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.io import mmwrite
+from scipy.sparse import csc_matrix, csr_matrix
+
+from ppl_lda import Corpus, limits
+from ppl_lda.corpus import align, converted, converting, mapped
+from ppl_lda.corpus.files import MANIFEST
+
+COUNTS = np.random.default_rng(0).poisson(0.6, (70, 9)) * (np.arange(70) % 9 != 0)[:, None]
+WORDS = list("abcdefghi")
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(converting, "_BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr("ppl_lda.corpus.count_files._BLOCK_CHARACTERS", 100)
+    for module in (mapped, converting):
+        monkeypatch.setattr(module, "PAIRS_AT_ONCE", 40)
+
+
+@pytest.fixture
+def table(texts):
+    """Its last rows bring new words, a new label and a gap."""
+    rows = range(101)
+    return pd.DataFrame(
+        {
+            "text": [f"{texts[at % 30]} the common {'late' * (at > 90)}" if at != 50 else "" for at in rows],
+            "label": ["rare" if at > 95 else "=usual" for at in rows],
+            "size": [None if at == 99 else at / 7 for at in rows],
+            "day": pd.date_range("2024-01-01", periods=101),
+            "code": [f"{at:03}" if at < 98 else f"1{at}" for at in rows],
+        }
+    )
+
+
+def assert_converts(path, **options):
+    expected, found = Corpus.read(path, **options), Corpus.read(path, into="out", **options)
+    for corpus in (found, Corpus.read("out")):
+        assert corpus.on_disk and not expected.on_disk and corpus.counts.has_canonical_format
+        assert (corpus.vocabulary, corpus.named_words) == (expected.vocabulary, expected.named_words)
+        assert corpus.pipeline == expected.pipeline and corpus.counts.shape == expected.counts.shape
+        assert corpus.counts.dtype == np.int64 and not (corpus.counts != expected.counts).nnz
+        assert corpus.ids.equals(expected.ids) and corpus.ids.names == expected.ids.names
+        assert corpus.metadata.astype(str).to_dict("split") == expected.metadata.astype(str).to_dict("split")
+        assert [kind.kind for kind in corpus.metadata.dtypes] == [kind.kind for kind in expected.metadata.dtypes]
+    assert not list(Path().glob(".*"))
+    return found
+
+
+WRITERS = {
+    "t.csv": lambda table, path: table.to_csv(path, index=False),
+    "t.tsv.gz": lambda table, path: table.to_csv(path, sep="\t", index=False),
+    "t.jsonl": lambda table, path: table.to_json(path, orient="records", lines=True, date_format="iso"),
+    "t.json": lambda table, path: table.to_json(path, orient="records", date_format="iso", indent=1),
+    "t.xlsx": lambda table, path: table.to_excel(path, index=False),
+    "t.parquet": lambda table, path: table.set_axis(range(5, 207, 2)).to_parquet(path),
+    "named.parquet": lambda table, path: table.set_index("code").to_parquet(path),
+    "pairs.parquet": lambda table, path: table.set_index(["label", "code"]).to_parquet(path),
+    "t.txt": lambda table, path: Path(path).write_text("\n".join(table["text"]), "utf-8"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_converted_text_equals_the_text_as_read(table, name):
+    WRITERS[name](table, name)
+    assert "common" not in assert_converts(name).vocabulary
+
+
+def test_a_folder_of_texts_keeps_its_names(table):
+    Path("texts").mkdir()
+    for at, text in enumerate(table["text"]):
+        Path("texts", f"文{at}.txt").write_text(text, "utf-8")
+    assert assert_converts("texts").ids[0] == "文0.txt"
+
+
+def test_a_table_s_title_and_margins_are_left_out_and_no_other_row(table):
+    table.loc[[29, 30, 59, 60], ["text", "label"]] = "", "Total"
+    header, *rows = table.to_csv(index=False, sep=";").splitlines()
+    lines = ["```csv", "A title", "", header, ";;metres;;", *rows[:40], header, *rows[40:], ";Total;7;;", "```", ""]
+    Path("t.csv").write_text("\n".join(lines), "utf-8")
+    with pytest.warns(UserWarning, match="units or totals"):
+        assert len(assert_converts("t.csv")) == 101
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"min_df": 12, "stopwords": ["cat"]}, {"vocabulary": ["late", "cat", "absent"]}, {"keep_whole": ["the common"]}],
+)
+def test_the_options_for_text_apply(table, options):
+    table.to_csv("t.csv", index=False)
+    assert_converts("t.csv", **options)
+
+
+@pytest.mark.parametrize("name", ["c.ldac", "c.uci", "c.mm", "by-column.mtx", "symmetric.mtx"])
+@pytest.mark.parametrize("options", [{}, {"vocabulary": WORDS}, {"vocabulary": WORDS, "stopwords": ["b"]}])
+def test_converted_counts_equal_the_counts_as_read(name, options):
+    if name.startswith("c."):
+        Corpus.from_counts(COUNTS).write(name)
+    else:
+        mmwrite(name, csc_matrix(COUNTS if name == "by-column.mtx" else COUNTS.T @ COUNTS))
+    assert_converts(name, **options)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 3)), max_size=12), max_size=25))
+def test_any_ldac_file_converts_with_its_repeats_and_zeros(documents):
+    lines = [" ".join([str(len(pairs)), *(f"{word}:{n}" for word, n in pairs)]) for pairs in [*documents, [(1, 1)]]]
+    Path("any.ldac").write_text("\n".join(lines))
+    assert_converts("any.ldac")
+
+
+@pytest.mark.parametrize("most", [0, 100])
+def test_indices_widen_when_32_bits_cannot_count_the_pairs(monkeypatch, most):
+    monkeypatch.setattr(mapped, "_MOST_NARROW_PAIRS", most)
+    Corpus.from_counts(COUNTS).write("c.ldac")
+    corpus = assert_converts("c.ldac")
+    assert corpus.counts.indices.dtype == corpus.counts.indptr.dtype == np.int64
+    assert corpus.batch([3, 1]).count.sum() == COUNTS[[1, 3]].sum()
+
+
+def test_another_model_finds_the_words_that_the_filters_dropped(table):
+    table.to_csv("t.csv", index=False)
+    (found, unknown), (expected, expected_unknown) = (
+        align(Corpus.read("t.csv", **how), ["common", "cat", "absent"], None) for how in ({"into": "out"}, {})
+    )
+    assert found.on_disk and found.counts[:, 0].sum() == 100 and unknown == expected_unknown
+    assert not (found.counts != expected.counts).nnz
+    assert not align(Corpus.read("out"), ["absent"], None)[0].n_tokens
+
+
+def test_columns_choose_the_metadata(table):
+    table.to_csv("t.csv", index=False)
+    assert Corpus.read("t.csv", into="out", columns=["Size"]).metadata.columns.tolist() == ["size"]
+    assert Corpus.read("t.csv", into="out", columns=[]).metadata.shape == (101, 0)
+    with pytest.raises(ValueError, match="no column 'absent'"):
+        Corpus.read("t.csv", into="out", columns=["absent"])
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.txt", "t.parquet", "t.tsv.gz"])
+def test_a_file_too_large_to_read_converts(table, monkeypatch, name):
+    WRITERS[name](table, name)
+    monkeypatch.setattr(limits, "memory", lambda: 4000)
+    with pytest.raises(ValueError, match="ppl-lda convert"):
+        Corpus.read(name)
+    assert len(Corpus.read(name, into="out")) >= 100
+
+
+@pytest.fixture
+def folder(table):
+    table.to_csv("t.csv", index=False)
+    Corpus.read("t.csv", into="out")
+    return Path("out")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("late.ldac", "1 0:1\n" * 200 + "2 0:1\n", "line 201"),
+        ("short.uci", "2\n2\n3\n1 1 1\n", "announces 3 entries"),
+        ("empty.txt", "\n", "no documents"),
+        ("empty.ldac", "", "no documents"),
+        ("none.ldac", "0\n0\n", "no words"),
+        ("stop.txt", "the and\n", "stop word"),
+        ("cut.txt.gz", gzip.compress(b"cats chase mice\n" * 999)[:-9], "not a whole gzip"),
+    ],
+)
+def test_a_fault_in_the_file_leaves_the_earlier_folder_whole(folder, name, content, message):
+    before = contents(folder)
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(ValueError, match=message):
+        Corpus.read(name, into=folder)
+    assert contents(folder) == before and not list(Path().glob(".*"))
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(folder):
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limit[1]))
+    try:
+        with pytest.raises(OSError, match="too large.*'new'"):
+            Corpus.read("t.csv", into="new")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    assert sorted(path.name for path in Path().iterdir()) == ["out", "t.csv"]
+
+
+def test_nothing_else_is_overwritten(folder):
+    (folder / "model.lda").write_text("mine")
+    for out in (folder, "t.csv", "."):
+        with pytest.raises(FileExistsError, match="holds something else"):
+            Corpus.read("t.csv", into=out)
+    assert len(Corpus.read(folder)) == 101
+
+
+@pytest.mark.parametrize("name", [MANIFEST, *converted.FILES])
+@pytest.mark.parametrize("damage", ["missing", "cut", "changed"])
+def test_any_damage_is_noticed(folder, name, damage):
+    content = bytearray((folder / name).read_bytes())
+    content[len(content) // 2] ^= 1
+    (folder / name).unlink()
+    if damage != "missing":
+        (folder / name).write_bytes(content[: len(content) // 3] if damage == "cut" else content)
+    with pytest.raises(ValueError, match="out is (damaged|a converted corpus that lacks)"):
+        Corpus.read(folder)
+
+
+def test_a_word_past_the_vocabulary_is_refused_whatever_the_checksum(folder):
+    corpus = Corpus.read(folder)
+    corpus.vocabulary = corpus.vocabulary[:-1]
+    converted.write_manifest(folder, corpus)
+    with pytest.raises(ValueError, match="no count matrix"):
+        Corpus.read(folder)
+
+
+def test_a_later_version_asks_for_an_upgrade(folder):
+    (folder / MANIFEST).write_text(json.dumps(json.loads((folder / MANIFEST).read_text()) | {"version": 99}))
+    with pytest.raises(ValueError, match="version 99.*Upgrade"):
+        Corpus.read(folder)
+
+
+@pytest.mark.parametrize("options", [{"min_df": 2}, {"stopwords": ["cat"]}, {"vocabulary": ["cat"]}, {"into": "again"}])
+def test_its_words_cannot_be_chosen_again(folder, options):
+    with pytest.raises(ValueError, match="already converted"):
+        Corpus.read(folder, **options)
+
+
+def test_a_folder_of_version_1_opens():
+    corpus = Corpus.read(shutil.copytree(Path(__file__).with_name("version-1.corpus"), "moved"))
+    assert corpus.vocabulary == ("banks", "cats", "mice") and corpus.ids.tolist() == [2, 3, 4]
+    assert not (corpus.counts != csr_matrix([[0, 2, 1], [0, 0, 0], [1, 0, 0]])).nnz
+    assert corpus.metadata["year"].tolist() == [2020, 2021, 2022] and corpus.pipeline.tokens("The CATS") == ["cats"]
+    assert align(corpus, ["the"], None)[0].n_tokens == 2
