@@ -4,44 +4,67 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 
-from ppl_lda.storage import write_atomically
+from ppl_lda.storage import replacing
+
+# A larger file is mapped, so that a model of many documents opens in little memory.
+_MOST_COPIED_BYTES = 2**26
+_MOST_HEADER_BYTES = 10**8
 
 
 @dataclass(frozen=True)
 class Archive:
+    """It writes `version`, and reads any up to that."""
+
     kind: str
     version: int
 
     def write(self, path: Path, arrays: dict[str, np.ndarray], facts: Any) -> None:
-        # safetensors writes an array's memory as it lies, whatever its strides.
         arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         text = json.dumps(facts, default=str)
         metadata = {"format": f"ppl_lda {self.kind}", "version": str(self.version), "facts": text}
-        write_atomically(path, safetensors.numpy.save(arrays, metadata | {"sha256": _checksum(text, arrays)}))
+        with replacing(path) as file:
+            _write_safetensors(file, arrays, metadata | {"sha256": _checksum(text, arrays)})
 
     def read(self, path: Path) -> tuple[dict[str, np.ndarray], Any]:
         if not path.is_file():
             raise FileNotFoundError(f"There is no {self.kind} file {path}.")
-        try:
-            with safetensors.safe_open(path, "numpy") as file:
+        try:  # the library maps tensors for Torch, and copies them for NumPy
+            with safetensors.safe_open(path, "pt" if path.stat().st_size > _MOST_COPIED_BYTES else "numpy") as file:
                 metadata = file.metadata() or {}
                 if metadata.get("format") != f"ppl_lda {self.kind}":
                     raise ValueError(f"{path} is a safetensors file, but not a ppl_lda {self.kind}.")
-                if (found := metadata.get("version")) != str(self.version):
+                if (found := metadata.get("version")) not in [str(known + 1) for known in range(self.version)]:
                     raise ValueError(f"{path} has format version {found}, and this is {self.version}. Upgrade ppl_lda.")
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                arrays = {name: np.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is not a ppl_lda {self.kind}, or it is cut short or damaged ({error}).") from None
         text = metadata.get("facts", "")
         if metadata.get("sha256") != _checksum(text, arrays):
             raise ValueError(f"{path} is damaged: it has changed since it was saved, and its checksum does not match.")
         return arrays, json.loads(text)
+
+
+def _write_safetensors(file: BinaryIO, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:
+    """The library's writer would hold a copy of every array. The widest types come first, so that all are aligned."""
+    header: dict[str, Any] = {"__metadata__": metadata}
+    arrays, end = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0]))), 0
+    for name, array in arrays.items():
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > _MOST_HEADER_BYTES:
+        raise ValueError(
+            f"The words and ids take {len(text) / 1e6:,.0f} MB, and a file has room for 100. Use numbers as ids."
+        )
+    file.write(len(text).to_bytes(8, "little") + text)
+    for array in arrays.values():
+        file.write(array.reshape(-1).view(np.uint8).data)
 
 
 def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:

@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ppl_lda.corpus import Pipeline
 from ppl_lda.posterior.archive import Archive
 from ppl_lda.posterior.posterior import Posterior
 
-ARCHIVE = Archive("model", version=1)
+ARCHIVE = Archive("model", version=2)
 
 _ARRAYS = ("topic_word", "doc_topic", "word_counts", "doc_lengths")
 _GROUPS = ("params", "priors", "draws")
@@ -20,11 +21,13 @@ def write_posterior(posterior: Posterior, path: str | os.PathLike) -> None:
     arrays = {name: getattr(posterior, name) for name in _ARRAYS}
     arrays |= {f"{group}/{name}": array for group in _GROUPS for name, array in getattr(posterior, group).items()}
     arrays |= {f"history/{column}": values.to_numpy() for column, values in posterior.history.items()}
+    if posterior.ids.dtype == np.int64:
+        arrays["ids"] = posterior.ids.to_numpy()
     facts = {
         "vocabulary": posterior.vocabulary,
         "named_words": posterior.named_words,
         "pipeline": posterior.pipeline and posterior.pipeline.to_json(),
-        "ids": posterior.ids.tolist(),
+        "ids": None if "ids" in arrays else posterior.ids.tolist(),
         "id_names": list(posterior.ids.names),
         "history": list(posterior.history),
         "elbo": posterior.elbo,
@@ -40,7 +43,8 @@ def read_posterior(path: str | os.PathLike) -> Posterior:
             group: {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{group}/")}
             for group in _GROUPS
         }
-        ids = pd.Index([tuple(id) if isinstance(id, list) else id for id in facts["ids"]])
+        listed = (tuple(id) if isinstance(id, list) else id for id in facts["ids"] or ())
+        ids = pd.Index(arrays["ids"] if facts["ids"] is None else list(listed), copy=False)
         tables: dict[str, Any] = {name: arrays[name] for name in _ARRAYS} | groups
         return Posterior(
             **tables,

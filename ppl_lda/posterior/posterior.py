@@ -78,4 +78,4 @@ class Posterior:
         """Each topic's share of the training tokens."""
         if not self.doc_lengths.any():
             return np.full(self.n_topics, 1 / self.n_topics)
-        return np.average(self.doc_topic, axis=0, weights=self.doc_lengths)
+        return np.einsum("d,dk->k", self.doc_lengths, self.doc_topic) / self.doc_lengths.sum()

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppl_lda import LDA, Corpus, fit, load
-from ppl_lda.posterior import file
+from ppl_lda.posterior import archive, file
 from ppl_lda.posterior.archive import Archive
 
 
@@ -41,8 +41,28 @@ def test_a_strided_array_is_written_by_value(saved, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "m.lda").topic_word, result.topic_word)
 
 
-def test_a_file_of_version_1_opens():
-    result = load(Path(__file__).with_name("version-1.lda"))
+def test_a_large_file_is_mapped_and_outlives_its_name(result, tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "_MOST_COPIED_BYTES", 0)
+    result.save(tmp_path / "m.lda")
+    (loaded := load(tmp_path / "m.lda")).save(tmp_path / "m.lda")
+    loaded.doc_topic[0] = 0
+    np.testing.assert_array_equal(loaded.topic_word, result.topic_word)
+    np.testing.assert_array_equal(load(tmp_path / "m.lda").doc_topic, result.doc_topic)
+
+
+def test_the_library_reads_every_kind_of_array_that_is_written(tmp_path):
+    arrays = {kind: np.arange(3).astype(kind) for kind in ("?", "u1", "i2", "f2", "i4", "f4", "i8", "f8")}
+    arrays |= {"none": np.empty((0, 2)), "one": np.array(2.0)}
+    Archive("test", 1).write(tmp_path / "a", arrays, {})
+    for name, found in safetensors.numpy.load_file(tmp_path / "a").items():
+        np.testing.assert_array_equal(found, arrays.pop(name), strict=True)
+    assert not arrays
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_opens(version):
+    result = load(Path(__file__).with_name(f"version-{version}.lda"))
+    assert result.ids.tolist() == list(range(len(result.doc_topic)))
     words = result.top_words(2)
     assert sorted(map(sorted, words)) == [["bank", "loan"], ["cat", "dog"]]
     assert "cat" in words[result.transform(["The cat!"]).argmax()]
