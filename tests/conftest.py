@@ -1,10 +1,16 @@
+import os
+
 import numpy as np
 import pyro
 import pytest
+import torch
 from hypothesis import settings
 
 from ppl_lda import Corpus
 from tests import oracles
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,5 +1,7 @@
 """The collapsed Gibbs sampler's state, in one layout for every backend."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -15,15 +17,25 @@ class HardCounts:
         n_dk, n_wk, n_k: integers; chains x documents x topics, chains x words x topics, and chains x topics.
         alpha, eta, eta_total: float64, broadcast to those shapes.
         log_joint: log p(w, z) of each chain. Every scan keeps it up to date.
+        add_up: sums a tensor in place over all holders of documents. `n_wk`, `n_k` and `log_joint` cover them all.
     """
 
-    def __init__(self, tokens: Tokens, z: Tensor, alpha: Tensor, eta: Tensor) -> None:
-        self.tokens, self.z = tokens, z.int()
+    def __init__(
+        self,
+        tokens: Tokens,
+        z: Tensor,
+        alpha: Tensor,
+        eta: Tensor,
+        add_up: Callable[[Tensor], Tensor] = lambda own: own,
+    ) -> None:
+        self.tokens, self.z, self.add_up = tokens, z.int().contiguous(), add_up
         self.n_dk, (n_words, n_topics) = self.z.new_zeros(len(z), *alpha.shape[-2:]), eta.shape[-2:]
         # The spare entries let a kernel read the last row in whole vectors.
         self.n_wk = self.z.new_zeros(len(z) * n_words * n_topics + LANES)[:-LANES].view(len(z), n_words, n_topics)
         self.n_k = self.z.new_zeros(len(z), n_topics)
         self.count(tokens.document, tokens.word, self.z, 1)
+        add_up(self.n_wk)
+        add_up(self.n_k)
         self.set_priors(alpha, eta)
 
     def count(self, document: Tensor, word: Tensor, z: Tensor, change: int) -> None:
@@ -33,6 +45,13 @@ class HardCounts:
         self.n_wk.flatten(1).scatter_add_(1, z.add(word, alpha=n_topics), changes)
         self.n_k.scatter_add_(1, z, changes)
 
+    def recount_words(self) -> None:
+        """Bring the words' counts, and the log joint, up to date with z."""
+        cells = self.z.long().add_(self.tokens.word, alpha=self.n_k.shape[1])
+        self.n_wk.zero_().flatten(1).scatter_add_(1, cells, self.z.new_ones(()).expand_as(cells))
+        self.n_k.copy_(self.add_up(self.n_wk).sum(1, dtype=torch.int32))
+        self.recompute_log_joint()
+
     def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
         """They are documents x topics and words x topics, with or without a first axis for the chain."""
         self.alpha, self.eta = (unbroadcast(p).double().expand_as(n) for p, n in ((alpha, self.n_dk), (eta, self.n_wk)))
@@ -41,7 +60,8 @@ class HardCounts:
 
     def recompute_log_joint(self) -> None:
         documents = _log_rising(self.alpha, self.n_dk) - _log_rising(_sum(self.alpha, 2), self.n_dk.sum(2))
-        self.log_joint = documents + _log_rising(self.eta, self.n_wk) - _log_rising(self.eta_total, self.n_k)
+        words = _log_rising(self.eta, self.n_wk)
+        self.log_joint = self.add_up(documents) + words - _log_rising(self.eta_total, self.n_k)
 
 
 def _sum(prior: Tensor, axis: int) -> Tensor:
@@ -54,4 +74,6 @@ def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
     """The sum of log Gamma(prior + n) - log Gamma(prior) in each chain. Most counts are zero, and add nothing."""
     used = counts.nonzero(as_tuple=True)
     base = prior[used]
-    return prior.new_zeros(len(counts)).index_add_(0, used[0], (base + counts[used]).lgamma() - base.lgamma())
+    terms = (base + counts[used]).lgamma() - base.lgamma()
+    # On a GPU, additions to one cell would wait for each other.
+    return terms.sum()[None] if len(counts) == 1 else prior.new_zeros(len(counts)).index_add_(0, used[0], terms)

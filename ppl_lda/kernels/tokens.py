@@ -31,6 +31,10 @@ class Tokens:
         """Each token's place in its document."""
         return torch.arange(len(self), device=self.word.device) - self.starts[self.document]
 
+    @cached_property
+    def rounds_in_order(self) -> tuple[Tensor, ...]:
+        return self.rounds()
+
     def rounds(self, random: np.random.Generator | None = None) -> tuple[Tensor, ...]:
         """Groups with at most one token from each document, taken in order or at random."""
         tokens = torch.arange(len(self), device=self.word.device)

@@ -3,11 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import torch
 from scipy.sparse import csr_matrix
 
 from ppl_lda.kernels import Pairs, reference
+from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.soft_counts import SoftCounts
+from ppl_lda.kernels.tokens import Tokens
+from tests import oracles
 
 # Below, at and just above one vector, and several vectors with a remainder.
 TOPICS = [1, 3, 16, 17, 50]
@@ -37,6 +41,15 @@ class Problem(NamedTuple):
     def soft_counts(self, dtype):
         return SoftCounts.random(self.pairs, self.alpha.to(dtype), self.eta.to(dtype), dtype, np.random.default_rng(0))
 
+    def hard_counts(self, chains=2):
+        z = np.random.default_rng(0).integers(len(self.eta), size=(chains, self.counts.sum()))
+        return HardCounts(Tokens.of(self.pairs), torch.tensor(z, device=self.eta.device), self.alpha, self.eta.T)
+
+    def to(self, device):
+        return Problem(
+            self.counts, Pairs.from_counts(csr_matrix(self.counts), device), *(x.to(device) for x in self[2:])
+        )
+
 
 def rounded(values):
     return torch.as_tensor(values).float().double()
@@ -62,3 +75,13 @@ def make_problem(n_topics, kind="plain", n_documents=24, n_words=70):
 
 def assert_close(actual, expected, rtol, atol=0.0):
     np.testing.assert_allclose(actual, expected, rtol, atol, equal_nan=False)
+
+
+def assert_recounts(state, counts):
+    for chain, z in enumerate(state.z.numpy()):
+        n_dk, n_kw = oracles.tally(counts, z, state.n_k.shape[1])
+        np.testing.assert_array_equal(state.n_dk[chain], n_dk)
+        np.testing.assert_array_equal(state.n_wk[chain].T, n_kw)
+        np.testing.assert_array_equal(state.n_k[chain], n_kw.sum(1))
+        expected = oracles.log_joint(counts, z, state.alpha[chain].numpy(), state.eta[chain].numpy().T)
+        assert state.log_joint[chain] == pytest.approx(expected, rel=1e-7, abs=1e-5)

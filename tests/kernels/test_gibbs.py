@@ -12,6 +12,7 @@ from ppl_lda.kernels.compiled import block_scan
 from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.tokens import Tokens
 from tests import oracles
+from tests.kernels.problems import assert_recounts
 
 BACKENDS = pytest.mark.parametrize("backend", [reference, compiled], ids=["torch", "numba"])
 
@@ -26,21 +27,6 @@ def hard_counts(counts, z, alpha, eta):
     tokens, n_topics = Tokens.of(Pairs.from_counts(csr_matrix(counts))), np.shape(alpha)[-1]
     alpha, eta = torch.tensor(alpha).expand(len(counts), -1), torch.tensor(eta).expand(n_topics, counts.shape[1])
     return HardCounts(tokens, torch.tensor(z), alpha, eta.T)
-
-
-def random_state(problem, chains=2):
-    z = np.random.default_rng(0).integers(len(problem.eta), size=(chains, problem.counts.sum()))
-    return HardCounts(Tokens.of(problem.pairs), torch.tensor(z), problem.alpha, problem.eta.T)
-
-
-def assert_recounts(state, counts):
-    for chain, z in enumerate(state.z.numpy()):
-        n_dk, n_kw = oracles.tally(counts, z, state.n_k.shape[1])
-        np.testing.assert_array_equal(state.n_dk[chain], n_dk)
-        np.testing.assert_array_equal(state.n_wk[chain].T, n_kw)
-        np.testing.assert_array_equal(state.n_k[chain], n_kw.sum(1))
-        expected = oracles.log_joint(counts, z, state.alpha[chain].numpy(), state.eta[chain].numpy().T)
-        assert state.log_joint[chain] == pytest.approx(expected, rel=1e-7, abs=1e-5)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 20), st.floats(-6, 2))
@@ -68,7 +54,7 @@ def test_uniforms_at_the_ends_give_the_first_and_the_last_topic(backend, uniform
 
 
 def test_the_compiled_parallel_scan_keeps_its_counts_on_any_threads(problem, layout):
-    states = [random_state(problem) for _ in range(2)]
+    states = [problem.hard_counts() for _ in range(2)]
     for threads, state in enumerate(states, 1):
         sweep = compiled.parallel_scan(state, random := np.random.default_rng(1))
         with use_threads(threads):

@@ -5,12 +5,14 @@ from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
 from .gibbs import fold_in_scan, parallel_scan, sequential_scan
+from .partial import document_scan
 
 __all__ = [
     "cvb0_sweep",
     "derived_cvb0_sweep",
     "derived_scan",
     "dirichlet_kl",
+    "document_scan",
     "e_step",
     "expected_log",
     "fold_in_scan",

@@ -70,7 +70,7 @@ def fold_in_scan(tokens: Tokens, z: Tensor, n_dk: Tensor, alpha: Tensor, beta: T
     Returns each document's sum of its tokens' conditionals, which has the mean of `n_dk` and less noise.
     """
     expected = torch.zeros_like(n_dk, dtype=torch.float64)
-    for group in tokens.rounds():
+    for group in tokens.rounds_in_order:
         document, old = tokens.document[group], z[group]
         n_dk[document, old] -= (old >= 0).int()
         weights = (n_dk[document] + alpha[document]) * beta[tokens.word[group]]

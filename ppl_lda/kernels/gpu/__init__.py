@@ -1,0 +1,28 @@
+"""The kernels in Triton: float32, for a GPU. `reference` documents what each computes, and supplies the rest."""
+
+from ..reference import (
+    derived_cvb0_sweep,
+    derived_scan,
+    dirichlet_kl,
+    expected_log,
+    fold_in_scan,
+    parallel_scan,
+    sequential_scan,
+)
+from .cvb0 import cvb0_sweep
+from .e_step import e_step, log_likelihoods
+from .partial import document_scan
+
+__all__ = [
+    "cvb0_sweep",
+    "derived_cvb0_sweep",
+    "derived_scan",
+    "dirichlet_kl",
+    "document_scan",
+    "e_step",
+    "expected_log",
+    "fold_in_scan",
+    "log_likelihoods",
+    "parallel_scan",
+    "sequential_scan",
+]
