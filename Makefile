@@ -8,7 +8,7 @@ demo: .venv/demo
 	$(BIN)/ppl-lda demo
 
 test: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from ppl_lda.cli import fitting, studying, using
+from ppl_lda.cli import converting, fitting, studying, using
 
 app = typer.Typer(
     help="Fit topic models to English or Chinese text.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _USING = (using.topics, using.infer, using.evaluate, using.report)
-for command in (fitting.demo, fitting.fit, *_USING, studying.compare, studying.select_k):
+for command in (fitting.demo, fitting.fit, *_USING, studying.compare, studying.select_k, converting.convert):
     app.command()(command)
 
 

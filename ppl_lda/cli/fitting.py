@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from ppl_lda.cli import models, options
-from ppl_lda.cli.output import note, print_topics
+from ppl_lda.cli.output import describe, is_first_rank, n_ranks, note, print_topics
 from ppl_lda.extras import require
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def demo(topics: options.Topics = 20, seed: options.Seed = 0, out: Out = None) -
     paragraphs = (line for address in sotu.fileids() for line in sotu.raw(address).splitlines())
     corpus = Corpus.from_texts([text for text in paragraphs if len(text.split()) >= _SHORTEST_PARAGRAPH])
     note("State of the Union addresses, from the American Presidency Project (Peters and Woolley).")
-    print_topics(_fit_and_save(LDA(topics), _described(corpus), None, out, seed=seed), 8, as_json=False)
+    print_topics(_fit_and_save(LDA(topics), describe(corpus), None, out, seed=seed), 8, as_json=False)
 
 
 def fit(
@@ -58,21 +58,37 @@ def fit(
     id_column: options.IdColumn = None,
     checkpoint: Annotated[Path | None, Option(help="Keep the fit's state here, and resume from it.")] = None,
     checkpoint_seconds: Annotated[float, Option(min=0, help="The time between checkpoints.")] = 60,
+    batch_size: Annotated[int | None, Option(min=1, help="For svi: the documents in a step, over all ranks.")] = None,
+    scan: options.Scan = None,
+    device: options.Device = None,
+    backend: options.Backend = "auto",
 ) -> None:
-    """Fit LDA, or a variant, to a file and print its topics."""
+    """Fit LDA, or a variant, to a file and print its topics. Under torchrun, the ranks share the documents."""
     from ppl_lda.engines import METHODS
 
     chosen = models.build(model, topics, alpha, eta, seed_words=seed_words, column=column, formula=formula)
-    engine = METHODS[method](*([passes] if passes else []))
+    settings = {name: value for name, value in (("batch_size", batch_size), ("scan", scan)) if value is not None}
+    for name in sorted(settings.keys() - METHODS[method]().settings()):
+        raise ValueError(f"--method {method} takes no --{name.replace('_', '-')}.")
+    engine = METHODS[method](*([passes] if passes else []), **settings)
     inputs = file, vocabulary, stopwords, seed_words, metadata, keep_whole
-    check_out(out, *inputs, checkpoint)
-    check_out(checkpoint, *inputs)
+    if is_first_rank():
+        check_out(out, *inputs, checkpoint)
+        check_out(checkpoint, *inputs)
     corpus = read_corpus(
         file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
     )
     corpus = corpus.with_ids(id_column) if id_column else corpus
-    how = {"seed": seed, "threads": threads, "checkpoint": checkpoint, "checkpoint_seconds": checkpoint_seconds}
-    print_topics(_fit_and_save(chosen, corpus, engine, out, **how), words, as_json)
+    how: dict[str, Any] = {
+        "seed": seed,
+        "threads": threads,
+        "checkpoint": checkpoint,
+        "checkpoint_seconds": checkpoint_seconds,
+    }
+    how |= {"device": device, "backend": backend, "distributed": n_ranks() > 1}
+    result = _fit_and_save(chosen, corpus, engine, out if is_first_rank() else None, **how)
+    if is_first_rank():
+        print_topics(result, words, as_json)
 
 
 def read_corpus(
@@ -91,20 +107,17 @@ def read_corpus(
 
     filters: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df}
     corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, keep_whole=keep_whole or (), **filters)
-    return _described(corpus.with_metadata(metadata, encoding) if metadata else corpus)
-
-
-def _described(corpus: "Corpus") -> "Corpus":
-    note(f"{len(corpus):,} documents, {len(corpus.vocabulary):,} words, {corpus.n_tokens:,} tokens.")
-    return corpus
+    return describe(corpus.with_metadata(metadata, encoding) if metadata else corpus)
 
 
 def check_out(out: Path | None, *inputs: Path | None) -> None:
+    from ppl_lda.corpus.converted import FILES, MANIFEST
     from ppl_lda.storage import check_writable
 
     if out is not None:
         check_writable(out)
-        if out.resolve() in [path.resolve() for path in inputs if path]:
+        given = [path.resolve() for path in inputs if path]
+        if out.resolve() in given or (out.resolve().parent in given and out.name in (MANIFEST, *FILES)):
             raise ValueError(f"Writing {out} would overwrite an input file. Choose another name.")
 
 

@@ -17,7 +17,8 @@ class Methods(StrEnum):
 
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="Text with one document a line, a table, a folder, or a file of counts.")
+    Path,
+    Argument(metavar="FILE", help="Text with one document a line, a table, a folder, counts, or a converted corpus."),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `fit --out`.")]
 Topics = Annotated[int, Option("--topics", "-k", min=1, help="The number of topics.")]
@@ -45,6 +46,9 @@ MaxDf = Annotated[
     float | None, Option(min=0, max=1, help="Drop words in more than this share of documents.", rich_help_panel=_INPUT)
 ]
 
+Device = Annotated[str | None, Option(help="Such as cuda; by default, the CPU.")]
+Backend = Annotated[str, Option(help="The kernels: auto, numba, torch or triton.")]
+Scan = Annotated[str | None, Option(help="For gibbs: auto, sequential, parallel or partial.")]
 Method = Annotated[Methods, Option(case_sensitive=False, help="The inference method; vem is variational EM.")]
 Passes = Annotated[int | None, Option(min=1, help="The most passes over the corpus; for gibbs, the sweeps.")]
 _LEARNED = "By default it is learned, or 0.1 below 20,000 tokens."

@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -12,22 +14,45 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from ppl_lda.fitting import Result
+    from ppl_lda import Corpus, Result
+
+# A row for each document is printed this many at a time.
+ROWS_AT_ONCE = 2**11
+
+
+def n_ranks() -> int:
+    """The processes that torchrun started."""
+    return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
+
+
+def is_first_rank() -> bool:
+    return n_ranks() == 1 or os.environ.get("RANK") == "0"
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    if is_first_rank():
+        print(message, file=sys.stderr)
+
+
+def describe(corpus: "Corpus") -> "Corpus":
+    note(f"{len(corpus):,} documents, {len(corpus.vocabulary):,} words, {corpus.n_tokens:,} tokens.")
+    return corpus
 
 
 def print_json(content: dict[str, Any]) -> None:
-    """A DataFrame becomes a list of rows, and NaN, which JSON lacks, becomes null."""
-
-    def plain(value: Any) -> Any:
+    """A DataFrame becomes a list of rows, and NaN, which JSON lacks, becomes null. Long arrays are streamed."""
+    dumps = partial(json.dumps, ensure_ascii=False, default=str)
+    for at, (name, value) in enumerate(content.items()):
+        print(", " if at else "{", dumps(name), ": ", sep="", end="")
         if hasattr(value, "to_json"):
-            return json.loads(value.to_json(orient="records"))
-        return None if isinstance(value, float) and math.isnan(value) else value
-
-    print(json.dumps({name: plain(value) for name, value in content.items()}, ensure_ascii=False, default=str))
+            print(dumps(json.loads(value.to_json(orient="records"))), end="")
+        elif getattr(value, "ndim", 0) and len(value):
+            for first in range(0, len(value), ROWS_AT_ONCE):
+                print(", " if first else "[", dumps(value[first : first + ROWS_AT_ONCE].tolist())[1:-1], sep="", end="")
+            print("]", end="")
+        else:
+            print(dumps(None if isinstance(value, float) and math.isnan(value) else value), end="")
+    print("}")
 
 
 def print_frame(frame: Any) -> None:
@@ -37,8 +62,8 @@ def print_frame(frame: Any) -> None:
     print_table([name.replace("_", " ").capitalize() for name in frame], frame.map(cell).to_numpy())
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], show_header: bool = True) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_header=show_header, show_edge=False, pad_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:

@@ -7,7 +7,7 @@ from typer import Option
 
 from ppl_lda.cli import options
 from ppl_lda.cli.fitting import check_out
-from ppl_lda.cli.output import note, print_frame, print_json, print_table, print_topics
+from ppl_lda.cli.output import ROWS_AT_ONCE, note, print_frame, print_json, print_table, print_topics
 
 if TYPE_CHECKING:
     from ppl_lda import Corpus, Result
@@ -24,13 +24,15 @@ def topics(
 ) -> None:
     """Print a saved model's topics."""
     from ppl_lda import load, write_csv
+    from ppl_lda.report.sheets import mixes_table
 
     check_out(csv, model, mixes)
     check_out(mixes, model)
     print_topics(result := load(model), words, as_json)
-    for table, path in ((result.topics_table(words), csv), (result.mixes_table(), mixes)):
-        if path:
-            write_csv(table, path)
+    if csv:
+        write_csv(result.topics_table(words), csv)
+    if mixes:
+        write_csv(mixes_table(result.doc_topic, result.ids), mixes)
 
 
 def infer(
@@ -45,6 +47,8 @@ def infer(
     metadata: options.Metadata = None,
     id_column: options.IdColumn = None,
     csv: Annotated[Path | None, Option(help="Write the mixes to this file, in place of the table.")] = None,
+    device: options.Device = None,
+    backend: options.Backend = "auto",
 ) -> None:
     """Print the topic mix of each document in a file."""
     from ppl_lda import load, write_csv
@@ -55,22 +59,28 @@ def infer(
     if n_unknown:
         note(f"Left out {n_unknown:,} of {n_unknown + corpus.n_tokens:,} tokens, which the model does not know.")
     corpus = corpus.with_ids(id_column) if id_column else corpus
-    table = result.mixes_table(corpus, threads=threads)
+    table = result.mixes_table(corpus, threads=threads, device=device, backend=backend)
     mixes = table.to_numpy()
-    predictions = {"prediction": result.predict(corpus).tolist()} if hasattr(result, "predict") else {}
+    predictions = {"prediction": mixes @ result.coefficients()} if hasattr(result, "predict") else {}
     if csv:
-        write_csv(table.assign(**predictions), csv)
+        write_csv(table.assign(**predictions) if predictions else table, csv)
     if as_json:
-        print_json({"ids": corpus.ids.tolist(), "doc_topic": mixes.tolist(), **predictions})
-    if as_json or csv:
-        return
-    words, rows = result.top_words(5), list[tuple]()
-    for id, mix, length in zip(corpus.ids, mixes, corpus.counts.getnnz(1), strict=True):
+        print_json({"ids": corpus.ids, "doc_topic": mixes, **predictions})
+    if not (as_json or csv):
+        _print_mixes(result.top_words(5), corpus, mixes, predictions)
+
+
+def _print_mixes(words: list[list[str]], corpus: "Corpus", mixes: Any, predictions: dict[str, Any]) -> None:
+    def row(at: int) -> tuple:
+        mix, is_empty = mixes[at], corpus.counts.indptr[at] == corpus.counts.indptr[at + 1]
         largest = (-mix).argsort(kind="stable")[:_TOPICS_SHOWN]
         shares = "  ".join(f"{k}: {mix[k]:.0%}" for k in largest if k == largest[0] or mix[k] >= 0.05)
-        rows.append((id, shares, " ".join(words[largest[0]]) if length else "(no known words)"))
-    rows = [(*row, *(f"{values[at]:.4g}" for values in predictions.values())) for at, row in enumerate(rows)]
-    print_table(("Document", "Main topics", "Words of the first", *map(str.capitalize, predictions)), rows)
+        about = "(no known words)" if is_empty else " ".join(words[largest[0]])
+        return corpus.ids[at], shares, about, *(f"{values[at]:.4g}" for values in predictions.values())
+
+    header = "Document", "Main topics", "Words of the first", *map(str.capitalize, predictions)
+    for first in range(0, len(corpus), ROWS_AT_ONCE):
+        print_table(header, map(row, range(len(corpus))[first : first + ROWS_AT_ONCE]), show_header=not first)
 
 
 def evaluate(

@@ -10,6 +10,7 @@ from ppl_lda.kernels.reads import Expectations
 from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.ppl import Batch, Structure
 from ppl_lda.ppl.indexing import Layout, index
+from ppl_lda.ranks import ALONE
 
 # Where the mixes are not conjugate, a start gives them this Dirichlet prior.
 _STAND_IN_ALPHA = 0.1
@@ -26,7 +27,7 @@ class Collapsed:
         """One of `most` sweeps. Returns the number of tokens that changed topic."""
         moved, self.sweeps = self.counts.sweep(), self.sweeps + 1
         if is_due(self.problem.outline, self.sweeps, most):
-            learn_from_counts(self.problem, self.params, self.batch, self.counts.expected())
+            learn_from_counts(self.problem, self.params, self.batch, self.counts.expected(), ALONE)
             self.read_priors()
         return moved
 

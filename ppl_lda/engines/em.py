@@ -11,6 +11,7 @@ from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.engines.priors import maximise_priors
 from ppl_lda.engines.problem import Params, Problem
+from ppl_lda.engines.shard import copy_of
 from ppl_lda.engines.start import STARTS, begin
 from ppl_lda.kernels.layout import unbroadcast, word_major
 from ppl_lda.ppl import MeanField, Structure
@@ -31,6 +32,8 @@ class VariationalEM(Engine):
         tol, init: as for `SVI`.
         smoothed: if False the topics are parameters with no prior, `lambda_` holds them, and eta plays no part.
     """
+
+    distributes = True
 
     def __init__(
         self, passes: int = 100, tol: float | None = None, init: str = "collapsed", smoothed: bool = True
@@ -58,7 +61,7 @@ class VariationalEM(Engine):
     def step(self, problem: Problem, state: Any) -> EMState:
         # A fresh gamma escapes poor optima but may lower the bound. The last gamma cannot, except by rounding.
         for afresh in (True, False):
-            params = {name: value.clone() for name, value in state.params.items()}
+            params = {name: copy_of(value) for name, value in state.params.items()}
             self._update(problem, params, afresh)
             bound = problem.elbo(params, self.mean_field(problem))
             if not bound < state.objective:
@@ -86,12 +89,13 @@ class VariationalEM(Engine):
                 table = structure.tables[name]
                 if (param := str(table.param)) not in totals:
                     totals[param] = torch.zeros_like(table.concentration)
-                    if self.smoothed:
+                    if self.smoothed and problem.ranks.is_first:
                         totals[param] += unbroadcast(table.prior.detach()).to(counts.dtype)
                 totals[param].add_(counts, alpha=1 / structure.batch.scale)
 
         problem.map(params, e_step)
         for name, total in totals.items():
+            problem.ranks.add_up(total)
             params[name] = (total if self.smoothed else _probabilities(total)).view_as(params[name])
         maximise_priors(problem, params, self.mean_field(problem))
 

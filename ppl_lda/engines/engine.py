@@ -39,11 +39,16 @@ class Estimate:
 
 
 class Engine(ABC):
-    """Subclass this and write `init` and `step`. The engine holds settings alone, so it can be used again."""
+    """Subclass this and write `init` and `step`. The engine holds settings alone, so it can be used again.
+
+    Attributes:
+        distributes: whether it works on `problem.shard` alone, and adds up its counts over `problem.ranks`.
+    """
 
     passes: int = 100
     tol: float = 0.0
     objective: str = "elbo"
+    distributes: bool = False
 
     @abstractmethod
     def init(self, problem: Problem) -> State:
@@ -68,6 +73,11 @@ class Engine(ABC):
     def snapshot(self, state: State) -> dict[str, Any]:
         """The state for a checkpoint, as nested dicts and lists of arrays, tensors and plain values."""
         return vars(state)
+
+    def gather(self, problem: Problem, state: State) -> dict[str, Any]:
+        """The snapshot with every rank's documents in it, so that any number of ranks can resume from it."""
+        problem.gather(state.params)
+        return self.snapshot(state)
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> State:
         return replace(self.init(problem), **saved)

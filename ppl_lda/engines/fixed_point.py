@@ -11,6 +11,7 @@ from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.engines.search import search
 from ppl_lda.kernels.reference.dirichlet import log_evidence
 from ppl_lda.ppl import Batch, Structure
+from ppl_lda.ranks import ALONE, Ranks
 
 _ITERATIONS = 200
 _SETTLED = 1e-4
@@ -26,33 +27,39 @@ def is_due(outline: Structure, sweeps: int, most: int) -> bool:
     return outline.learns_params and sweeps >= min(_FIRST, most) and (most - sweeps) % every == 0
 
 
-def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor]) -> None:
-    """Make each table's counts more probable: by the fixed point if its prior is a parameter, or else by search."""
+def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor], ranks: Ranks) -> None:
+    """Make each table's counts more probable: by the fixed point if its prior is a parameter, or else by search.
+
+    Each of the `ranks` has its own batch's counts for the local tables, and everyone's for the others.
+    """
     for name, table in problem.outline.learned_priors.items():
-        params[name] = fixed_point(params[name], counts[table.name])
+        params[name] = fixed_point(params[name], counts[table.name], ranks if table.local else ALONE)
 
     def evidence(structure: Structure) -> Tensor:
         free = set(structure.free_params)
         tables = [table for table in structure.tables.values() if free & structure.reaching([table.prior])]
         factors = [factor for factor in structure.factors if free & structure.reaching(factor.inputs)]
+        if not ranks.is_first:
+            tables, factors = [t for t in tables if t.local], [f for f in factors if f.level != "corpus"]
         others = sum(factor.score({}).sum() for factor in factors)
         return torch.as_tensor(sum(log_evidence(table.prior, counts[table.name]) for table in tables) + others)
 
     if not problem.outline.needs_gradient_steps and not problem.outline.assignment_params:
-        search(problem, params, evidence, [batch])
+        search(problem, params, evidence, lambda: [batch], ranks)
 
 
-def fixed_point(start: Tensor, counts: Tensor) -> Tensor:
+def fixed_point(start: Tensor, counts: Tensor, ranks: Ranks = ALONE) -> Tensor:
     """The prior under which the rows of `counts` are most probable. A start of one number stays symmetric.
 
     a_k <- a_k sum_d (psi(n_dk + a_k) - psi(a_k)) / sum_d (psi(n_d + sum a) - psi(sum a))
     """
-    if counts.shape[1] == 1 or not counts.any():
+    if counts.shape[1] == 1 or not ranks.any(counts.any()):
         return start
     table, prior = counts.cpu().numpy(), start.double().flatten().cpu().numpy()
     copies = table.shape[1] // len(prior)
-    value, column, rows = _histogram(table.reshape(-1, 1, order="A") if copies > 1 else table)
-    length, length_rows = np.unique(table.sum(1, dtype=float), return_counts=True)
+    by_cell = _histogram(table.reshape(-1, 1, order="A") if copies > 1 else table)
+    parts = *by_cell, *np.unique(table.sum(1, dtype=float), return_counts=True)
+    value, column, rows, length, length_rows = (ranks.joined(torch.from_numpy(part)).numpy() for part in parts)
     for _ in range(_ITERATIONS):
         total = copies * prior.sum()
         gains = np.bincount(column, rows * (digamma(value + prior[column]) - digamma(prior)[column]), len(prior))

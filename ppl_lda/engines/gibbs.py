@@ -1,10 +1,12 @@
 """Collapsed Gibbs sampling (Griffiths and Steyvers, 2004)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.engines.averages import Average
@@ -37,11 +39,12 @@ class Gibbs(Engine):
         sweeps: passes over the tokens, the burn-in included.
         burn_in: sweeps before the first draw; by default, half of them.
         thin: keep every so many sweeps after that; by default, every tenth.
-        scan: "sequential" is exact, "parallel" reads some stale counts, and "auto" is exact on small corpora.
+        scan: "sequential" is exact, "parallel" reads some stale counts, and "partial" draws the topics first, which
+            makes it exact and parallel. "auto" is exact on small corpora, on Triton and on several ranks.
         keep_assignments: keep every token's topic at each draw.
     """
 
-    objective = "log_joint"
+    objective, distributes = "log_joint", True
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Gibbs(Engine):
             raise ValueError(f"thin={thin} leaves no draw in the {left} sweeps after the burn-in.")
         self.chains, self.scan = (
             whole_number("chains", chains),
-            one_of("scan", scan, ("auto", "sequential", "parallel")),
+            one_of("scan", scan, ("auto", "sequential", "parallel", "partial")),
         )
         self.keep_assignments = bool(one_of("keep_assignments", keep_assignments, (True, False)))
 
@@ -69,11 +72,18 @@ class Gibbs(Engine):
         structure.require_collapsible("Gibbs")
 
     def init(self, problem: Problem) -> GibbsState:
-        params, batch, outline = problem.start(), problem.batch(), problem.outline
+        return self._begin(problem, self.scan)
+
+    def _begin(self, problem: Problem, scan: str) -> GibbsState:
+        params, batch, outline = problem.start(), problem.batch(problem.shard.rows), problem.outline
         with problem.reading(params, batch) as structure:
             self.check(structure)
+            if problem.ranks.size > 1:
+                structure.require_lda("Gibbs on several ranks")
+                if scan not in ("auto", "partial"):
+                    raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
             kind = TopicSampler if structure.lda else DerivedSampler
-            sampler = kind(problem, structure, structure.priors, self.chains, self.scan)
+            sampler = kind(problem, structure, structure.priors, self.chains, scan)
         names = [*outline.learned_priors, *outline.free_params]
         learned = [{name: params[name] for name in names} for _ in range(self.chains)]
         return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
@@ -86,7 +96,7 @@ class Gibbs(Engine):
         state.log_joints.append(sampler.state.log_joint.cpu().numpy().copy())
         state.objective = float(state.log_joints[-1].mean())
         if self._keeps(sweeps):
-            state.draws.append(self._draw(sampler))
+            state.draws.append(self._draw(problem, sampler))
             for average, table in zip(state.averages.values(), sampler.tables().values(), strict=False):
                 average.add(*table)
             state.averages = _averages(problem, state)
@@ -94,15 +104,17 @@ class Gibbs(Engine):
 
     def finish(self, problem: Problem, state: Any) -> Estimate:
         # During the burn-in, the current state stands in for the draws.
-        averages, kept = _averages(problem, state), state.draws or [self._draw(state.sampler)]
+        averages, kept = _averages(problem, state), state.draws or [self._draw(problem, state.sampler)]
         draws = {name: np.stack([draw[name] for draw in kept], 1) for name in kept[0]}
         draws["log_joint_by_sweep"] = np.stack(state.log_joints, 1)
         chain = int(draws["log_joint"].mean(1).argmax())
         params = state.params | state.learned[chain]
         for name, average in averages.items():
-            param = str(problem.outline.tables[name].param)
-            params[param] = average.concentration(chain).view_as(params[param])
-            draws[f"variance/{name}"] = average.variance(chain).view_as(params[param]).cpu().numpy()
+            table, parts = problem.outline.tables[name], (average.concentration(chain), average.variance(chain))
+            mean, variance = (_joined(problem, part, 0) if table.local else part for part in parts)
+            param = str(table.param)
+            params[param] = mean.view_as(params[param])
+            draws[f"variance/{name}"] = variance.view_as(params[param]).cpu().numpy()
         if self.chains > 1:
             draws["topic_word"] = averages[state.sampler.topics].mean.cpu().numpy().copy()
         return Estimate(params, None, {"scan": state.sampler.scan, "chain": chain}, draws)
@@ -120,14 +132,25 @@ class Gibbs(Engine):
 
         return {
             **{name: getattr(state, name) for name in ("objective", "passes", "learned")},
+            "scan": state.sampler.scan,
             "sampler": state.sampler.memory(),
             "averages": {name: vars(average) for name, average in state.averages.items()},
             "draws": {name: stacked([draw[name] for draw in state.draws]) for draw in state.draws[:1] for name in draw},
             "log_joints": stacked(state.log_joints),
         }
 
+    def gather(self, problem: Problem, state: Any) -> dict[str, Any]:
+        saved = self.snapshot(state)
+        if problem.ranks.size > 1:
+            _for_own_parts(saved, state, lambda own, _: _joined(problem, own, 1))
+        return saved
+
     def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
-        state = replace(self.init(problem), **{name: saved[name] for name in ("objective", "passes", "learned")})
+        state = self._begin(problem, saved.get("scan", self.scan))
+        state = replace(state, **{name: saved[name] for name in ("objective", "passes", "learned")})
+        if state.sampler.scan == "partial":
+            ranks, device = problem.ranks, problem.device
+            _for_own_parts(saved, state, lambda whole, size: ranks.own_part(whole, size, 1).to(device, copy=True))
         _read_priors(problem, state)
         for live, value in zip(state.sampler.memory(), saved["sampler"], strict=True):
             live.copy_(value)
@@ -141,7 +164,12 @@ class Gibbs(Engine):
     def memory(self, problem: Problem) -> float:
         check_count("tokens for Gibbs", problem.n_tokens, MAX_SAMPLED_TOKENS)
         kept = 2 * self.keep_assignments * ((self.sweeps - self.burn_in) // self.thin)
-        return problem.n_tokens * (24 + 4 * self.chains * (2 + kept)) + 12 * (self.chains - 1) * problem.n_cells
+        own_tokens = problem.n_tokens / problem.ranks.size
+        return (
+            own_tokens * (24 + 8 * self.chains)
+            + 4 * self.chains * kept * problem.n_tokens
+            + 12 * (self.chains - 1) * problem.n_cells
+        )
 
     def infer(self, problem: Problem, params: Params) -> None:
         points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
@@ -154,11 +182,24 @@ class Gibbs(Engine):
     def _keeps(self, sweeps: int) -> bool:
         return sweeps > self.burn_in and (sweeps - self.burn_in) % self.thin == 0
 
-    def _draw(self, sampler: TopicSampler | DerivedSampler) -> dict[str, np.ndarray]:
+    def _draw(self, problem: Problem, sampler: TopicSampler | DerivedSampler) -> dict[str, np.ndarray]:
         kept = {"log_joint": sampler.state.log_joint, "topic_tokens": sampler.topic_tokens()}
         for name, values in sampler.assignments().items() if self.keep_assignments else ():
-            kept["assignments" if name == "z" else f"assignments/{name}"] = values
+            kept["assignments" if name == "z" else f"assignments/{name}"] = _joined(problem, values, 1)
         return {name: value.cpu().numpy().copy() for name, value in kept.items()}
+
+
+def _joined(problem: Problem, own: Tensor, axis: int) -> Tensor:
+    return problem.ranks.joined(own, axis, problem.shard.zeros)
+
+
+def _for_own_parts(saved: dict[str, Any], state: Any, change: Callable[[Tensor, int], Tensor]) -> None:
+    """Replace the tensors of a snapshot whose second axis is a rank's tokens or documents. It is given that size."""
+    sampler = state.sampler
+    saved["sampler"][:2] = map(change, saved["sampler"], (sampler.state.z.shape[1], len(state.batch.ids)))
+    if average := saved["averages"].get(sampler.mixes):
+        parts = {name: change(part, len(state.batch.ids)) for name, part in average.items() if name != "draws"}
+        saved["averages"][sampler.mixes] = average | parts
 
 
 def _averages(problem: Problem, state: GibbsState) -> dict[str, Average]:
@@ -169,7 +210,7 @@ def _averages(problem: Problem, state: GibbsState) -> dict[str, Average]:
 def _learn_priors(problem: Problem, state: GibbsState) -> None:
     for chain, learned in enumerate(state.learned):
         params, counts = state.params | learned, {name: n[chain] for name, (_, n) in state.sampler.tables().items()}
-        learn_from_counts(problem, params, state.batch, counts)
+        learn_from_counts(problem, params, state.batch, counts, problem.ranks)
         learned.update({name: params[name] for name in learned})
     _read_priors(problem, state)
 

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.engines.search import search
+from ppl_lda.engines.shard import blocks
 from ppl_lda.ppl import MeanField, Structure
 
 _ITERATIONS = 200
@@ -17,16 +18,22 @@ def maximise_priors(problem: Problem, params: Params, mean_field: MeanField) -> 
     """The M-step: move each learned prior to the maximum of the bound, and any other parameter toward it."""
     for name, table in problem.outline.learned_priors.items():
         if table.local or not mean_field.point_topics:
-            concentration = torch.atleast_2d(params[str(table.param)])
-            mean_log = problem.kernels.expected_log(concentration).mean(0, dtype=torch.float64)
-            params[name] = newton(params[name], mean_log)
+            params[name] = newton(params[name], _mean_log(problem, params[str(table.param)], table.local))
 
     def bound(structure: Structure) -> Tensor:
         own = mean_field.local_objective(structure, {}, names := structure.free_params)
         return own + mean_field.global_objective(structure, names) if structure.batch.ids[0] == 0 else own
 
     if not problem.outline.needs_gradient_steps:
-        search(problem, params, bound, problem.chunks)
+        search(problem, params, bound, lambda: problem.chunks, problem.ranks)
+
+
+def _mean_log(problem: Problem, table: Tensor, is_local: bool) -> Tensor:
+    """The mean of E[log x] over a table's rows."""
+    if not is_local:
+        return problem.kernels.expected_log(torch.atleast_2d(table)).mean(0, dtype=torch.float64)
+    logs = (problem.kernels.expected_log(table[rows].to(problem.device)) for rows in blocks(problem.shard.rows))
+    return problem.ranks.add_up(torch.as_tensor(sum(own.sum(0, dtype=torch.float64) for own in logs))) / len(table)
 
 
 def newton(start: Tensor, mean_log: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """A model and a corpus, with everything about how they are to be run."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -15,18 +15,23 @@ from torch import Tensor
 
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus import Corpus
+from ppl_lda.engines.devices import reporting_full, usable
+from ppl_lda.engines.shard import Shard, blocks
 from ppl_lda.kernels import choose_backend, load_backend, use_threads
 from ppl_lda.kernels.layout import word_major
 from ppl_lda.models.base import TopicModel
 from ppl_lda.ppl import Batch, MeanField, NotConjugate, Parameters, Structure, isolated, read_structure
+from ppl_lda.ppl.isolation import reseed
 from ppl_lda.ppl.structure import ROUTES
+from ppl_lda.ranks import ALONE, Ranks
 
 Params = dict[str, Tensor]
 T = TypeVar("T")
 
-# Work on the whole corpus goes in chunks of this many pairs, or of this many enumerated values.
-_FUSED_PAIRS = 2**20
-_ENUMERATED_VALUES = 2**22
+# Work on the whole corpus goes in chunks of at most this many pairs, enumerated values, and documents x values.
+_FUSED_PAIRS, _ENUMERATED_VALUES, _DOCUMENT_VALUES = 2**20, 2**22, 2**20
+# It takes thousands of documents to fill a GPU.
+_GPU_CHUNKS = 16
 # A model with drawn sites may hold a row of the vocabulary for each document.
 _SAMPLED_DOCUMENTS = 1024
 _OUTLINE_DOCUMENTS = 4
@@ -38,6 +43,7 @@ class Problem:
     Attributes:
         outline: the model's structure on a few documents, known once `start` has run.
         local_params: the parameters that have a row per document, likewise.
+        ranks, shard: the processes that share the fit, and this one's documents.
         route: the most general route that any batch has needed.
         is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
         started: the parameters to keep if Ctrl-C comes before the first pass has ended.
@@ -57,6 +63,7 @@ class Problem:
         backend: str = "auto",
         device: Any = None,
         dtype: torch.dtype = torch.float32,
+        distributed: bool = False,
     ) -> None:
         if not isinstance(model, TopicModel):
             raise TypeError(f"model must be an LDA, such as LDA(20), or another TopicModel, not {model!r:.60}.")
@@ -68,9 +75,11 @@ class Problem:
         self.model = model if model.known else model.prepared(corpus)
         self.corpus, self.seed = corpus, whole_number("seed", seed, 0)
         self.threads = torch.get_num_threads() if threads is None else whole_number("threads", threads)
-        self.device, self.dtype = _usable(device), one_of("dtype", dtype, (torch.float32, torch.float64))
+        self.device, self.dtype = usable(device, distributed), one_of("dtype", dtype, (torch.float32, torch.float64))
         self.backend = choose_backend(backend, self.device, self.dtype)
         self.kernels = load_backend(self.backend)
+        self.ranks = Ranks.join(self.device) if distributed else ALONE
+        self.shard = Shard(corpus, self.ranks, self.device)
         self.n_tokens, self.route = corpus.n_tokens, "fused"
         self._memo: dict[Any, Tensor] = {}
 
@@ -87,19 +96,20 @@ class Problem:
     @contextmanager
     def isolated(self, *key: int | str) -> Iterator[None]:
         # Torch's idle threads spin, which would take cores from the compiled kernels.
-        torch_threads = self.threads if self.backend == "torch" else 1
-        with isolated(int(self.random("torch", *key).integers(2**63)), torch_threads), use_threads(self.threads):
+        torch_threads, seed = self.threads if self.backend == "torch" else 1, self.random("torch", *key).integers(2**63)
+        with isolated(int(seed), torch_threads, self.device), use_threads(self.threads), reporting_full(self.device):
             yield
 
     def start(self, given: Params | None = None) -> Params:
         """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
-        params = dict(given or {})
+        given = (given or {}) | (self._start_on_disk(given or {}) if self.corpus.on_disk else {})
+        params = dict(given)
         with self.reading(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as outline:
             self.outline, self.local_params = outline, outline.local_params
         outline.require_params()
         for table in outline.tables.values():
             name = str(table.param)
-            value = params[name] if name in (given or {}) else params[name].to(self.dtype)
+            value = params[name] if name in given else params[name].to(self.dtype)
             params[name] = value if table.local or value.dim() < 2 else word_major(value)
         return params
 
@@ -116,17 +126,33 @@ class Problem:
     def reading(self, params: Params, batch: Batch) -> Iterator[Structure]:
         """The structure on a batch. What is written to its tables' concentrations reaches `params`."""
         if self.is_new:
-            torch.default_generator.manual_seed(self.seed)
+            reseed(self.seed, self.device)
         with Parameters(params, batch, self.model):
             yield self.note(read_structure(self.model.model, self.model.guide, batch, self.is_new))
 
     def map(self, params: Params, function: Callable[[Structure], T], enumerated: bool = False) -> list[T]:
-        """Apply a function to the structure of each chunk of the corpus. `enumerated` asks for small chunks."""
+        """Apply a function to the structure of each of this rank's chunks. `enumerated` asks for small chunks."""
         results = []
         for batch in self._chunks(enumerated=True) if enumerated else self.chunks:
             with self.reading(params, batch) as structure:
                 results.append(function(structure))
         return results
+
+    def by_document(self, params: Params, function: Callable[[Structure], Tensor]) -> Tensor:
+        """The table of every chunk's rows, from all ranks."""
+        table = None
+        for batch in self.chunks:
+            with self.reading(params, batch) as structure:
+                rows = function(structure).detach()
+            table = self.shard.zeros([len(self.corpus), *rows.shape[1:]], rows.dtype) if table is None else table
+            table[batch.ids.to(table.device)] = rows.to(table.device)
+        assert table is not None
+        return self.shard.gather(table)
+
+    def gather(self, params: Params) -> None:
+        """Bring the rows of the other ranks' documents up to date."""
+        for name in sorted(self.local_params) if self.ranks.size > 1 else ():
+            self.shard.gather(params[name])
 
     def elbo(self, params: Params, mean_field: MeanField) -> float:
         """The bound on the whole corpus, in nats."""
@@ -135,7 +161,7 @@ class Problem:
             is_first = structure.batch.ids[0] == 0
             return mean_field.local_bound(structure) + (mean_field.global_bound(structure) if is_first else 0)
 
-        return math.fsum(self.map(params, share))
+        return self.ranks.total(math.fsum(self.map(params, share)))
 
     def note(self, structure: Structure) -> Structure:
         for name in structure.sampled.keys() ^ getattr(self, "outline", structure).sampled.keys():
@@ -143,21 +169,38 @@ class Problem:
         self.route = max(self.route, structure.route, key=ROUTES.index)
         return structure
 
+    @property
+    def chunks(self) -> Iterable[Batch]:
+        """This rank's documents, in pieces small enough for their route. Those on disk are read anew each time."""
+        return self._chunks(enumerated=self.outline.fused is None) if self.corpus.on_disk else self._kept_chunks
+
     @cached_property
-    def chunks(self) -> list[Batch]:
-        """The corpus, in pieces small enough for its route."""
+    def _kept_chunks(self) -> list[Batch]:
         return list(self._chunks(enumerated=self.outline.fused is None))
 
     def _chunks(self, enumerated: bool) -> Iterator[Batch]:
-        size = _ENUMERATED_VALUES // math.prod(self.outline.latents.values()) + 1 if enumerated else _FUSED_PAIRS
-        starts = self.corpus.counts.indptr
-        cuts = np.searchsorted(starts, np.arange(size, starts[-1], size)).tolist()
-        cuts += range(0, len(self.corpus), _SAMPLED_DOCUMENTS) if self.outline.sampled else []
-        return (self.batch(slice(*ends)) for ends in pairwise(sorted({0, *cuts, len(self.corpus)})))
+        values, scale = math.prod(self.outline.latents.values()), 1 if self.device.type == "cpu" else _GPU_CHUNKS
+        pairs = scale * (_ENUMERATED_VALUES // values + 1 if enumerated else _FUSED_PAIRS)
+        documents = _SAMPLED_DOCUMENTS if self.outline.sampled else scale * _DOCUMENT_VALUES // values + 1
+        starts, first, last = self.corpus.counts.indptr, self.shard.rows.start, self.shard.rows.stop
+        cuts = starts.searchsorted(np.arange(starts[first], starts[last], pairs, dtype=starts.dtype)[1:]).tolist()
+        return (self.batch(slice(*ends)) for ends in pairwise(sorted({*range(first, last, documents), *cuts, last})))
 
-
-def _usable(device: Any) -> torch.device:
-    try:
-        return torch.zeros(1, device=device or "cpu").cpu().to(device or "cpu").device
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"device={device!r} cannot be used: {str(error).splitlines()[0]}") from None
+    def _start_on_disk(self, given: Params) -> Params:
+        """The documents' initial parameters. The guide makes them a block at a time, told that it is the corpus."""
+        tables: Params = {}
+        first, shared = self.batch(slice(1)), dict(given)
+        with isolated(self.seed, device=self.device):
+            for rows in blocks(slice(0, len(self.corpus))):
+                batch = replace(first, corpus_metadata=self.corpus.metadata.iloc[rows], memo={})
+                with Parameters(shared, batch, self.model):
+                    structure = read_structure(self.model.model, self.model.guide, batch)
+                if not (missing := structure.local_params - given.keys()):
+                    break
+                for name in missing:
+                    block, is_table = shared.pop(name), name in (table.param for table in structure.local_tables)
+                    if name not in tables:
+                        shape = len(self.corpus), *block.shape[1:]
+                        tables[name] = self.shard.zeros(shape, self.dtype if is_table else block.dtype)
+                    tables[name][rows] = (block[rows] if len(block) == len(self.corpus) else block).cpu()
+        return tables

@@ -10,9 +10,11 @@ from ppl_lda.engines.problem import Problem
 from ppl_lda.kernels.first_topics import first_topics
 from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.reads import Assignments
+from ppl_lda.kernels.reference.partial import draw_topics
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl import Structure
 from ppl_lda.ppl.indexing import Layout, index
+from ppl_lda.ppl.isolation import reseed
 
 # By site, as rows x values, perhaps after an axis for the chain.
 Tables = dict[str, Tensor]
@@ -23,14 +25,15 @@ _SEQUENTIAL_TOKENS = {"numba": 50_000, "torch": 500}
 
 class TopicSampler:
     def __init__(self, problem: Problem, structure: Structure, priors: Tables, chains: int, scan: str) -> None:
-        self.kernels, random = problem.kernels, problem.random("start")
+        self.kernels, self.ranks, self.dtype = problem.kernels, problem.ranks, problem.dtype
+        random = problem.random("start") if self.ranks.is_first else problem.random("start", self.ranks.rank)
         self.mixes, self.topics = (table.name for table in structure.require_lda("This sampler"))
         tokens, [self.latent] = Tokens.of(structure.batch.pairs), structure.latents
         z = first_topics(priors[self.mixes], priors[self.topics], tokens.document, tokens.word, chains, random)
-        self.state = HardCounts(tokens, z, priors[self.mixes], priors[self.topics].mT)
-        is_large = len(tokens) > _SEQUENTIAL_TOKENS[problem.backend]
-        self.scan = scan if scan != "auto" else "parallel" if is_large else "sequential"
-        self.sweep: Callable[[np.random.Generator], None] = self._sequential
+        self.state = HardCounts(tokens, z, priors[self.mixes], priors[self.topics].mT, self.ranks.add_up)
+        self.scan = _automatic(problem) if scan == "auto" else scan
+        self.sweep: Callable[[np.random.Generator], None]
+        self.sweep = self._partial if self.scan == "partial" else self._sequential
         if self.scan == "parallel":
             self.sweep = self.kernels.parallel_scan(self.state, random)
 
@@ -56,13 +59,26 @@ class TopicSampler:
     def _sequential(self, random: np.random.Generator) -> None:
         self.kernels.sequential_scan(self.state, torch.as_tensor(random.random(self.state.z.shape)))
 
+    def _partial(self, random: np.random.Generator) -> None:
+        """All ranks draw the same topics, and then each its own uniforms."""
+        state, beta = self.state, draw_topics(self.state, self.dtype)
+        reseed(int(random.integers(2**63, size=self.ranks.size)[self.ranks.rank]), beta.device)
+        self.kernels.document_scan(state, beta, torch.rand_like(state.z, dtype=self.dtype))
+        state.recount_words()
+
+
+def _automatic(problem: Problem) -> str:
+    if problem.ranks.size > 1 or problem.backend == "triton":
+        return "partial"
+    return "parallel" if problem.n_tokens > _SEQUENTIAL_TOKENS[problem.backend] else "sequential"
+
 
 class DerivedSampler:
     scan = "sequential"
 
     def __init__(self, problem: Problem, structure: Structure, priors: Tables, chains: int, scan: str) -> None:
-        if scan == "parallel":
-            structure.require_lda("scan='parallel'")
+        if scan in ("parallel", "partial"):
+            structure.require_lda(f"scan={scan!r}")
         self.kernels, self.layout = problem.kernels, Layout(structure)
         self.sizes = {level: structure.sizes(level) for level in ("document", "token")}
         words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]

@@ -1,6 +1,6 @@
 """Maximising an exact objective over the parameters that have no update of their own, by L-BFGS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.distributions import transform_to
 
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.ppl import Batch, Structure
+from ppl_lda.ranks import Ranks
 
 # The objective changes with the counts, so a few steps after each update are enough.
 _ITERATIONS = 4
@@ -18,15 +19,20 @@ _ITERATIONS = 4
 _REACH = 1.0
 
 
-def search(problem: Problem, params: Params, objective: Callable[[Structure], Tensor], batches: list[Batch]) -> None:
-    """Raise the sum of `objective` over the batches."""
+def search(
+    problem: Problem,
+    params: Params,
+    objective: Callable[[Structure], Tensor],
+    batches: Callable[[], Iterable[Batch]],
+    ranks: Ranks,
+) -> None:
+    """Raise the sum of `objective` over the batches of all the ranks."""
     names = problem.outline.free_params
     if not names:
         return
     leaves: list[Any] = [problem.outline.params[name] for name in names]
     transforms = [transform_to(leaf.constraint) for leaf in leaves]
     starts = [transform.inv(params[name]).double() for name, transform in zip(names, transforms, strict=True)]
-    n_documents = sum(len(batch.ids) for batch in batches)
 
     def place(shift: Tensor) -> list[Tensor]:
         pieces = zip(transforms, starts, shift.split([start.numel() for start in starts]), leaves, strict=True)
@@ -36,8 +42,9 @@ def search(problem: Problem, params: Params, objective: Callable[[Structure], Te
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         shift = torch.tensor(point, device=problem.device, requires_grad=True)
-        values, total, slopes = place(shift), 0.0, [torch.zeros_like(leaf) for leaf in leaves]
-        for batch in batches:
+        values, total, n_documents, slopes = place(shift), 0.0, 0, [torch.zeros_like(leaf) for leaf in leaves]
+        for batch in batches():
+            n_documents += len(batch.ids)
             with problem.reading(params, batch) as structure:
                 own = objective(structure)
                 total += float(own.detach())
@@ -46,7 +53,8 @@ def search(problem: Problem, params: Params, objective: Callable[[Structure], Te
             for slope, part in zip(slopes, found, strict=False):
                 slope += part
         [gradient] = torch.autograd.grad(values, shift, slopes)
-        return -total / n_documents, -gradient.cpu().numpy() / n_documents
+        scale = -ranks.total(n_documents)
+        return ranks.total(total) / scale, ranks.add_up(gradient).cpu().numpy() / scale
 
     size = sum(start.numel() for start in starts)
     options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS}

@@ -18,20 +18,27 @@ STARTS = {"collapsed": 1e-3, "random": 1e-5}
 _SWEEPS, _DERIVED_SWEEPS = 100, 40
 # CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
 _BUDGET_BYTES = 2**29
+# Its tables, and their copies, cost a document about as much as this many pairs.
+_PAIRS_PER_DOCUMENT = 8
 
 
 def begin(problem: Problem, start: str) -> tuple[Params, str]:
     """The first parameters, and the start that gave them: a model with no counts to collapse starts at random."""
+    params, start = _begin_alone(problem, start)
+    # Every rank works out the same start, but two GPUs would round it differently.
+    for name in sorted(params.keys() - problem.local_params):
+        problem.ranks.copy_from(0, params[name])
+    return params, start
+
+
+def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
     params = problem.start()
     for name, table in problem.outline.learned_priors.items():
         if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
             params[name] = params[name].clamp(max=1)
     if start == "random" or not _has_collapsed_start(problem.outline):
         return params, "random"
-    order, values = problem.random("sample").permutation(len(problem.corpus)), problem.outline.latents.values()
-    size = padded(math.prod(values)) * problem.dtype.itemsize
-    needed = np.cumsum(np.diff(problem.corpus.counts.indptr)[order]) * size
-    batch = problem.batch(order[: max(np.searchsorted(needed, _BUDGET_BYTES), 1)])
+    batch = problem.batch(_sample(problem))
     with problem.reading(params, batch) as structure:
         if not _has_collapsed_start(structure):
             return params, "random"
@@ -46,6 +53,15 @@ def begin(problem: Problem, start: str) -> tuple[Params, str]:
         collapsed.write()
         problem.started = params
     return params, "collapsed"
+
+
+def _sample(problem: Problem) -> np.ndarray:
+    """As many random documents as fit in the budget."""
+    size = padded(math.prod(problem.outline.latents.values())) * problem.dtype.itemsize
+    order, starts = problem.shard.permutation(problem.random("sample")), problem.corpus.counts.indptr
+    order = order[: _BUDGET_BYTES // (_PAIRS_PER_DOCUMENT * size) + 1]
+    needed = np.cumsum(starts[order + 1] - starts[order], dtype=np.int64) * size
+    return order[: max(np.searchsorted(needed, _BUDGET_BYTES), 1)]
 
 
 def _has_collapsed_start(structure: Structure) -> bool:

@@ -1,16 +1,20 @@
 """Stochastic variational inference: natural-gradient steps on minibatches, taken by `pyro.infer.SVI`."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyro
+from torch import Tensor
 
 from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.engines.priors import maximise_priors
 from ppl_lda.engines.problem import Problem
+from ppl_lda.engines.shard import copy_of
 from ppl_lda.engines.start import STARTS, begin
 from ppl_lda.ppl import NaturalELBO, NaturalGradient, Parameters
 from ppl_lda.ppl.adam import Moments, RowMoments
@@ -47,6 +51,8 @@ class SVI(Engine):
         learning_rate: Adam's first rate, on the sampled route. A Torch module's weights get a tenth of it.
     """
 
+    distributes = True
+
     def __init__(
         self,
         passes: int = 100,
@@ -73,10 +79,10 @@ class SVI(Engine):
 
     def step(self, problem: Problem, state: Any) -> SVIState:
         is_noisy = problem.outline.needs_gradient_steps
-        elbo = NaturalELBO(replace(self.mean_field(problem), steps=_LOCAL_STEPS), state.rows)
+        elbo = NaturalELBO(replace(self.mean_field(problem), steps=_LOCAL_STEPS), state.rows, problem.shard.zeros)
         optimiser = NaturalGradient(elbo, state.moments)
         svi = pyro.infer.SVI(problem.model.model, problem.model.guide, optimiser, elbo)
-        order = problem.random("order", state.passes).permutation(len(problem.corpus))
+        order = problem.shard.permutation(problem.random("order", state.passes))
         batches = np.array_split(order, math.ceil(len(order) / self.batch_size))
         for rows in batches * (math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1):
             is_exact = len(batches) == 1 and not is_noisy
@@ -84,6 +90,7 @@ class SVI(Engine):
             if is_noisy and state.start == "collapsed" and state.steps < _CATCH_UP_STEPS:
                 optimiser.rate = 0
             optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
+            rows, optimiser.pool = _own_part(problem, rows)
             with Parameters(state.params, batch := problem.batch(rows), problem.model, training=True):
                 svi.step(batch)
             problem.note(elbo.structure)
@@ -97,7 +104,7 @@ class SVI(Engine):
 
     def finish(self, problem: Problem, state: Any) -> Estimate:
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
-        params = {name: value.clone() for name, value in state.params.items()}
+        params = {name: copy_of(value) for name, value in state.params.items()}
         problem.map(params, replace(self.mean_field(problem), steps=_LOCAL_STEPS).converge)
         return Estimate(params, problem.elbo(params, self.mean_field(problem)), {"start": state.start})
 
@@ -107,6 +114,11 @@ class SVI(Engine):
     def snapshot(self, state: Any) -> dict[str, Any]:
         return vars(state) | {"rows": vars(state.rows)}
 
+    def gather(self, problem: Problem, state: Any) -> dict[str, Any]:
+        for table in [state.rows.steps, *chain(*state.rows.tables.values())] if state.rows.tables else []:
+            problem.shard.gather(table)
+        return super().gather(problem, state)
+
     def restore(self, problem: Problem, saved: dict[str, Any]) -> SVIState:
         saved["rows"] = RowMoments(**saved["rows"])
         return SVIState(**saved)
@@ -114,6 +126,16 @@ class SVI(Engine):
     def settings(self) -> dict[str, Any]:
         schedule = {name: getattr(self, name) for name in ("tau", "kappa", "step_size", "learning_rate")}
         return {"passes": self.passes, "batch_size": self.batch_size, "tol": self.tol, "init": self.start, **schedule}
+
+
+def _own_part(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, Callable[[Tensor], Tensor] | None]:
+    """This rank's documents of a batch, and how to pool their gradients. If it has none, one stands in, unweighted."""
+    if problem.ranks.size == 1:
+        return rows, None
+    shard = problem.shard.rows
+    own = rows[(shard.start <= rows) & (rows < shard.stop)]
+    share = len(own) / len(rows)
+    return own if share else np.array([shard.start]), lambda gradient: problem.ranks.add_up(gradient.mul_(share))
 
 
 def _trend(bounds: list[float]) -> float:

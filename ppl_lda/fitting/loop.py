@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import SVI, Engine, Problem, State
-from ppl_lda.fitting.checkpoint import Checkpoint
+from ppl_lda.fitting.checkpoint import Checkpoint, identity
 from ppl_lda.fitting.interruption import Interrupted, deferring_interrupt
 from ppl_lda.fitting.progress import Progress
 from ppl_lda.fitting.readout import check_model
@@ -35,6 +35,7 @@ def fit(
     callback: Callable[[Progress], object] | None = None,
     checkpoint: str | PathLike | None = None,
     checkpoint_seconds: float = 60,
+    distributed: bool = False,
 ) -> Result:
     """Fit a model to a corpus. Ctrl-C raises `Interrupted`, whose `result` has what was learned.
 
@@ -42,35 +43,40 @@ def fit(
         engine: the inference method; `SVI()` by default.
         seed: the same seed gives the same result, on any number of threads.
         threads: by default, as many as Torch uses.
-        backend: "numba", "torch", or "auto", which takes numba for float32 on a CPU.
+        backend: "numba", "torch", "triton", or "auto", which takes numba for float32 on a CPU and else Torch.
+        device: such as "cuda".
         progress: show a bar on standard error; by default, only on a terminal.
         callback: called after each pass. Its time is not counted in the history.
         checkpoint: a file to write every `checkpoint_seconds` and at the end. If it exists, the fit resumes.
+        distributed: share the documents among the ranks that torchrun started. All get the whole result.
     """
     engine = SVI() if engine is None else engine
     if not isinstance(engine, Engine):
         raise TypeError(f"engine must be an Engine, such as SVI(), not {engine!r:.60}.")
-    problem = Problem(model, corpus, seed, threads, backend, device, dtype)
+    problem = Problem(model, corpus, seed, threads, backend, device, dtype, distributed)
     if model.known:  # it comes from another fit, whose corpus may have had other authors or words
         problem.model = model.prepared(corpus)
     problem.model = problem.model.suited_to(corpus)
     if not corpus.counts.nnz:
         raise ValueError("The documents hold no words: every one is empty.")
+    if problem.ranks.size > 1:
+        _check_ranks(problem, engine)
     interval = number("checkpoint_seconds", checkpoint_seconds)
     store = None if checkpoint is None else Checkpoint(checkpoint, problem, engine)
-    saved = store and store.read()
     with problem.isolated("check"):
+        saved = store and store.read()
         check_model(problem)
-    needed = BYTES_PER_CELL * problem.n_cells + engine.memory(problem)
-    check_memory(f"This fit by {type(engine).__name__}", needed, "Use fewer topics, words or draws, or SVI.")
+    _check_memory(problem, engine)
 
-    hidden, run = None if progress is None else not progress, None
+    hidden, run = not problem.ranks.is_first or (None if progress is None else not progress), None
     with tqdm(total=engine.passes, desc=type(engine).__name__, unit="pass", disable=hidden, leave=False) as bar:
         try:
             run = Progress.resume(problem, engine, saved) if saved else Progress.begin(problem, engine)
             _train(run, bar, callback, store, interval)
             return run.result()
         except KeyboardInterrupt:
+            if problem.ranks.size > 1:  # they stop at different points, and could not gather a result
+                raise
             if not (run and run.passes):
                 if problem.started is None:
                     raise
@@ -78,16 +84,35 @@ def fit(
             raise Interrupted(run.result(at_once=True)) from None
 
 
+def _check_ranks(problem: Problem, engine: Engine) -> None:
+    if not engine.distributes:
+        raise ValueError(f"{type(engine).__name__} runs in one process. On several, use SVI, VariationalEM or Gibbs.")
+    for name, own in (identity(problem, engine) | {"number of passes": engine.passes}).items():
+        if not problem.ranks.agree(own):
+            raise ValueError(f"The ranks must all run the same fit, but they differ in the {name}.")
+
+
+def _check_memory(problem: Problem, engine: Engine) -> None:
+    """A GPU reports for itself when it is full."""
+    on_disk = sum(len(problem.corpus) * table.prior.shape[1] for table in problem.outline.local_tables)
+    needed = BYTES_PER_CELL * (problem.n_cells - problem.corpus.on_disk * on_disk) + engine.memory(problem)
+    if problem.device.type == "cpu":
+        remedy = "Use fewer topics, words or draws, or SVI on a converted corpus."
+        check_memory(f"This fit by {type(engine).__name__}", needed, remedy)
+
+
 def _train(run: Progress, bar: tqdm, callback: Callable | None, store: Checkpoint | None, interval: float) -> None:
     bar.update(run.passes)
-    written, pressed = perf_counter() - interval, list[bool]()
+    written, pressed, ranks = perf_counter() - interval, list[bool](), run.problem.ranks
     while True:
-        if store and (run.done or pressed or perf_counter() - written >= interval):
+        # Each rank has its own clock, signals and callback, but all must take the same turn.
+        is_done, is_pressed = ranks.any(run.done), ranks.any(pressed)
+        if store and (is_done or is_pressed or ranks.any(perf_counter() - written >= interval)):
             store.write(run.snapshot())
             written = perf_counter()
-        if pressed:
+        if is_pressed:
             raise KeyboardInterrupt
-        if run.done:
+        if is_done:
             return
         with deferring_interrupt() as pressed:
             run.advance()

@@ -10,6 +10,7 @@ import pandas as pd
 from ppl_lda.engines import Engine, Estimate, Problem, State
 from ppl_lda.fitting.readout import check_finite, read_out
 from ppl_lda.fitting.result import Result
+from ppl_lda.ppl.structure import ROUTES
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Progress:
 
     def snapshot(self) -> dict[str, Any]:
         own = {"seconds": self.seconds, "rows": self.rows, "changes": self.changes, "route": self.problem.route}
-        return {"state": self.engine.snapshot(self.state), **own}
+        return {"state": self.engine.gather(self.problem, self.state), **own}
 
     @property
     def passes(self) -> int:
@@ -47,7 +48,7 @@ class Progress:
     @property
     def converged(self) -> bool:
         """Two small changes running. A random start also begins slowly, but there the changes grow."""
-        return len(self.changes) > 1 and self.changes[-1] <= self.changes[-2] < self.engine.tol
+        return len(self.changes) > 1 and bool(self.changes[-1] <= self.changes[-2] < self.engine.tol)
 
     @property
     def done(self) -> bool:
@@ -78,6 +79,7 @@ class Progress:
             # An engine need not report an objective, so NaN alone is no fault.
             if not math.isfinite(state.objective) and (math.isfinite(before) or not self.rows):
                 check_finite(self.problem, state.params, f"in pass {self.passes + 1}")
+        self.problem.route = ROUTES[max(self.problem.ranks.each(ROUTES.index(self.problem.route)))]
         self.rows.append({"pass": self.passes + 1, "seconds": self.seconds, self.engine.objective: state.objective})
         state.passes = self.passes
         relative = abs(state.objective - before) / (abs(before) or 1)

@@ -7,8 +7,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ppl_lda.corpus.counting import word_totals
+from ppl_lda.corpus.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
 from ppl_lda.engines.problem import Params
+from ppl_lda.engines.shard import copy_of, is_mapped
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.models import BUILT_IN
 from ppl_lda.posterior import Posterior
@@ -60,7 +63,7 @@ def check_finite(problem: Problem, params: Params, when: str, factors: bool = Tr
                     raise ValueError(f"The fit stopped {when}: the site {factor.name!r} has no finite log probability.")
 
     for name, value in params.items():
-        if not value.isfinite().all():
+        if not _is_finite(value):
             raise ValueError(
                 f"The fit diverged {when}: the parameter {name!r} is no longer finite. "
                 "Check the model's factors, or lower SVI's learning_rate."
@@ -71,18 +74,13 @@ def check_finite(problem: Problem, params: Params, when: str, factors: bool = Tr
 
 def mixes(problem: Problem, params: Params) -> np.ndarray:
     """The model's `doc_topic` for every document."""
-    return _array(torch.cat(problem.map(params, lambda own: problem.model.doc_topic(Means(own), own.batch))))
+    return problem.by_document(params, lambda own: problem.model.doc_topic(Means(own), own.batch)).cpu().numpy()
 
 
 def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.DataFrame) -> Posterior:
+    problem.gather(estimate.params)
     corpus, params = problem.corpus, problem.start(estimate.params)
     check_finite(problem, params, "by its end", factors=False)
-    chunks, outline = problem.map(params, _dirichlet_priors), problem.outline
-    sites: dict[str, Any] = {**outline.tables, **outline.sampled}
-    priors = {
-        name: _one_row_if_alike(torch.cat([chunk[name] for chunk in chunks]) if sites[name].local else prior)
-        for name, prior in chunks[0].items()
-    }
     run = {
         "model": _describe(problem.model, BUILT_IN) | {"facts": problem.model.known or {}},
         "topic_names": problem.model.topic_names(),
@@ -93,16 +91,19 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,
     }
-    tables = {"topic_word": _array(problem.model.topic_word(Means(outline))), "doc_topic": mixes(problem, params)}
-    for name in (name for name, table in tables.items() if not np.isfinite(table).all()):
+    tables = {
+        "topic_word": _array(problem.model.topic_word(Means(problem.outline))),
+        "doc_topic": mixes(problem, params),
+    }
+    for name in (name for name, table in tables.items() if not _is_finite(torch.from_numpy(table))):
         raise ValueError(f"The model's {name} is not finite, though its parameters are. Check that readout.")
     return Posterior(
         **tables,
         params={name: _array(value) for name, value in params.items()},
-        priors=priors,
+        priors=_priors(problem, params),
         draws=estimate.draws,
-        word_counts=np.asarray(corpus.counts.sum(0)).ravel(),
-        doc_lengths=np.asarray(corpus.counts.sum(1)).ravel(),
+        word_counts=word_totals(corpus.counts),
+        doc_lengths=_lengths(problem),
         vocabulary=corpus.vocabulary,
         named_words=corpus.named_words,
         pipeline=corpus.pipeline,
@@ -110,6 +111,40 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         history=history,
         elbo=estimate.elbo,
         run=run,
+    )
+
+
+def _priors(problem: Problem, params: Params) -> dict[str, np.ndarray]:
+    """A vector for each Dirichlet site, or a row for each of its rows if they differ."""
+    first = _dirichlet_priors(problem.outline)
+    sites: dict[str, Any] = {**problem.outline.tables, **problem.outline.sampled}
+
+    def differing(structure: Structure) -> set[str]:
+        return {name for name, x in _dirichlet_priors(structure).items() if (unbroadcast(x) != first[name][0]).any()}
+
+    def rows(name: str) -> np.ndarray:
+        if not sites[name].local:
+            return _array(first[name].double())
+        return problem.by_document(params, lambda own: _dirichlet_priors(own)[name].double()).cpu().numpy()
+
+    varied = set().union(*problem.map(params, differing))
+    return {
+        name: rows(name) if problem.ranks.any(name in varied) else _array(first[name][0].double()) for name in first
+    }
+
+
+def _lengths(problem: Problem) -> np.ndarray:
+    counts, done = problem.corpus.counts, 0
+    lengths = problem.shard.zeros(counts.shape[:1], torch.int64).cpu().numpy()
+    for block in row_blocks(counts):
+        lengths[done : (done := done + block.shape[0])] = block.sum(1).A1
+    return lengths
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    """By its extremes, which takes no room."""
+    return not (tensor.is_floating_point() and tensor.numel()) or all(
+        x.isfinite() for x in (tensor.amin(), tensor.amax())
     )
 
 
@@ -124,11 +159,7 @@ def _copy(tensor: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return _copy(tensor, tensor.dtype).cpu().numpy()
-
-
-def _one_row_if_alike(prior: Tensor) -> np.ndarray:
-    return _array((prior[0] if (unbroadcast(prior) == unbroadcast(prior)[0]).all() else prior).double())
+    return (copy_of(tensor) if is_mapped(tensor) else _copy(tensor, tensor.dtype)).cpu().numpy()
 
 
 def _describe(thing: Any, built_in: dict[str, Any]) -> dict[str, Any]:

@@ -53,12 +53,12 @@ class Result(Posterior):
         """A row for each of each topic's top words, with its probability. `write_csv` saves a table."""
         return sheets.topics_table(self, whole_number("n", n))
 
-    def mixes_table(self, documents: Any = None, *, threads: int | None = None) -> pd.DataFrame:
-        """The mixes of the training documents, or of new ones, indexed by their ids."""
+    def mixes_table(self, documents: Any = None, *, threads: int | None = None, **how: Any) -> pd.DataFrame:
+        """The mixes of the training documents, or of new ones, indexed by their ids. `how` is for `transform`."""
         if documents is None:
-            return sheets.mixes_table(self.doc_topic, self.ids)
+            return sheets.mixes_table(self.doc_topic.copy(), self.ids)
         corpus, _ = self.align(documents)
-        return sheets.mixes_table(self.transform(corpus, threads=threads), corpus.ids)
+        return sheets.mixes_table(self.transform(corpus, threads=threads, **how), corpus.ids)
 
     def intervals(self, site: str = "theta", level: float = 0.9, rows: Any = slice(None)) -> tuple[np.ndarray, ...]:
         """The low and high ends of credible intervals for the mixes ("theta") or the topics ("beta")."""
@@ -69,19 +69,28 @@ class Result(Posterior):
         corpus = self._training(None) if reference is None else self.align(reference)[0]
         return coherence(self.top_words(n), corpus, measure)
 
-    def transform(self, documents: Any, *, metadata: Any = None, threads: int | None = None) -> np.ndarray:
+    def transform(
+        self,
+        documents: Any,
+        *,
+        metadata: Any = None,
+        threads: int | None = None,
+        backend: str = "auto",
+        device: Any = None,
+    ) -> np.ndarray:
         """Topic mixes for texts, token lists, a Corpus or a count matrix. Unknown words are left out.
 
         `metadata` is for a model that reads authors or covariates, if the documents bring none of their own.
+        For a converted corpus, the array is mapped from a temporary file.
         """
         corpus, _ = self.align(documents)
         corpus = corpus if metadata is None else corpus.with_metadata(metadata)
-        problem = self._pose_new(corpus, threads)
-        if n_empty := int((np.diff(corpus.counts.indptr) == 0).sum()):
+        problem, starts = self._pose_new(corpus, threads=threads, backend=backend, device=device), corpus.counts.indptr
+        if n_empty := np.count_nonzero(starts[1:] == starts[:-1]):
             message = f"{n_empty} of {len(corpus)} documents have no word that the model knows, and get the prior mean."
             warnings.warn(message, stacklevel=2)
         with problem.isolated("transform"):
-            params = problem.start(self._params(local=False))
+            params = problem.start(self._params(local=False, device=problem.device))
             self.engine.infer(problem, params)
             return mixes(problem, params)
 
@@ -90,7 +99,9 @@ class Result(Posterior):
     ) -> Score:
         """Held-out likelihood, with its standard error. The methods and their settings are those of `held_out`."""
         corpus, n_unknown = self.align(documents)
-        return score(self._pose_new(corpus, threads), self._params(local=False), n_unknown, method, seed, settings)
+        return score(
+            self._pose_new(corpus, threads=threads), self._params(local=False), n_unknown, method, seed, settings
+        )
 
     def perplexity(self, corpus: Any, *, seed: int = 0) -> float:
         """Held-out perplexity by document completion. Lower is better."""
@@ -159,18 +170,18 @@ class Result(Posterior):
             raise ValueError(f"This was fitted with your own model, {name}. Pass it in: load(path, model={name}(...)).")
         return self.model
 
-    def _pose(self, corpus: Corpus, threads: int | None = None) -> Problem:
-        return Problem(self.require_model(), corpus, self.run["seed"], threads, dtype=getattr(torch, self.run["dtype"]))
+    def _pose(self, corpus: Corpus, **how: Any) -> Problem:
+        return Problem(self.require_model(), corpus, self.run["seed"], dtype=getattr(torch, self.run["dtype"]), **how)
 
-    def _pose_new(self, corpus: Corpus, threads: int | None) -> Problem:
+    def _pose_new(self, corpus: Corpus, **how: Any) -> Problem:
         metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())
-        problem = self._pose(replace(corpus, metadata=metadata), threads)
+        problem = self._pose(replace(corpus, metadata=metadata), **how)
         problem.is_new = True
         return problem
 
-    def _params(self, local: bool = True) -> Params:
+    def _params(self, local: bool = True, device: Any = None) -> Params:
         kept = {name: value for name, value in self.params.items() if local or name not in self.run["local_params"]}
-        return {name: torch.tensor(value) for name, value in kept.items()}
+        return {name: torch.tensor(value, device=device) for name, value in kept.items()}
 
     def _training(self, corpus: Corpus | None) -> Corpus:
         corpus = self.corpus if corpus is None else self.align(corpus)[0]

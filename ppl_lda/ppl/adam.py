@@ -1,6 +1,6 @@
 """Adam on constrained parameters. Pyro's own optimisers key their state by the global store, so this keeps none."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,14 +40,17 @@ class RowMoments:
     tables: dict[str, Tensor] = field(default_factory=dict)
 
     @contextmanager
-    def of(self, batch: Batch) -> Iterator[Moments]:
-        """Those of the batch's documents, or none if any is on its first visit."""
-        ids, self.steps = batch.ids, batch.ids.new_zeros(batch.corpus_size) if self.steps is None else self.steps
+    def of(self, batch: Batch, zeros: Callable[..., Tensor] | None = None) -> Iterator[Moments]:
+        """Those of the batch's documents, or none if any is on its first visit. `zeros` makes a table for them all."""
+        device, zeros = batch.ids.device, zeros or batch.ids.new_zeros
+        self.steps = zeros([batch.corpus_size], dtype=torch.int64) if self.steps is None else self.steps
+        ids = batch.ids.to(self.steps.device)
         steps = int(self.steps[ids].min()) if self.tables else 0
-        moments = {name: (steps, table[0, ids], table[1, ids]) for name, table in self.tables.items() if steps}
+        own = {name: table[:, ids].to(device) for name, table in self.tables.items() if steps}
+        moments = {name: (steps, mean, square) for name, (mean, square) in own.items()}
         yield moments
         for name, (steps, mean, square) in moments.items():
             self.steps[ids] = steps
             if name not in self.tables:
-                self.tables[name] = mean.new_zeros(2, batch.corpus_size, *mean.shape[1:])
-            self.tables[name][:, ids] = torch.stack([mean, square])
+                self.tables[name] = zeros([2, batch.corpus_size, *mean.shape[1:]], dtype=mean.dtype)
+            self.tables[name][:, ids] = torch.stack([mean, square]).to(ids.device)

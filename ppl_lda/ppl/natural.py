@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from pyro.optim import PyroOptim
+from torch import Tensor
 
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl.adam import Moments, RowMoments, adam_step
@@ -29,14 +30,14 @@ class NaturalELBO(ExactELBO):
 
     structure: Structure
 
-    def __init__(self, mean_field: MeanField, rows: RowMoments | None = None) -> None:
+    def __init__(self, mean_field: MeanField, rows: RowMoments | None = None, zeros: Callable | None = None) -> None:
         super().__init__()
-        self.mean_field, self.rows = mean_field, rows or RowMoments()
+        self.mean_field, self.rows, self.zeros = mean_field, rows or RowMoments(), zeros
 
     def loss_and_grads(self, model: Callable, guide: Callable, batch: Batch) -> float:
         structure, mean_field = read_structure(model, guide, batch), self.mean_field
         structure.require_params()
-        with self.rows.of(batch) as moments:
+        with self.rows.of(batch, self.zeros) as moments:
             self.structure = structure = mean_field.ascend(structure, moments)
         for name, counts in mean_field.converge_tables(structure).items():
             table = structure.tables[name]
@@ -56,7 +57,12 @@ class NaturalELBO(ExactELBO):
 
 
 class NaturalGradient(PyroOptim):
-    """SGD at `rate` for the tables, and Adam at `learning_rate` for the rest. The caller keeps Adam's `moments`."""
+    """SGD at `rate` for the tables, and Adam at `learning_rate` for the rest. The caller keeps Adam's `moments`.
+
+    If the batch is split between ranks, `pool` turns this rank's gradient into the whole batch's.
+    """
+
+    pool: Callable[[Tensor], Tensor] | None = None
 
     def __init__(self, elbo: NaturalELBO, moments: Moments) -> None:
         super().__init__(torch.optim.SGD, {"lr": 1.0})
@@ -64,6 +70,10 @@ class NaturalGradient(PyroOptim):
 
     def __call__(self, params: Any, *arguments: Any, **options: Any) -> None:
         structure = self.elbo.structure
+        if self.pool:
+            for name in [*(str(table.param) for table in structure.global_tables), *_trained_by_adam(structure)]:
+                own = structure.params[name]
+                own.grad = self.pool(torch.zeros_like(own).add_(0 if own.grad is None else own.grad))
         for table in structure.global_tables:
             leaf: Any = structure.params[str(table.param)]
             leaf.detach().sub_(leaf.grad, alpha=self.rate)

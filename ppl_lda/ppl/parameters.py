@@ -19,7 +19,8 @@ class Parameters(Messenger):
     """Serves each parameter from `values`, adding those that it lacks from their initial values.
 
     The constrained value is the leaf tensor, since natural gradients step in that space. A parameter declared in the
-    documents' plate is served for the batch's rows alone, and those are written back on exit.
+    documents' plate is served for the batch's rows alone, and those are written back on exit. Its table may be
+    on another device.
 
     A Torch module is lent its weights, and has its own back on exit. One that is an attribute of `owner` is also lent
     its buffers, and is put in evaluation mode unless `training`.
@@ -45,7 +46,8 @@ class Parameters(Messenger):
     def __exit__(self, *exception: Any) -> None:
         super().__exit__(*exception)
         for name in self.local:
-            self.values[name][self.batch.ids] = self.leaves[name].detach()
+            table = self.values[name]
+            table[self.batch.ids.to(table.device)] = self.leaves[name].detach().to(table.device)
         self._undo.close()
 
     def _pyro_sample(self, msg: Any) -> None:
@@ -70,7 +72,7 @@ class Parameters(Messenger):
         in_documents = any(frame.name in self._document_plates for frame in msg["cond_indep_stack"])
         if in_documents and msg["kwargs"].get("event_dim") == value.dim() - 1:
             self.local.add(name)
-            value = value[self.batch.ids]
+            value = value[self.batch.ids.to(value.device)].to(self.batch.ids.device)
         leaf: Any = value.detach().requires_grad_()
         if isinstance(initial, torch.nn.Parameter):
             self._lend(leaf := initial, data=value, grad=None, __dict__={})

@@ -33,6 +33,8 @@ def read_structure(model: Program, guide: Program, batch: Batch, shared_noise: b
             break
         except NeedsDraws as found:
             plan = replace(plan, demoted=plan.demoted | {found.site: found.args[1]})
+        except torch.OutOfMemoryError:
+            raise
         except (RuntimeError, IndexError) as error:
             for name in run.watcher.touched:
                 raise NotConjugate(name, f"the model fails with all its values at once: {error}") from error

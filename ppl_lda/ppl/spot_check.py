@@ -37,6 +37,8 @@ def _agrees(enumerated: Structure, assignment: Assignment, read: Callable[[Assig
                 found = found.expand(expected.shape)
             if found.shape != expected.shape or not torch.allclose(found, expected):
                 return False
+    except torch.OutOfMemoryError:
+        raise
     except (RuntimeError, IndexError, ValueError):
         return False
     return True

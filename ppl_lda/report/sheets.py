@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ppl_lda.posterior import Posterior
-from ppl_lda.storage import write_atomically
+from ppl_lda.storage import replacing
 
+_CELLS_AT_ONCE = 2**18
 _STARTS_A_FORMULA = tuple("=+-@＝＋－＠")
 
 
@@ -25,16 +26,20 @@ def topics_table(result: Posterior, n: int) -> pd.DataFrame:
 
 def mixes_table(mixes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
     named = ids.rename("id") if ids.names == [None] else ids
-    return pd.DataFrame(mixes, named, [f"topic_{k}" for k in range(mixes.shape[1])])
+    return pd.DataFrame(mixes, named, [f"topic_{k}" for k in range(mixes.shape[1])], copy=False)
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike) -> None:
     """UTF-8 with the mark that Excel needs. Text that a spreadsheet would take for a formula gets a leading `'`."""
-    table = table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
-    safe = table.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
-    write_atomically(
-        Path(path), safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
-    )
+    size = _CELLS_AT_ONCE // (table.shape[1] + 1) + 1
+    with replacing(Path(path)) as file:
+        for first in range(0, max(len(table), 1), size):
+            block = table.iloc[first : first + size].reset_index(
+                drop=table.index.names == [None], allow_duplicates=True
+            )
+            safe = block.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
+            text = safe.rename(columns=_as_text).to_csv(index=False, header=not first, lineterminator="\r\n")
+            file.write(text.encode("utf-8" if first else "utf-8-sig"))
 
 
 def _as_text(cell: Any) -> Any:

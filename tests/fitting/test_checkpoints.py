@@ -18,6 +18,7 @@ CASES = {
     "em": (p.LDA(4, **LEARNED), p.VariationalEM(6, tol=0)),
     "point-em": (p.LDA(4, **LEARNED), p.VariationalEM(6, tol=0, smoothed=False)),
     "gibbs": (p.LDA(4, **LEARNED), p.Gibbs(40, burn_in=10, thin=3, chains=2, scan="parallel", keep_assignments=True)),
+    "partial-gibbs": (p.LDA(4, **LEARNED), p.Gibbs(40, burn_in=10, thin=3, chains=2, scan="partial")),
     "sparse-gibbs": (p.LDA(240, **LEARNED), p.Gibbs(30, scan="parallel")),
     "cvb0": (p.LDA(4, **LEARNED), p.CVB0(40, tol=0)),
     "dmr-svi": (p.DMR(4, "x", **LEARNED), p.SVI(4, tol=0)),

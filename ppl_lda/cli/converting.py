@@ -1,0 +1,33 @@
+"""The command that prepares a corpus larger than memory."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from ppl_lda.cli import options
+from ppl_lda.cli.output import describe, note
+
+
+def convert(
+    file: options.File,
+    out: Annotated[Path, Option(metavar="FOLDER", help="Write the corpus here.")],
+    columns: Annotated[
+        str | None, Option(help="The other columns to keep, such as 'year,party', or ''; by default, all.")
+    ] = None,
+    vocabulary: options.Vocabulary = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = options.UTF8,
+    format: options.Format = None,
+    stopwords: options.Stopwords = None,
+    min_df: options.MinDf = None,
+    max_df: options.MaxDf = None,
+    keep_whole: options.KeepWhole = None,
+) -> None:
+    """Stream a file into an on-disk corpus, which fit and infer read without loading it whole."""
+    from ppl_lda import Corpus
+
+    words: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "keep_whole": keep_whole or ()}
+    kept = None if columns is None else [name.strip() for name in columns.split(",") if name.strip()]
+    describe(Corpus.read(file, vocabulary, text_column, encoding, format=format, into=out, columns=kept, **words))
+    note(f"Saved {out}.")

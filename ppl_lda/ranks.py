@@ -1,0 +1,93 @@
+"""The processes that share a fit, on torch.distributed. All must make the same calls, in the same order."""
+
+import atexit
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+_BYTES_AT_ONCE = 2**26
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """This process's place among `size`. With one, every call returns what it is given."""
+
+    rank: int = 0
+    size: int = 1
+    device: torch.device = torch.device("cpu")
+
+    @classmethod
+    def join(cls, device: torch.device) -> Self:
+        """Torch's default process group. If there is none yet, it is set up from what torchrun provides."""
+        if not dist.is_initialized():
+            if "WORLD_SIZE" not in os.environ:
+                raise ValueError("distributed=True needs a process group. Start the program with torchrun.")
+            dist.init_process_group(dist.get_default_backend_for_device(device))
+            atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        return cls(dist.get_rank(), dist.get_world_size(), device)
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Replace a tensor by its sum over the ranks, on all of which it must have the same layout."""
+        return self._exchange(dist.all_reduce, tensor)
+
+    def copy_from(self, rank: int, tensor: Tensor) -> Tensor:
+        """Replace a tensor by that rank's."""
+        return self._exchange(lambda piece: dist.broadcast(piece, rank), tensor)
+
+    def total(self, number: float) -> float:
+        return float(self.add_up(torch.tensor(number, dtype=torch.float64))) if self.size > 1 else number
+
+    def any(self, flag: object) -> bool:
+        return self.total(bool(flag)) > 0
+
+    def each(self, number: int) -> list[int]:
+        """Every rank's number, in order."""
+        return self.add_up(number * (torch.arange(self.size) == self.rank)).tolist() if self.size > 1 else [number]
+
+    def agree(self, facts: object) -> bool:
+        return len(set(self.each(int.from_bytes(hashlib.sha256(str(facts).encode()).digest()[:7])))) == 1
+
+    def joined(self, part: Tensor, axis: int = 0, empty: Callable[..., Tensor] = torch.empty) -> Tensor:
+        """Every rank's part, end to end along an axis, in a tensor made by `empty`."""
+        if self.size == 1:
+            return part
+        sizes, rows = self.each(part.shape[axis]), part.movedim(axis, 0)
+        whole = empty((sum(sizes), *rows.shape[1:]), dtype=part.dtype)
+        whole.split(sizes)[self.rank].copy_(rows)
+        for rank, own in enumerate(whole.split(sizes)):
+            self.copy_from(rank, own)
+        return whole.movedim(0, axis)
+
+    def own_part(self, whole: Tensor, size: int, axis: int = 0) -> Tensor:
+        """The inverse of `joined`, for a rank whose part has this size."""
+        return whole.split(self.each(size), axis)[self.rank]
+
+    def _exchange(self, collective: Callable[[Tensor], Any], tensor: Tensor) -> Tensor:
+        if self.size == 1:
+            return tensor
+        in_memory_order = tensor.permute(np.argsort(tensor.stride(), kind="stable")[::-1].tolist())
+        for piece in in_memory_order.view(-1).split(_BYTES_AT_ONCE // tensor.element_size()):
+            sent = piece.to(self.device)
+            try:
+                collective(sent)
+            except RuntimeError as error:
+                raise ConnectionError(
+                    f"Rank {self.rank} lost another rank, which has failed or cannot be reached. "
+                    "Start the job again: with a checkpoint, it resumes."
+                ) from error
+            piece.copy_(sent)
+        return tensor
+
+
+ALONE = Ranks()
