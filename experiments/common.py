@@ -50,13 +50,17 @@ def parser(description: str | None, corpora: bool = True) -> argparse.ArgumentPa
     return arguments
 
 
-def splits(options: argparse.Namespace) -> Iterator[Split]:
+def corpora(options: argparse.Namespace) -> Iterator[tuple[str, Corpus]]:
     if not (options.small or options.corpora):
         sys.exit("Give the paths of some corpora, or --small.")
     if options.small:
-        yield Split.of("simulated", small_corpus())
+        yield "simulated", small_corpus()
     for path in options.corpora:
-        yield Split.of(path.parent.name, read(path))
+        yield path.parent.name, read(path)
+
+
+def splits(options: argparse.Namespace) -> Iterator[Split]:
+    return (Split.of(*named) for named in corpora(options))
 
 
 def read(path: Path) -> Corpus:

@@ -167,7 +167,7 @@ class LatentDirichletAllocation(ClassNamePrefixFeaturesOutMixin, TransformerMixi
 
     def _converged(self, problem: Problem) -> dict[str, torch.Tensor]:
         with problem.isolated():
-            problem.map(params := self._params(problem), self._mean_field(problem).converge)
+            problem.visit(params := self._params(problem), self._mean_field(problem).converge)
         return params
 
     def _bound(self, problem: Problem, scale: float = 1) -> float:

@@ -64,7 +64,7 @@ class CVB0(Engine):
         return problem.corpus.counts.nnz * math.prod(problem.outline.latents.values()) * problem.dtype.itemsize
 
     def infer(self, problem: Problem, params: Params) -> None:
-        problem.map(params, MeanField(problem.kernels, point_topics=True, point_mixes=True).converge)
+        problem.visit(params, MeanField(problem.kernels, point_topics=True, point_mixes=True).converge)
 
     def settings(self) -> dict[str, Any]:
         return {"passes": self.passes, "tol": self.tol}

@@ -93,7 +93,7 @@ class VariationalEM(Engine):
                         totals[param] += unbroadcast(table.prior.detach()).to(counts.dtype)
                 totals[param].add_(counts, alpha=1 / structure.batch.scale)
 
-        problem.map(params, e_step)
+        problem.visit(params, e_step)
         for name, total in totals.items():
             problem.ranks.add_up(total)
             params[name] = (total if self.smoothed else _probabilities(total)).view_as(params[name])

@@ -96,7 +96,7 @@ class Engine(ABC):
 
     def infer(self, problem: Problem, params: Params) -> None:
         """Fit the documents' own parameters in place, with the shared ones held fixed."""
-        problem.map(params, self.mean_field(problem).converge)
+        problem.visit(params, self.mean_field(problem).converge)
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments, as plain data for a model file."""

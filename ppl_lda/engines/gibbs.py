@@ -173,7 +173,7 @@ class Gibbs(Engine):
 
     def infer(self, problem: Problem, params: Params) -> None:
         points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
-        problem.map(params, lambda own: fold_in(problem, own) if own.lda else points.converge(own))
+        problem.visit(params, lambda own: fold_in(problem, own) if own.lda else points.converge(own))
 
     def settings(self) -> dict[str, Any]:
         names = ("sweeps", "burn_in", "thin", "chains", "scan", "keep_assignments")

@@ -138,6 +138,12 @@ class Problem:
                 results.append(function(structure))
         return results
 
+    def visit(self, params: Params, function: Callable[[Structure], object]) -> None:
+        """`map` that keeps no results, each of which may be as large as the topics."""
+        for batch in self.chunks:
+            with self.reading(params, batch) as structure:
+                function(structure)
+
     def by_document(self, params: Params, function: Callable[[Structure], Tensor]) -> Tensor:
         """The table of every chunk's rows, from all ranks."""
         table = None

@@ -1,10 +1,12 @@
 """The documents that one rank works on, and where the tables with a row per document are kept."""
 
 import math
+import mmap
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.ranks import Ranks
 
 _ROWS_AT_ONCE = 2**12
+_mapped: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 
 class Shard:
@@ -56,22 +59,29 @@ def blocks(rows: slice) -> Iterator[slice]:
 
 def mapped_zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """In a temporary file with no name, whose room is given back with the tensor, or if the process is killed."""
-    size = max(math.prod(shape), 1)
-    with tempfile.NamedTemporaryFile() as file:
+    n_bytes = max(math.prod(shape), 1) * dtype.itemsize
+    with tempfile.TemporaryFile() as file:
         try:
+            file.truncate(n_bytes)
             # Writing to a mapped page on a full disk would kill the process, so the room is claimed first.
             if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size * dtype.itemsize)
+                os.posix_fallocate(file.fileno(), 0, n_bytes)
         except OSError as error:
             raise OSError(
-                f"{tempfile.gettempdir()} has no room for {size * dtype.itemsize / 1e9:,.2f} GB of the documents' "
-                f"state ({error.strerror}). Set TMPDIR to a folder on a larger disk."
+                f"{tempfile.gettempdir()} has no room for {n_bytes / 1e9:,.2f} GB of the documents' state "
+                f"({error.strerror}). Set TMPDIR to a folder on a larger disk."
             ) from None
-        return torch.from_file(file.name, True, size, dtype=dtype)[: math.prod(shape)].view(*shape)
+        pages = mmap.mmap(file.fileno(), n_bytes)
+    # A batch writes scattered rows. Without this, each may send megabytes back to the disk.
+    if hasattr(mmap, "MADV_RANDOM"):
+        pages.madvise(mmap.MADV_RANDOM)
+    table = torch.frombuffer(pages, dtype=dtype)
+    _mapped[table.data_ptr()] = pages
+    return table[: math.prod(shape)].view(*shape)
 
 
 def is_mapped(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.untyped_storage().filename is not None
+    return tensor.is_cpu and tensor.untyped_storage().data_ptr() in _mapped
 
 
 def copy_of(tensor: Tensor) -> Tensor:

@@ -105,7 +105,7 @@ class SVI(Engine):
     def finish(self, problem: Problem, state: Any) -> Estimate:
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
         params = {name: copy_of(value) for name, value in state.params.items()}
-        problem.map(params, replace(self.mean_field(problem), steps=_LOCAL_STEPS).converge)
+        problem.visit(params, replace(self.mean_field(problem), steps=_LOCAL_STEPS).converge)
         return Estimate(params, problem.elbo(params, self.mean_field(problem)), {"start": state.start})
 
     def salvage(self, problem: Problem, state: Any) -> Estimate:

@@ -69,7 +69,7 @@ def check_finite(problem: Problem, params: Params, when: str, factors: bool = Tr
                 "Check the model's factors, or lower SVI's learning_rate."
             )
     if factors:
-        problem.map(params, check_factors)
+        problem.visit(params, check_factors)
 
 
 def mixes(problem: Problem, params: Params) -> np.ndarray:

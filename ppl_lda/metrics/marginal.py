@@ -61,5 +61,5 @@ def _score(method: str, estimator: Callable[..., float], problem: Problem, share
         parallel(score_document, zip(structure.batch.ids.tolist(), alpha.float().cpu().numpy(), strict=True))
 
     with problem.isolated():
-        problem.map(problem.start(shared), score_chunk)
+        problem.visit(problem.start(shared), score_chunk)
     return Score(method, log_likelihoods, np.asarray(counts.sum(1)).ravel())

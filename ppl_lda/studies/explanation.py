@@ -42,7 +42,7 @@ def explain(model: TopicModel, corpus: Corpus) -> Explanation:
     try:
         with problem.isolated():
             check_model(problem)
-            problem.map(problem.start(), lambda structure: refusals.update(_refusals(engines, structure)))
+            problem.visit(problem.start(), lambda structure: refusals.update(_refusals(engines, structure)))
     except NotConjugate as error:
         sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS)
         return Explanation(sites.set_index("site"), None, {type(engine).__name__: str(error) for engine in engines})
