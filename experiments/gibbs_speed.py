@@ -10,17 +10,19 @@ from ppl_lda import LDA, Gibbs, fit
 REPEATS = 3
 
 
-def ours(split: Split, k: int, sweeps: int, backend: str = "numba") -> peers.Run:
+def ours(split: Split, k: int, sweeps: int, backend: str = "numba", scan: str = "parallel") -> peers.Run:
     """The whole of `fit` is timed, the averaging of draws included."""
-    engine = Gibbs(sweeps, scan="parallel")
+    engine = Gibbs(sweeps, scan=scan)
     result, seconds = timed(fit, LDA(k, ALPHA, ETA), split.train, engine, threads=THREADS, backend=backend)
     yield seconds, result.topic_word
 
 
 def contest(split: Split, k: int, sweeps: int) -> dict:
-    list(ours(Split(split.name, split.train[:50], split.test), k, 2))  # loads the compiled kernels
+    for scan in ("parallel", "partial"):  # loads the compiled kernels
+        list(ours(Split(split.name, split.train[:50], split.test), k, 2, scan=scan))
     samplers = {
         "ppl_lda": lambda: ours(split, k, sweeps),
+        "Its partial scan": lambda: ours(split, k, sweeps, scan="partial"),
         "tomotopy": lambda: peers.tomotopy(split.train, k, sweeps),
         "topica": lambda: peers.topica(split.train, k, sweeps),
     }
@@ -28,7 +30,7 @@ def contest(split: Split, k: int, sweeps: int) -> dict:
     rounds = [{name: next(run()) for name, run in samplers.items()} for _ in range(REPEATS)]
     speeds = {name: split.train.n_tokens * sweeps / median(r[name][0] for r in rounds) / 1e6 for name in samplers}
     cells = {name: f"{speeds[name]:.1f} / {split.perplexity(rounds[0][name][1]):,.0f}" for name in samplers}
-    ratio = speeds.pop("ppl_lda") / max(speeds.values())
+    ratio = speeds["ppl_lda"] / max(speeds["tomotopy"], speeds["topica"])
     few, is_slow = sweeps // 6, k > 50
     plain = (
         math.nan

@@ -14,7 +14,6 @@ from experiments.common import ALPHA, ETA, corpora, parser, show
 from ppl_lda import LDA, Corpus, Engine, Gibbs, VariationalEM, fit
 from ppl_lda.kernels import load_backend, reference
 from ppl_lda.kernels.hard_counts import HardCounts
-from ppl_lda.kernels.reference.partial import draw_topics
 from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.kernels.tokens import Tokens
 
@@ -39,7 +38,7 @@ def check(corpus: Corpus, k: int, device: str) -> dict:
         tokens = Tokens.of(pairs)
         torch.manual_seed(1)
         hard = HardCounts(tokens, torch.randint(k, (1, len(tokens)), device=device), alpha, eta.T)
-        beta, uniforms = draw_topics(hard, torch.float32), torch.rand(hard.z.shape, device=device)
+        beta, uniforms = reference.draw_topics(hard, torch.float32), torch.rand(hard.z.shape, device=device)
         kernels.document_scan(hard, beta.to(dtype), uniforms.to(dtype))
         tables = kernels.e_step(pairs, log_topics.to(dtype), alpha.to(dtype), gamma.to(dtype), 10, 0)
         logs = reference.expected_log(gamma).to(dtype), log_topics.to(dtype)

@@ -10,7 +10,6 @@ from ppl_lda.engines.problem import Problem
 from ppl_lda.kernels.first_topics import first_topics
 from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.reads import Assignments
-from ppl_lda.kernels.reference.partial import draw_topics
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl import Structure
 from ppl_lda.ppl.indexing import Layout, index
@@ -61,10 +60,10 @@ class TopicSampler:
 
     def _partial(self, random: np.random.Generator) -> None:
         """All ranks draw the same topics, and then each its own uniforms."""
-        state, beta = self.state, draw_topics(self.state, self.dtype)
+        state, beta = self.state, self.kernels.draw_topics(self.state, self.dtype)
         reseed(int(random.integers(2**63, size=self.ranks.size)[self.ranks.rank]), beta.device)
         self.kernels.document_scan(state, beta, torch.rand_like(state.z, dtype=self.dtype))
-        state.recount_words()
+        state.pool()
 
 
 def _automatic(problem: Problem) -> str:

@@ -45,10 +45,8 @@ class HardCounts:
         self.n_wk.flatten(1).scatter_add_(1, z.add(word, alpha=n_topics), changes)
         self.n_k.scatter_add_(1, z, changes)
 
-    def recount_words(self) -> None:
-        """Bring the words' counts, and the log joint, up to date with z."""
-        cells = self.z.long().add_(self.tokens.word, alpha=self.n_k.shape[1])
-        self.n_wk.zero_().flatten(1).scatter_add_(1, cells, self.z.new_ones(()).expand_as(cells))
+    def pool(self) -> None:
+        """From an `n_wk` of these documents alone, bring the shared counts and the log joint up to date."""
         self.n_k.copy_(self.add_up(self.n_wk).sum(1, dtype=torch.int32))
         self.recompute_log_joint()
 

@@ -7,9 +7,7 @@ from scipy.special import softmax
 from scipy.stats import beta, kstest
 
 from ppl_lda import LDA, AuthorTopic, Corpus, Gibbs, LabeledLDA, fit
-from ppl_lda.engines import samplers
 from ppl_lda.kernels import compiled, reference, use_threads
-from ppl_lda.kernels.reference.partial import draw_topics
 from ppl_lda.ppl import isolated
 from tests import oracles
 from tests.kernels.problems import KINDS, assert_recounts, make_problem
@@ -18,6 +16,7 @@ CASES = {
     "two topics": (np.array([[2, 1, 0], [0, 0, 0], [0, 1, 1]]), np.array([0.4, 1.5]), np.array([0.3, 0.6, 1.0])),
     "more than a vector": (np.array([[1, 0], [1, 0]]), np.geomspace(0.05, 2, 20), np.array([0.5, 1.0])),
 }
+BACKENDS = pytest.mark.parametrize("backend", [reference, compiled], ids=["torch", "numba"])
 ON_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -44,16 +43,17 @@ def test_the_topics_mean_in_place_of_a_draw_fails_it_too(monkeypatch):
     def mean(state, dtype):
         return ((state.n_wk + state.eta) / (state.n_k + state.eta_total)[:, None]).to(dtype)
 
-    monkeypatch.setattr(samplers, "draw_topics", mean)
+    monkeypatch.setattr(compiled, "draw_topics", mean)
     assert posterior_p_value("two topics") < oracles.FALSE_ALARM**2
 
 
-def test_the_topics_are_drawn_from_their_dirichlet():
+@BACKENDS
+def test_the_topics_are_drawn_from_their_dirichlet(backend):
     problem = make_problem(1, n_documents=3, n_words=6)
     state, a = problem.hard_counts(chains=5000), problem.counts.sum(0) + 0.5
     state.set_priors(problem.alpha, torch.full((6, 1), 0.5))
     with isolated(0):
-        drawn = draw_topics(state, torch.float32)[..., 0].T
+        drawn = backend.draw_topics(state, torch.float32)[..., 0].T
     for column, own in zip(drawn, a, strict=True):
         assert kstest(column, beta(own, a.sum() - own).cdf).pvalue > oracles.FALSE_ALARM / len(a)
 
@@ -66,19 +66,21 @@ def test_the_counts_stay_a_recount_on_any_threads(n_topics, kind):
     for threads, state in enumerate(states, 1):
         with isolated(0), use_threads(threads):
             for _ in range(3):
-                compiled.document_scan(state, draw_topics(state, torch.float32), torch.rand(state.z.shape))
-                state.recount_words()
+                compiled.document_scan(state, compiled.draw_topics(state, torch.float32), torch.rand(state.z.shape))
+                state.pool()
     assert torch.equal(states[0].z, states[1].z)
     assert_recounts(state, problem.counts)
 
 
-@pytest.mark.parametrize("backend", [reference, compiled], ids=["torch", "numba"])
+@BACKENDS
 @pytest.mark.parametrize("uniform", [0, np.nextafter(np.float32(1), 0)])
 def test_uniforms_at_the_ends_give_a_valid_topic(backend, uniform):
     state = (problem := make_problem(17, "tiny priors")).hard_counts()
     with isolated(0):
-        backend.document_scan(state, draw_topics(state, torch.float32), torch.full(state.z.shape, float(uniform)))
-    state.recount_words()
+        backend.document_scan(
+            state, backend.draw_topics(state, torch.float32), torch.full(state.z.shape, float(uniform))
+        )
+    state.pool()
     assert_recounts(state, problem.counts)
 
 

@@ -72,7 +72,7 @@ def test_the_scan_makes_the_reference_s_draws_from_the_same_uniforms(n_topics, k
     beta, uniforms = (torch.tensor(random.random(x.shape, np.float32)) for x in (state.n_wk, state.z))
     gpu.document_scan(state, beta.to(DEVICE), uniforms.to(DEVICE))
     reference.document_scan(oracle, beta.double(), uniforms.double())
-    assert torch.equal(state.z.cpu(), oracle.z) and torch.equal(state.n_dk.cpu(), oracle.n_dk)
+    assert all(torch.equal(getattr(state, name).cpu(), getattr(oracle, name)) for name in ("z", "n_dk", "n_wk"))
 
 
 @pytest.mark.parametrize("uniform", [0, np.nextafter(np.float32(1), 0)])

@@ -6,7 +6,7 @@ from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step
 from .exact_scans import fold_in_scan, sequential_scan
-from .partial import document_scan
+from .partial import document_scan, draw_topics
 from .weights import log_likelihoods
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "derived_scan",
     "dirichlet_kl",
     "document_scan",
+    "draw_topics",
     "e_step",
     "expected_log",
     "fold_in_scan",

@@ -1,15 +1,32 @@
-"""The partially collapsed sampler's sweep, with the documents of every chain in parallel."""
+"""The partially collapsed sampler, with the documents of every chain in parallel."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..hard_counts import HardCounts
 from ..layout import LANES, padded, unbroadcast
+from ..reference.partial import normalised
 from ..threads import parallel, ranges
 from .cells import AHEAD, search
 from .jit import aligned, as_array, kernel
 from .lanes import prefetch, to_float, without
 from .simd import load, load_part, splat, store, total
+
+_DRAWS_AT_ONCE = 2**16
+
+
+def draw_topics(state: HardCounts, dtype: torch.dtype) -> Tensor:
+    """NumPy's generators are quicker than Torch's, and can run in threads. Each block of cells has its own."""
+    table, key = state.n_wk + unbroadcast(state.eta).to(dtype), int(torch.randint(2**62, ()))
+
+    def replace_by_draws(first: int) -> None:
+        a, random = table.view(-1).numpy()[first : first + _DRAWS_AT_ONCE], np.random.default_rng([key, first])
+        gammas = random.standard_gamma(a + 1, dtype=np.float32).clip(np.finfo(np.float32).tiny)
+        a[:] = np.log(gammas) - random.standard_exponential(len(a), np.float32) / a
+
+    parallel(replace_by_draws, zip(range(0, table.numel(), _DRAWS_AT_ONCE)))
+    return normalised(table)
 
 
 def document_scan(state: HardCounts, beta: Tensor, uniforms: Tensor) -> None:
@@ -21,6 +38,14 @@ def document_scan(state: HardCounts, beta: Tensor, uniforms: Tensor) -> None:
         _scan(first, last, starts, alpha, *arrays, *aligned(2, padded(n_topics)))
 
     parallel(scan, ranges(starts, len(beta) * n_topics))
+    _count_words(*arrays[:2], state.n_wk.zero_().numpy())
+
+
+@kernel
+def _count_words(word: np.ndarray, z: np.ndarray, n_wk: np.ndarray) -> None:
+    for c in range(len(z)):
+        for i in range(len(word)):
+            n_wk[c, np.uint32(word[i]), np.uint32(z[c, i])] += 1
 
 
 @kernel

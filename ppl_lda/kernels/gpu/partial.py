@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..hard_counts import HardCounts
 from ..layout import unbroadcast
+from ..reference.partial import count_words
 from .tiles import longest_first, row_shape
 
 
@@ -21,6 +22,7 @@ def document_scan(state: HardCounts, beta: Tensor, uniforms: Tensor) -> None:
     arrays = longest_first(tokens.starts), tokens.starts, tokens.word, state.z, new_z, state.n_dk, beta, uniforms
     _scan[(n_chains * n_documents,)](*arrays, alpha, *alpha.stride()[:2], *sizes, **row_shape(n_topics))
     state.z.copy_(new_z)
+    count_words(state)
 
 
 @triton.jit

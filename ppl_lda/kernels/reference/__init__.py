@@ -5,7 +5,7 @@ from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
 from .gibbs import fold_in_scan, parallel_scan, sequential_scan
-from .partial import document_scan
+from .partial import document_scan, draw_topics
 
 __all__ = [
     "cvb0_sweep",
@@ -13,6 +13,7 @@ __all__ = [
     "derived_scan",
     "dirichlet_kl",
     "document_scan",
+    "draw_topics",
     "e_step",
     "expected_log",
     "fold_in_scan",
