@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.cells import with_types
+from ppl_lda.corpus.choosing import Fields
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import MANIFEST
 from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, append, files_of, map_array, map_matrix
@@ -32,20 +33,21 @@ def append_metadata(folder: Path, block: pd.DataFrame) -> None:
             print(json.dumps(line, default=_plain), file=file)
 
 
-def write_manifest(folder: Path, corpus: Any) -> None:
+def write_manifest(folder: Path, fields: Fields) -> None:
+    pipeline, unfiltered = fields.get("pipeline"), fields.get("unfiltered")
     facts = {
-        "documents": len(corpus),
-        "vocabulary": corpus.vocabulary,
-        "named_words": corpus.named_words,
-        "pipeline": corpus.pipeline and corpus.pipeline.to_json(),
-        "unfiltered_words": corpus.unfiltered and corpus.unfiltered.words,
+        "documents": fields["counts"].shape[0],
+        "vocabulary": fields["vocabulary"],
+        "named_words": fields.get("named_words", True),
+        "pipeline": pipeline and pipeline.to_json(),
+        "unfiltered_words": unfiltered and unfiltered.words,
     }
     manifest = {"format": FORMAT, "version": VERSION, "sha256": _checksum(folder, facts), "facts": facts}
     (folder / MANIFEST).write_text(json.dumps(manifest), "ascii")
 
 
-def open_converted(folder: Path) -> dict[str, Any]:
-    """The fields of its Corpus. The files are read through once, since a wrong index would crash a kernel."""
+def open_converted(folder: Path) -> Fields:
+    """The files are read through once, since a wrong index would crash a kernel."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         kind, version, checksum, facts = (manifest[name] for name in ("format", "version", "sha256", "facts"))

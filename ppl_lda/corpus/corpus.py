@@ -11,22 +11,21 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_vocabulary, as_words
+from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_words
+from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, TextOptions, given_words
 from ppl_lda.corpus.columns import require_column, without_columns
 from ppl_lda.corpus.converted import open_converted
-from ppl_lda.corpus.converting import converting
+from ppl_lda.corpus.converting import convert_counts, convert_texts
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format, format_by_name
-from ppl_lda.corpus.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.filters import FrequencyFilter
 from ppl_lda.corpus.mapped import is_mapped
 from ppl_lda.corpus.matrices import as_counts, from_bags
 from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
 from ppl_lda.corpus.records import split_frame
-from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.tables import read_metadata
 from ppl_lda.corpus.text_files import read_texts
-from ppl_lda.corpus.tokenising import normalise
 from ppl_lda.corpus.writing import write_counts, write_words
 
 if TYPE_CHECKING:
@@ -81,13 +80,8 @@ class Corpus:
             vocabulary: a list of words, or a file, that fixes the columns in place of the filters.
             keep_whole: a list of words, or a file, that the tokeniser must not cut, such as Chinese names.
         """
-        frequency = FrequencyFilter(min_df, max_df, automatic=True)
-        pipeline, texts = _text_pipeline(stopwords, tokenizer, keep_whole), as_texts(texts)
-        if not any(map(str.strip, texts)):
-            raise ValueError("The documents hold no words: every text is empty.")
-        metadata, words = as_metadata(metadata, len(texts)), _fixed_words(vocabulary, frequency)
-        corpus = cls._choose(WordCounts.of(map(pipeline.split, texts)), pipeline, frequency, metadata, words)
-        return replace(corpus, excerpts=excerpts_of(texts))
+        options = TextOptions.for_texts(vocabulary, stopwords, FrequencyFilter(min_df, max_df), tokenizer, keep_whole)
+        return cls._of_texts(as_texts(texts), metadata, options)
 
     @classmethod
     def from_tokens(
@@ -101,18 +95,15 @@ class Corpus:
         vocabulary: Words | None = None,
     ) -> Self:
         """One document per list of tokens, kept as given. The options are those of `from_texts`, all off by default."""
-        frequency = FrequencyFilter(min_df, max_df)
-        pipeline = Pipeline(_given_stopwords(stopwords), "pretokenized")
+        options = TextOptions.for_tokens(vocabulary, stopwords, FrequencyFilter(min_df, max_df))
         lists = as_token_lists(lists)
-        metadata, words = as_metadata(metadata, len(lists)), _fixed_words(vocabulary, frequency)
-        return cls._choose(WordCounts.of(lists), pipeline, frequency, metadata, words)
+        return cls(metadata=as_metadata(metadata, len(lists)), **options.choose(WordCounts.of(lists)))
 
     @classmethod
     def from_counts(cls, matrix: Any, vocabulary: Words | None = None, metadata: Any = None) -> Self:
         """A copy of a SciPy, NumPy or Torch matrix, documents by words. Its columns are kept as given."""
-        counts = as_counts(matrix)
-        words = None if vocabulary is None else as_vocabulary(vocabulary)
-        return cls._name_columns(counts, words, as_metadata(metadata, counts.shape[0]))
+        counts, options = as_counts(matrix), CountOptions(given_words(vocabulary))
+        return cls(metadata=as_metadata(metadata, counts.shape[0]), **options.choose(counts))
 
     @classmethod
     def from_dataframe(cls, table: pd.DataFrame, text_column: str | None = None, **options: Any) -> Self:
@@ -129,7 +120,7 @@ class Corpus:
             if sorted(id2word.keys()) != list(range(len(id2word))):
                 raise ValueError("id2word must have a word for each id from 0 on, with no gaps.")
             id2word = [id2word[id] for id in range(len(id2word))]
-        words = None if id2word is None else as_vocabulary(id2word)
+        words = given_words(id2word)
         return cls.from_counts(from_bags(bags, len(words) if words else None), words, metadata)
 
     @classmethod
@@ -160,8 +151,7 @@ class Corpus:
 
         The other options are those of `from_texts`. A count file is filtered only on request.
         """
-        path, frequency = Path(path), FrequencyFilter(min_df, max_df)
-        words = None if vocabulary is None else as_vocabulary(vocabulary)
+        path, frequency, words = Path(path), FrequencyFilter(min_df, max_df), given_words(vocabulary)
         stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
         format = choose_format(path, format, text_column, encoding)
         if columns is not None and into is None:
@@ -171,69 +161,28 @@ class Corpus:
                 raise ValueError(f"{path} is already converted. Its words are chosen when a file is converted.")
             return cls(**open_converted(path))
 
-        if format in COUNT_FORMATS:
-            if tokenizer is not None or keep_whole:
-                raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
-            if (stopwords or frequency.given) and words is None:
-                raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
-            source = path, format, len(words) if words else None, encoding
-            if into is None:
-                counts, metadata = read_counts(*source)
-                return cls._name_columns(counts, words, metadata)._filtered(stopwords, frequency)
-        elif into is None:
-            texts, metadata = read_texts(path, format, text_column, encoding)
-            options: dict[str, Any] = {"stopwords": stopwords, "tokenizer": tokenizer, "keep_whole": keep_whole}
-            return cls.from_texts(texts, metadata=metadata, vocabulary=words, min_df=min_df, max_df=max_df, **options)
+        if format not in COUNT_FORMATS:
+            for_texts = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole)
+            if into is not None:
+                return cls(**convert_texts(path, format, text_column, encoding, for_texts, Path(into), columns))
+            return cls._of_texts(*read_texts(path, format, text_column, encoding), for_texts)
 
-        with converting(Path(into), columns) as conversion:
-            if format in COUNT_FORMATS:
-                counts = conversion.read_counts(*source)
-                corpus = cls._name_columns(counts, words, as_metadata(None, counts.shape[0]))
-                conversion.keep(corpus._filtered(stopwords, frequency, conversion.folder))
-            else:
-                pipeline, words = _text_pipeline(stopwords, tokenizer, keep_whole), _fixed_words(words, frequency)
-                found = conversion.count_texts(path, format, text_column, encoding, pipeline)
-                metadata = as_metadata(None, found.counts.shape[0])
-                conversion.keep(cls._choose(found, pipeline, replace(frequency, automatic=True), metadata, words))
-        corpus = cls(**open_converted(Path(into)))
-        return replace(corpus, pipeline=corpus.pipeline and replace(corpus.pipeline, tokenizer=tokenizer))
-
-    def _filtered(self, stopwords: Words | None, frequency: FrequencyFilter, folder: Path | None = None) -> Self:
-        if not (stopwords or frequency.given):
-            return self
-        found = WordCounts(self.counts, self.vocabulary, folder)
-        kept = tuple(choose_words(found, Pipeline(_given_stopwords(stopwords)), frequency))
-        return replace(self, counts=found.in_vocabulary(kept), vocabulary=kept, unfiltered=found)
+        for_counts = CountOptions(words, stopwords or (), frequency)
+        if tokenizer is not None or keep_whole:
+            raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
+        if for_counts.filters and words is None:
+            raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
+        if into is not None:
+            return cls(**convert_counts(path, format, encoding, for_counts, Path(into), columns))
+        counts, metadata = read_counts(path, format, len(words) if words else None, encoding)
+        return cls(metadata=metadata, **for_counts.choose(counts))
 
     @classmethod
-    def _choose(
-        cls,
-        found: WordCounts,
-        pipeline: Pipeline,
-        frequency: FrequencyFilter,
-        metadata: pd.DataFrame,
-        words: tuple[str, ...] | None,
-    ) -> Self:
-        if words is None:
-            words = tuple(sorted(choose_words(found, pipeline, frequency)))
-        else:
-            pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(normalise, words)))
-        counts = found.in_vocabulary(words)
-        if not counts.nnz:
-            raise ValueError("Every word was filtered out: none is in the vocabulary. Check its spelling and case.")
-        return cls(counts, words, metadata, pipeline, unfiltered=found if found.counts.nnz > counts.nnz else None)
-
-    @classmethod
-    def _name_columns(cls, counts: csr_matrix, words: tuple[str, ...] | None, metadata: pd.DataFrame) -> Self:
-        width = counts.shape[1]
-        if words is not None and len(words) != width:
-            raise ValueError(
-                f"The vocabulary has {len(words)} words, but the matrix has {width} columns. "
-                "It must be documents by words."
-            )
-        if not counts.nnz:
-            raise ValueError("The documents hold no words: every one is empty.")
-        return cls(counts, words or tuple(map(str, range(width))), metadata, named_words=words is not None)
+    def _of_texts(cls, texts: list[str], metadata: Any, options: TextOptions) -> Self:
+        if not any(map(str.strip, texts)):
+            raise ValueError(NO_TEXT)
+        metadata, found = as_metadata(metadata, len(texts)), WordCounts.of(map(options.pipeline.split, texts))
+        return cls(metadata=metadata, excerpts=excerpts_of(texts), **options.choose(found))
 
     @property
     def ids(self) -> pd.Index:
@@ -316,20 +265,3 @@ class Corpus:
 
 def excerpts_of(texts: list[str]) -> np.ndarray:
     return np.array([text[:_EXCERPT] + "…" if len(text) > _EXCERPT else text for text in texts], dtype=object)
-
-
-def _text_pipeline(stopwords: Words | None, tokenizer: Tokenizer | None, keep_whole: Words) -> Pipeline:
-    words = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
-    if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
-        words = frozenset(piece for word in words for piece in normalise(word).split("'") if piece)
-    return Pipeline(words, tokenizer=tokenizer, keep_whole=frozenset(as_words(keep_whole, "keep_whole")))
-
-
-def _fixed_words(vocabulary: Words | None, frequency: FrequencyFilter) -> tuple[str, ...] | None:
-    if vocabulary is not None and frequency.given:
-        raise ValueError("A vocabulary fixes the columns, so min_df and max_df cannot apply. Pass one or the other.")
-    return None if vocabulary is None else as_vocabulary(vocabulary)
-
-
-def _given_stopwords(stopwords: Words | None) -> frozenset[str]:
-    return frozenset(() if stopwords is None else as_words(stopwords, "stopwords"))

@@ -175,6 +175,7 @@ def contents(folder):
         ("empty.txt", "\n", "no documents"),
         ("empty.ldac", "", "no documents"),
         ("none.ldac", "0\n0\n", "no words"),
+        ("blank.csv", "text,n\n,1\n", "every text is empty"),
         ("stop.txt", "the and\n", "stop word"),
         ("cut.txt.gz", gzip.compress(b"cats chase mice\n" * 999)[:-9], "not a whole gzip"),
     ],
@@ -221,7 +222,7 @@ def test_any_damage_is_noticed(folder, name, damage):
 def test_a_word_past_the_vocabulary_is_refused_whatever_the_checksum(folder):
     corpus = Corpus.read(folder)
     corpus.vocabulary = corpus.vocabulary[:-1]
-    converted.write_manifest(folder, corpus)
+    converted.write_manifest(folder, vars(corpus))
     with pytest.raises(ValueError, match="no count matrix"):
         Corpus.read(folder)
 

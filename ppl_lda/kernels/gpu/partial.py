@@ -3,7 +3,6 @@
 The document's counts stay in registers, so a token costs one row of beta and one running sum.
 """
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -17,11 +16,10 @@ from .tiles import longest_first, row_shape
 def document_scan(state: HardCounts, beta: Tensor, uniforms: Tensor) -> None:
     tokens, (n_chains, n_documents, n_topics) = state.tokens, state.n_dk.shape
     alpha = unbroadcast(state.alpha).float().expand(-1, -1, n_topics).contiguous().expand_as(state.n_dk)
-    # The threads of a program all read a token's old topic, so the new one goes elsewhere.
-    new_z, sizes = torch.empty_like(state.z), (n_chains, n_documents, len(tokens), beta.stride(0), n_topics)
-    arrays = longest_first(tokens.starts), tokens.starts, tokens.word, state.z, new_z, state.n_dk, beta, uniforms
+    # The threads of a program all read a token's old topic, so they read it from a copy.
+    old_z, sizes = state.z.clone(), (n_chains, n_documents, len(tokens), beta.stride(0), n_topics)
+    arrays = longest_first(tokens.starts), tokens.starts, tokens.word, old_z, state.z, state.n_dk, beta, uniforms
     _scan[(n_chains * n_documents,)](*arrays, alpha, *alpha.stride()[:2], *sizes, **row_shape(n_topics))
-    state.z.copy_(new_z)
     count_words(state)
 
 

@@ -1,0 +1,101 @@
+"""From counted words to a corpus's columns, by the user's options."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from scipy.sparse import csr_matrix
+
+from ppl_lda.corpus.arguments import Words, as_vocabulary, as_words
+from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
+from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
+from ppl_lda.corpus.tokenising import normalise
+
+# Some of a Corpus's attributes, by name.
+Fields = dict[str, Any]
+
+NO_TEXT = "The documents hold no words: every text is empty."
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """For text or tokens. `words` fixes the columns, in place of the filters."""
+
+    pipeline: Pipeline
+    frequency: FrequencyFilter
+    words: tuple[str, ...] | None
+
+    def __post_init__(self) -> None:
+        if self.words is not None and self.frequency.given:
+            raise ValueError(
+                "A vocabulary fixes the columns, so min_df and max_df cannot apply. Pass one or the other."
+            )
+
+    @classmethod
+    def for_texts(
+        cls,
+        vocabulary: Words | None,
+        stopwords: Words | None,
+        frequency: FrequencyFilter,
+        tokenizer: Tokenizer | None,
+        keep_whole: Words,
+    ) -> Self:
+        dropped = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
+        if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
+            dropped = frozenset(piece for word in dropped for piece in normalise(word).split("'") if piece)
+        pipeline = Pipeline(dropped, tokenizer=tokenizer, keep_whole=frozenset(as_words(keep_whole, "keep_whole")))
+        return cls(pipeline, replace(frequency, automatic=True), given_words(vocabulary))
+
+    @classmethod
+    def for_tokens(cls, vocabulary: Words | None, stopwords: Words | None, frequency: FrequencyFilter) -> Self:
+        return cls(Pipeline(_given_stopwords(stopwords), "pretokenized"), frequency, given_words(vocabulary))
+
+    def choose(self, found: WordCounts) -> Fields:
+        pipeline, words = self.pipeline, self.words
+        if words is None:
+            words = tuple(sorted(choose_words(found, pipeline, self.frequency)))
+        else:
+            pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(normalise, words)))
+        counts = found.in_vocabulary(words)
+        if not counts.nnz:
+            raise ValueError("Every word was filtered out: none is in the vocabulary. Check its spelling and case.")
+        unfiltered = found if found.counts.nnz > counts.nnz else None
+        return {"counts": counts, "vocabulary": words, "pipeline": pipeline, "unfiltered": unfiltered}
+
+
+@dataclass(frozen=True)
+class CountOptions:
+    """For a matrix, whose columns `words` names. It is filtered only on request."""
+
+    words: tuple[str, ...] | None
+    stopwords: tuple[str, ...] = ()
+    frequency: FrequencyFilter = FrequencyFilter()
+
+    @property
+    def filters(self) -> bool:
+        return bool(self.stopwords or self.frequency.given)
+
+    def choose(self, counts: csr_matrix, folder: Path | None = None) -> Fields:
+        words = self.words or tuple(map(str, range(counts.shape[1])))
+        if len(words) != counts.shape[1]:
+            raise ValueError(
+                f"The vocabulary has {len(words)} words, but the matrix has {counts.shape[1]} columns. "
+                "It must be documents by words."
+            )
+        if not counts.nnz:
+            raise ValueError("The documents hold no words: every one is empty.")
+        if not self.filters:
+            return {"counts": counts, "vocabulary": words, "named_words": self.words is not None}
+        found = WordCounts(counts, words, folder)
+        kept = tuple(choose_words(found, Pipeline(frozenset(self.stopwords)), self.frequency))
+        return {"counts": found.in_vocabulary(kept), "vocabulary": kept, "unfiltered": found}
+
+
+def given_words(vocabulary: Words | None) -> tuple[str, ...] | None:
+    return None if vocabulary is None else as_vocabulary(vocabulary)
+
+
+def _given_stopwords(stopwords: Words | None) -> frozenset[str]:
+    return frozenset(() if stopwords is None else as_words(stopwords, "stopwords"))
