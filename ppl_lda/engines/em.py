@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
+from ppl_lda.engines.on_disk import copy_of
 from ppl_lda.engines.priors import maximise_priors
 from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.engines.shard import copy_of
 from ppl_lda.engines.start import STARTS, begin
 from ppl_lda.kernels.layout import unbroadcast, word_major
 from ppl_lda.ppl import MeanField, Structure

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from ppl_lda.engines.on_disk import blocks
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.engines.search import search
-from ppl_lda.engines.shard import blocks
 from ppl_lda.ppl import MeanField, Structure
 
 _ITERATIONS = 200

@@ -16,7 +16,8 @@ from torch import Tensor
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines.devices import reporting_full, usable
-from ppl_lda.engines.shard import Shard, blocks
+from ppl_lda.engines.on_disk import initial_tables
+from ppl_lda.engines.shard import Shard
 from ppl_lda.kernels import choose_backend, load_backend, use_threads
 from ppl_lda.kernels.layout import word_major
 from ppl_lda.models.base import TopicModel
@@ -102,7 +103,10 @@ class Problem:
 
     def start(self, given: Params | None = None) -> Params:
         """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
-        given = (given or {}) | (self._start_on_disk(given or {}) if self.corpus.on_disk else {})
+        given = given or {}
+        if self.corpus.on_disk:
+            with isolated(self.seed, device=self.device):  # so that lambda gets the same start as in memory
+                given = given | initial_tables(self.model, self.batch(slice(1)), given, self.dtype)
         params = dict(given)
         with self.reading(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as outline:
             self.outline, self.local_params = outline, outline.local_params
@@ -191,22 +195,3 @@ class Problem:
         starts, first, last = self.corpus.counts.indptr, self.shard.rows.start, self.shard.rows.stop
         cuts = starts.searchsorted(np.arange(starts[first], starts[last], pairs, dtype=starts.dtype)[1:]).tolist()
         return (self.batch(slice(*ends)) for ends in pairwise(sorted({*range(first, last, documents), *cuts, last})))
-
-    def _start_on_disk(self, given: Params) -> Params:
-        """The documents' initial parameters. The guide makes them a block at a time, told that it is the corpus."""
-        tables: Params = {}
-        first, shared = self.batch(slice(1)), dict(given)
-        with isolated(self.seed, device=self.device):
-            for rows in blocks(slice(0, len(self.corpus))):
-                batch = replace(first, corpus_metadata=self.corpus.metadata.iloc[rows], memo={})
-                with Parameters(shared, batch, self.model):
-                    structure = read_structure(self.model.model, self.model.guide, batch)
-                if not (missing := structure.local_params - given.keys()):
-                    break
-                for name in missing:
-                    block, is_table = shared.pop(name), name in (table.param for table in structure.local_tables)
-                    if name not in tables:
-                        shape = len(self.corpus), *block.shape[1:]
-                        tables[name] = self.shard.zeros(shape, self.dtype if is_table else block.dtype)
-                    tables[name][rows] = (block[rows] if len(block) == len(self.corpus) else block).cpu()
-        return tables

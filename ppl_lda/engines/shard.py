@@ -1,22 +1,15 @@
 """The documents that one rank works on, and where the tables with a row per document are kept."""
 
-import math
-import mmap
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ppl_lda.corpus import Corpus
+from ppl_lda.engines.on_disk import mapped_zeros
 from ppl_lda.ranks import Ranks
-
-_ROWS_AT_ONCE = 2**12
-_mapped: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 
 class Shard:
@@ -49,41 +42,3 @@ class Shard:
         order = torch.arange(size, out=mapped_zeros([size], torch.int64)).numpy() if self.on_disk else np.arange(size)
         random.shuffle(order)
         return order
-
-
-def blocks(rows: slice) -> Iterator[slice]:
-    return (
-        slice(start, min(start + _ROWS_AT_ONCE, rows.stop)) for start in range(rows.start, rows.stop, _ROWS_AT_ONCE)
-    )
-
-
-def mapped_zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    """In a temporary file with no name, whose room is given back with the tensor, or if the process is killed."""
-    n_bytes = max(math.prod(shape), 1) * dtype.itemsize
-    with tempfile.TemporaryFile() as file:
-        try:
-            file.truncate(n_bytes)
-            # Writing to a mapped page on a full disk would kill the process, so the room is claimed first.
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, n_bytes)
-        except OSError as error:
-            raise OSError(
-                f"{tempfile.gettempdir()} has no room for {n_bytes / 1e9:,.2f} GB of the documents' state "
-                f"({error.strerror}). Set TMPDIR to a folder on a larger disk."
-            ) from None
-        pages = mmap.mmap(file.fileno(), n_bytes)
-    # A batch writes scattered rows. Without this, each may send megabytes back to the disk.
-    if hasattr(mmap, "MADV_RANDOM"):
-        pages.madvise(mmap.MADV_RANDOM)
-    table = torch.frombuffer(pages, dtype=dtype)
-    _mapped[table.data_ptr()] = pages
-    return table[: math.prod(shape)].view(*shape)
-
-
-def is_mapped(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.untyped_storage().data_ptr() in _mapped
-
-
-def copy_of(tensor: Tensor) -> Tensor:
-    """One that is on disk stays there."""
-    return mapped_zeros(tensor.shape, tensor.dtype).copy_(tensor) if is_mapped(tensor) else tensor.clone()

@@ -11,7 +11,7 @@ import torch
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import Engine, Problem
-from ppl_lda.engines.shard import blocks, is_mapped
+from ppl_lda.engines.on_disk import blocks, is_mapped
 from ppl_lda.posterior.archive import Archive
 from ppl_lda.storage import check_writable
 

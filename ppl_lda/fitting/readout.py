@@ -10,8 +10,8 @@ from torch import Tensor
 from ppl_lda.corpus.counting import word_totals
 from ppl_lda.corpus.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
+from ppl_lda.engines.on_disk import copy_of, is_mapped
 from ppl_lda.engines.problem import Params
-from ppl_lda.engines.shard import copy_of, is_mapped
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.models import BUILT_IN
 from ppl_lda.posterior import Posterior

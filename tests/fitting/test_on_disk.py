@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import ppl_lda as p
-from ppl_lda.engines import problem, shard
+from ppl_lda.engines import on_disk, problem
 
 METADATA = {"author": ["a", "b; c", "c"] * 20, "label": ["x", "y"] * 30, "rating": np.linspace(0, 1, 60)}
 LEARNED = {"learn_alpha": True, "learn_eta": True}
@@ -29,7 +29,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(shard, "_ROWS_AT_ONCE", 25)
+    monkeypatch.setattr(on_disk, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(problem, "_FUSED_PAIRS", 200)
 
 
@@ -53,7 +53,7 @@ def test_the_result_equals_that_in_memory(corpora, case, tmp_path):
     (model, engine), places = CASES[case], set()
 
     def note(run):
-        places.update(shard.is_mapped(run.state.params[name]) for name in run.problem.local_params)
+        places.update(on_disk.is_mapped(run.state.params[name]) for name in run.problem.local_params)
 
     found, expected = p.fit(model, corpora[0], engine, callback=note), p.fit(model, corpora[1], engine)
     assert places == (set() if case == "author-topic" else {True})
@@ -70,7 +70,7 @@ def test_a_resumed_fit_is_on_disk_again(corpora, case, tmp_path):
 
     def note(run):
         tables = [run.state.params[name] for name in run.problem.local_params]
-        places.update(map(shard.is_mapped, [*tables, *(run.state.rows.tables.values() if case == "ctm" else [])]))
+        places.update(map(on_disk.is_mapped, [*tables, *(run.state.rows.tables.values() if case == "ctm" else [])]))
 
     assert_same(
         p.fit(model, corpora[0], engine, checkpoint=tmp_path / "c", callback=note), p.fit(model, corpora[1], engine)
@@ -88,8 +88,8 @@ def test_a_full_temporary_folder_is_named(corpora, monkeypatch):
 
 
 def test_a_copy_on_disk_is_its_own():
-    copy = shard.copy_of(table := shard.mapped_zeros([2, 3], torch.float32))
-    assert shard.is_mapped(copy.add_(1)[1:]) and not table.any()
+    copy = on_disk.copy_of(table := on_disk.mapped_zeros([2, 3], torch.float32))
+    assert on_disk.is_mapped(copy.add_(1)[1:]) and not table.any()
 
 
 # This limit counts a process's private memory, and not the files that it maps.
