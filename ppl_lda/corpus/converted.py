@@ -15,6 +15,7 @@ from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import MANIFEST
 from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, append, files_of, map_array, map_matrix
 from ppl_lda.corpus.pipeline import Pipeline
+from ppl_lda.corpus.tables import without_blank_columns
 
 FORMAT, VERSION = "ppl_lda corpus", 1
 KEPT, UNFILTERED, _IDS, _CELLS = "kept", "unfiltered", "ids", "metadata.jsonl"
@@ -22,15 +23,20 @@ FILES = sorted([_IDS, _CELLS, *(str(path) for stem in (KEPT, UNFILTERED) for pat
 
 
 def append_metadata(folder: Path, block: pd.DataFrame) -> None:
-    """Whole-number ids are mapped. Other ids, and the columns, take a line of JSON for each block."""
+    """A line of JSON for each block. Whole-number ids go to a file that can be mapped."""
     has_numbers = block.index.dtype.kind == "i" and not block.index.hasnans
     if has_numbers:
         append(folder / _IDS, block.index.to_numpy("<i8"))
-    if block.shape[1] or not has_numbers:
-        cells = {"columns": list(block.columns), "rows": block.to_numpy(object).tolist()}
-        line = {**cells, "ids": None if has_numbers else block.index.tolist(), "id_names": block.index.names}
-        with (folder / _CELLS).open("a", encoding="ascii") as file:
-            print(json.dumps(line, default=_plain), file=file)
+    line = {
+        "size": len(block),
+        "ids": None if has_numbers else block.index.tolist(),
+        "id_names": block.index.names,
+        "columns": list(block.columns),
+        "rows": block.to_numpy(object).tolist() if block.shape[1] else None,
+        "levels": {name: own.cat.categories.tolist() for name, own in block.select_dtypes("category").items()},
+    }
+    with (folder / _CELLS).open("a", encoding="ascii") as file:
+        print(json.dumps(line, default=_plain), file=file)
 
 
 def write_manifest(folder: Path, fields: Fields) -> None:
@@ -86,15 +92,17 @@ def _matrix(stem: Path, n_documents: int, n_words: int) -> csr_matrix:
 
 
 def _metadata(folder: Path) -> pd.DataFrame:
-    ids: Any = map_array(folder / _IDS)
-    if not (folder / _CELLS).exists():
-        return pd.DataFrame(index=pd.Index(ids, copy=False))
     with (folder / _CELLS).open() as file:
         blocks = list(map(json.loads, file))
-    if not len(ids):
-        ids = [tuple(id) if isinstance(id, list) else id for block in blocks for id in block["ids"]]
-    table = pd.concat([pd.DataFrame(block["rows"], columns=block["columns"], dtype=object) for block in blocks])
-    return with_types(table.set_axis(pd.Index(ids).set_names(blocks[0]["id_names"])).infer_objects())
+    listed = [tuple(id) if isinstance(id, list) else id for block in blocks for id in block["ids"] or ()]
+    ids = pd.Index(listed or map_array(folder / _IDS), copy=False).set_names(blocks[0]["id_names"])
+    if not any(block["columns"] for block in blocks):
+        return pd.DataFrame(index=ids)
+    table = pd.concat([pd.DataFrame(own["rows"], range(own["size"]), own["columns"], object) for own in blocks])
+    for name in blocks[0]["levels"]:
+        levels = dict.fromkeys(level for own in blocks for level in own["levels"][name])
+        table[name] = pd.Categorical(table[name], list(levels))
+    return with_types(without_blank_columns(table.set_axis(ids)).infer_objects())
 
 
 def _plain(cell: Any) -> Any:

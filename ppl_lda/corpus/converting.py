@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, Fields, TextOptions
-from ppl_lda.corpus.columns import require_column
+from ppl_lda.corpus.columns import find_column, require_column
 from ppl_lda.corpus.converted import FILES, KEPT, UNFILTERED, append_metadata, open_converted, write_manifest
 from ppl_lda.corpus.count_files import Entries, check_counts, ldac_blocks, read_counts, read_entries
 from ppl_lda.corpus.counting import WordCounts, tally, words_of
@@ -41,7 +41,7 @@ def convert_texts(
             raise ValueError(NO_TEXT)
 
     with replacing_folder(out, [MANIFEST, *FILES]) as folder:
-        found = _spool(folder, blocks(), columns)
+        found = _spool(folder, blocks(), columns, may_come_late=format == "jsonl")
         _keep(folder, found, fields := options.choose(WordCounts(found, words_of(column_of), folder)))
     return open_converted(out) | {"pipeline": fields["pipeline"]}  # a folder cannot hold a tokenizer
 
@@ -56,13 +56,17 @@ def convert_counts(
     return open_converted(out)
 
 
-def _spool(folder: Path, blocks: Iterable[Block], columns: Columns) -> csr_matrix:
+def _spool(folder: Path, blocks: Iterable[Block], columns: Columns, may_come_late: bool = False) -> csr_matrix:
     names = [columns] if isinstance(columns, str) else columns
 
     def counts() -> Iterator[csr_matrix]:
         for block, table in blocks:
-            append_metadata(folder, table if names is None else table[[require_column(table, x).name for x in names]])
+            find = find_column if may_come_late else require_column
+            found = [find(table, name) for name in names or ()]
+            append_metadata(folder, table if names is None else table[[x.name for x in found if x is not None]])
             yield block
+        for name in names or ():
+            require_column(table, name)
 
     return write_matrix(folder / UNFILTERED, counts())
 
@@ -77,6 +81,7 @@ def _keep(folder: Path, found: csr_matrix, fields: Fields) -> None:
         for path in spooled if fields["unfiltered"] is None else ():
             path.unlink()
     write_manifest(folder, fields)
+    open_converted(folder)  # it must open before it replaces an earlier one
 
 
 def _count_blocks(path: Path, format: str, n_words: int | None, encoding: str, folder: Path) -> Iterator[Block]:

@@ -47,11 +47,12 @@ def parquet_blocks(path: Path, size: float) -> Iterator[pd.DataFrame]:
             source = parquet.ParquetFile(file, buffer_size=int(size), pre_buffer=False)
             # A plain index is stored as a range, of which each batch would otherwise get the start.
             ranges = (source.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            start, step = next(((x["start"], x["step"]) for x in ranges if isinstance(x, dict)), (0, 1))
+            stored = next((own for own in ranges if isinstance(own, dict)), {})
+            start, step, name = stored.get("start", 0), stored.get("step", 1), stored.get("name")
             for batch in source.iter_batches(min(int(size * layout.num_rows / (n_bytes + 1)) + 1, _MOST_ROWS)):
                 table = batch.to_pandas()
                 if isinstance(table.index, pd.RangeIndex):
-                    table.index = pd.RangeIndex(start, start := start + step * len(table), step)
+                    table.index = pd.RangeIndex(start, start := start + step * len(table), step, name=name)
                 yield table
     except arrow.ArrowException as error:
         raise ValueError(f"{path} is not a whole Parquet file: {error}") from None

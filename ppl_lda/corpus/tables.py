@@ -57,7 +57,7 @@ def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
         table = pd.DataFrame() if header is None else _named(_cells(header, _read_body(path, lines, header)), header)
     if len(table) != n_documents:
         raise ValueError(f"{path} has {len(table):,} rows for {n_documents:,} documents. It needs one row for each.")
-    return with_types(table)
+    return with_types(without_blank_columns(table))
 
 
 def split_rows(
@@ -96,8 +96,14 @@ def _cells(header: Row, rows: Iterable[Row]) -> pd.DataFrame:
 
 
 def _named(table: pd.DataFrame, header: Row) -> pd.DataFrame:
-    table = table[[at for at in table if header.cells[at] or table[at].any()]]
     return table.astype(str).set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
+
+
+def without_blank_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Less those with no name and no cell, which only the whole table can show."""
+    return table.loc[
+        :, [not (re.fullmatch(r"column \d+", str(name)) and (own == "").all()) for name, own in table.items()]
+    ]
 
 
 def _without_fence(file: Iterable[str]) -> Iterator[str]:
@@ -106,7 +112,7 @@ def _without_fence(file: Iterable[str]) -> Iterator[str]:
     for line in file:
         if is_fenced is None and not line.isspace():
             is_fenced = line.startswith("```")
-            line = "\n" if is_fenced else line
+            line = "\n" if is_fenced and not any(mark in line for mark in _DELIMITERS) else line
         if held and not line.isspace():  # that was not the closing one
             yield from held
             held = []

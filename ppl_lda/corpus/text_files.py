@@ -18,13 +18,13 @@ from ppl_lda.corpus.files import (
     open_text,
 )
 from ppl_lda.corpus.records import json_blocks, parquet_blocks, split_frame
-from ppl_lda.corpus.tables import table_blocks
+from ppl_lda.corpus.tables import table_blocks, without_blank_columns
 from ppl_lda.corpus.workbooks import read_workbook
 
 
 def read_texts(path: Path, format: str, text_column: str | None, encoding: str) -> TextBlock:
     [(texts, metadata)] = text_blocks(path, format, text_column, encoding, math.inf)
-    return texts, metadata if format == "parquet" else with_types(metadata)
+    return texts, metadata if format == "parquet" else with_types(without_blank_columns(metadata))
 
 
 def text_blocks(path: Path, format: str, text_column: str | None, encoding: str, size: float) -> Iterator[TextBlock]:

@@ -52,7 +52,7 @@ def assert_converts(path, **options):
         assert corpus.pipeline == expected.pipeline and corpus.counts.shape == expected.counts.shape
         assert corpus.counts.dtype == np.int64 and not (corpus.counts != expected.counts).nnz
         assert corpus.ids.equals(expected.ids) and corpus.ids.names == expected.ids.names
-        assert corpus.metadata.astype(str).to_dict("split") == expected.metadata.astype(str).to_dict("split")
+        assert corpus.metadata.to_csv() == expected.metadata.to_csv()
         assert [kind.kind for kind in corpus.metadata.dtypes] == [kind.kind for kind in expected.metadata.dtypes]
     assert not list(Path().glob(".*"))
     return found
@@ -64,7 +64,7 @@ WRITERS = {
     "t.jsonl": lambda table, path: table.to_json(path, orient="records", lines=True, date_format="iso"),
     "t.json": lambda table, path: table.to_json(path, orient="records", date_format="iso", indent=1),
     "t.xlsx": lambda table, path: table.to_excel(path, index=False),
-    "t.parquet": lambda table, path: table.set_axis(range(5, 207, 2)).to_parquet(path),
+    "t.parquet": lambda table, path: table.set_axis(pd.RangeIndex(5, 207, 2, name="n")).to_parquet(path),
     "named.parquet": lambda table, path: table.set_index("code").to_parquet(path),
     "pairs.parquet": lambda table, path: table.set_index(["label", "code"]).to_parquet(path),
     "t.txt": lambda table, path: Path(path).write_text("\n".join(table["text"]), "utf-8"),
@@ -137,6 +137,27 @@ def test_another_model_finds_the_words_that_the_filters_dropped(table):
     assert found.on_disk and found.counts[:, 0].sum() == 100 and unknown == expected_unknown
     assert not (found.counts != expected.counts).nnz
     assert not align(Corpus.read("out"), ["absent"], None)[0].n_tokens
+
+
+def test_a_column_may_first_appear_late(table):
+    lines = [json.dumps({"text": text} | ({"year": at} if at > 95 else {})) for at, text in enumerate(table["text"])]
+    Path("t.jsonl").write_text("\n".join(lines))
+    assert assert_converts("t.jsonl").metadata["year"].count() == 5
+    assert Corpus.read("t.jsonl", into="out", columns=["year"]).metadata["year"].count() == 5
+    with pytest.raises(ValueError, match="no column 'absent'"):
+        Corpus.read("t.jsonl", into="out", columns=["absent"])
+
+
+@pytest.mark.parametrize(("header", "kept"), [("text,,", ["column 2"]), ("text,,b,b,", ["column 2", "b", "b"])])
+def test_a_column_with_no_name_is_kept_if_any_row_fills_it(table, header, kept):
+    rows = [f"{text},{'note' * (at == 90)}" + "," * (header.count(",") - 1) for at, text in enumerate(table["text"])]
+    Path("t.csv").write_text("\n".join([header, *rows]), "utf-8")
+    assert assert_converts("t.csv").metadata.columns.tolist() == kept
+
+
+def test_categories_keep_their_order_and_do_not_become_numbers(table):
+    table.assign(region=pd.Categorical(["20", "10"] * 50 + [None], ["20", "10"])).to_parquet("t.parquet")
+    assert assert_converts("t.parquet").metadata["region"].cat.categories.tolist() == ["20", "10"]
 
 
 def test_columns_choose_the_metadata(table):
