@@ -29,7 +29,12 @@ class Ranks:
         if not dist.is_initialized():
             if "WORLD_SIZE" not in os.environ:
                 raise ValueError("distributed=True needs a process group. Start the program with torchrun.")
-            dist.init_process_group(dist.get_default_backend_for_device(device))
+            store, rank, size = next(dist.rendezvous("env://"))
+            # After a restart, torchrun's store still has the addresses of the ranks that died.
+            store = dist.PrefixStore(f"attempt {os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+            dist.init_process_group(
+                dist.get_default_backend_for_device(device), store=store, rank=rank, world_size=size
+            )
             atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
         return cls(dist.get_rank(), dist.get_world_size(), device)
 
@@ -83,7 +88,7 @@ class Ranks:
                 collective(sent)
             except RuntimeError as error:
                 raise ConnectionError(
-                    f"Rank {self.rank} lost another rank, which has failed or cannot be reached. "
+                    f"Rank {self.rank} lost another rank, which has stopped or cannot be reached. "
                     "Start the job again: with a checkpoint, it resumes."
                 ) from error
             piece.copy_(sent)

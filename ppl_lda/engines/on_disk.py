@@ -68,7 +68,7 @@ def initial_tables(model: TopicModel, first: Batch, given: dict[str, Tensor], dt
             structure = read_structure(model.model, model.guide, batch)
         if not (missing := structure.local_params - given.keys()):
             break
-        for name in missing:
+        for name in sorted(missing):
             block, is_table = shared.pop(name), name in (table.param for table in structure.local_tables)
             if name not in tables:
                 tables[name] = mapped_zeros([first.corpus_size, *block.shape[1:]], dtype if is_table else block.dtype)

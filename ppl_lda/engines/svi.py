@@ -18,6 +18,7 @@ from ppl_lda.engines.problem import Problem
 from ppl_lda.engines.start import STARTS, begin
 from ppl_lda.ppl import NaturalELBO, NaturalGradient, Parameters
 from ppl_lda.ppl.adam import Moments, RowMoments
+from ppl_lda.ppl.parameters import IN_MODULE
 
 # With gradient steps: the fewest global steps in a pass, and the steps after which Adam's rate has halved.
 _FEWEST_STEPS, _HALF_RATE_STEPS = 8, 300
@@ -95,6 +96,8 @@ class SVI(Engine):
                 svi.step(batch)
             problem.note(elbo.structure)
             state.steps += 1
+        for buffer in sorted(name for name in state.params.keys() - problem.outline.params.keys() if IN_MODULE in name):
+            problem.ranks.copy_from(0, state.params[buffer])  # a module's running statistics have no gradient to pool
         maximise_priors(problem, state.params, elbo.mean_field)
         state.objective = problem.elbo(state.params, elbo.mean_field)
         if is_noisy:

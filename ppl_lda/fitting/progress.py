@@ -59,7 +59,10 @@ class Progress:
         self.stopped = True
 
     def result(self, at_once: bool = False) -> Result:
-        """What `fit` would return if it stopped now; `at_once`, without any last pass over the corpus."""
+        """What `fit` would return if it stopped now; `at_once`, without any last pass over the corpus.
+
+        On several ranks, all must call it.
+        """
         with self.problem.isolated("finish"):
             if not self.rows:
                 estimate = Estimate(self.state.params)

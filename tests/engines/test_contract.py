@@ -21,7 +21,7 @@ ENGINES = {
     "point-em": VariationalEM(4, smoothed=False),
     "gibbs": Gibbs(30, thin=3),
     "parallel-gibbs": Gibbs(30, thin=3, chains=2, scan="parallel"),
-    "partial-gibbs": Gibbs(60, thin=3, chains=2, scan="partial"),
+    "partial-gibbs": Gibbs(30, thin=3, chains=2, scan="partial"),
     "cvb0": CVB0(40),
 }
 

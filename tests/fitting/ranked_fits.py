@@ -3,9 +3,12 @@
 import json
 import os
 import shutil
+import signal
+import sys
 from pathlib import Path
 
 import numpy as np
+import pyro
 import torch
 
 import ppl_lda as p
@@ -25,6 +28,21 @@ COUNTS = np.vstack(
 METADATA = {"author": ["a", "b; c", "c"] * 40, "label": ["x"] * 70 + ["y; z"] * 50, "x": np.linspace(0, 1, 120)}
 CORPUS = p.Corpus.from_counts(COUNTS, metadata=METADATA)
 TEST = p.Corpus.from_counts(oracles.planted_corpus(TOPICS, [40] * 120, 0.3, seed=1), metadata=METADATA)
+
+
+class Normalised(p.ProdLDA):
+    """Its module has buffers, which each rank fills from its own documents."""
+
+    def __init__(self):
+        super().__init__(4, hidden=8)
+        self.norm = torch.nn.BatchNorm1d(24)
+
+    def guide(self, batch):
+        pyro.module("norm", self.norm)
+        loc = self.norm(batch.dense_counts())[:, :4]
+        with batch.documents():
+            pyro.sample("x", pyro.distributions.Normal(loc, 1.0).to_event(1))
+
 
 LEARNED, DOUBLE = {"learn_alpha": True, "learn_eta": True}, {"dtype": torch.float64}
 EQUAL = {
@@ -87,6 +105,7 @@ def main(rank):
         if rank == 0:
             shutil.copy(f"{name}.checkpoint", f"{name}.halfway")
         fit(f"resumed-{name}", model, engine, checkpoint=f"{name}.checkpoint")
+    fit("buffers", Normalised(), p.SVI(2))
     sampler = p.Gibbs(60, 59, chains=10_000, keep_assignments=True)
     fit("enumerated", p.LDA(2, *ENUMERATED[1:]), sampler, p.Corpus.from_counts(ENUMERATED[0]))
 
@@ -108,5 +127,18 @@ def main(rank):
     Path(f"refusals.{rank}").write_text(json.dumps(refusals))
 
 
+def die_once(rank):
+    def kill(run):
+        if (rank, run.passes, os.environ["TORCHELASTIC_RESTART_COUNT"]) == (1, 2, "0"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if rank == 0:
+            print(run.passes, flush=True)
+
+    model, engine = RESUMED["resumable-em"]
+    p.fit(model, CORPUS, engine, callback=kill, checkpoint="c", checkpoint_seconds=0, distributed=True).save(
+        f"m.{rank}"
+    )
+
+
 if __name__ == "__main__":
-    main(int(os.environ["RANK"]))
+    (die_once if sys.argv[1:] == ["die-once"] else main)(int(os.environ["RANK"]))

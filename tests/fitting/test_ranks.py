@@ -118,6 +118,16 @@ def test_a_sampler_s_priors_are_learned_as_in_one_process(folder):
     np.testing.assert_allclose(found, ranked_fits.learned_from_counts(distributed=False), 1e-8)
 
 
+def test_the_ranks_end_with_the_same_buffers(shared):
+    assert shared("buffers").params["norm$$$running_mean"].all()
+
+
+def test_torchrun_restarts_a_job_whose_rank_was_killed(shared, tmp_path):
+    passes = torchrun(tmp_path, "--max-restarts=1", "-m", ranked_fits.__name__, "die-once").stdout.split()
+    assert passes == ["1", "2", "2", "3", "4"]
+    assert_same(p.load(tmp_path / "m.0"), shared("resumable-em"))
+
+
 def test_what_cannot_be_shared_is_refused_by_name(folder):
     messages = json.loads((folder / "refusals.0").read_text())
     causes = [
