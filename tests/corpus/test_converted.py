@@ -198,8 +198,9 @@ def contents(folder):
         ("none.ldac", "0\n0\n", "no words"),
         ("blank.csv", "text,n\n,1\n", "every text is empty"),
         ("stop.txt", "the and\n", "stop word"),
-        ("cut.txt.gz", gzip.compress(b"cats chase mice\n" * 999)[:-9], "not a whole gzip"),
+        ("cut.txt.gz", gzip.compress(b"cats chase mice\n" * 999, mtime=0)[:-9], "not a whole gzip"),
     ],
+    ids=lambda value: ascii(value)[:16],
 )
 def test_a_fault_in_the_file_leaves_the_earlier_folder_whole(folder, name, content, message):
     before = contents(folder)
