@@ -3,6 +3,7 @@
 import atexit
 import hashlib
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -31,7 +32,7 @@ class Ranks:
                 raise ValueError("distributed=True needs a process group. Start the program with torchrun.")
             store, rank, size = next(dist.rendezvous("env://"))
             # After a restart, torchrun's store still has the addresses of the ranks that died.
-            store = dist.PrefixStore(f"attempt {os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+            store = dist.PrefixStore(f"attempt {new_attempt(store, rank, size)}", store)
             dist.init_process_group(
                 dist.get_default_backend_for_device(device), store=store, rank=rank, world_size=size
             )
@@ -96,3 +97,24 @@ class Ranks:
 
 
 ALONE = Ranks()
+
+
+def new_attempt(store: dist.Store, rank: int, size: int) -> int:
+    """A number that all living ranks share, and that no earlier start of the job has used.
+
+    torchrun's own count of restarts will not do: a machine counts only those that its own ranks caused.
+    """
+    if rank == 0:
+        attempt = store.add("attempts", 1)
+        for ticket in [int(store.get(f"rank {other} asks {attempt}")) for other in range(1, size)]:
+            store.set(f"answer {ticket}", str(attempt))
+        return attempt
+    timeout = store.timeout  # type: ignore[attr-defined]
+    # The latest attempt may be a dead rank 0's, but only a living one can answer a new ticket.
+    ticket, deadline = store.add("tickets", 1), time.monotonic() + timeout.total_seconds()
+    while not store.check([f"answer {ticket}"]):
+        if time.monotonic() > deadline:
+            raise ConnectionError(f"Rank {rank} waited {timeout} for the others, and not all have started.")
+        store.set(f"rank {rank} asks {store.add('attempts', 0)}", str(ticket))
+        time.sleep(0.05)
+    return int(store.get(f"answer {ticket}"))

@@ -128,11 +128,15 @@ def main(rank):
 
 
 def die_once(rank):
+    """Rank 1 dies in the second pass. Rank 0 is too busy to notice, so its torchrun must stop it."""
+    is_first_attempt = not Path("c").exists()
+
     def kill(run):
-        if (rank, run.passes, os.environ["TORCHELASTIC_RESTART_COUNT"]) == (1, 2, "0"):
-            os.kill(os.getpid(), signal.SIGKILL)
         if rank == 0:
             print(run.passes, flush=True)
+        if is_first_attempt and run.passes == 2:
+            torch.distributed.barrier()
+            signal.pause() if rank == 0 else os.kill(os.getpid(), signal.SIGKILL)
 
     model, engine = RESUMED["resumable-em"]
     p.fit(model, CORPUS, engine, callback=kill, checkpoint="c", checkpoint_seconds=0, distributed=True).save(

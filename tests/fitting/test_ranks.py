@@ -8,15 +8,18 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import softmax
 
 import ppl_lda as p
 from ppl_lda.engines.shard import Shard
-from ppl_lda.ranks import Ranks
+from ppl_lda.ranks import Ranks, new_attempt
 from tests import oracles
 from tests.fitting import ranked_fits
 from tests.fitting.ranked_fits import CORPUS, EQUAL, RESUMED, TEST
@@ -126,6 +129,37 @@ def test_torchrun_restarts_a_job_whose_rank_was_killed(shared, tmp_path):
     passes = torchrun(tmp_path, "--max-restarts=1", "-m", ranked_fits.__name__, "die-once").stdout.split()
     assert passes == ["1", "2", "2", "3", "4"]
     assert_same(p.load(tmp_path / "m.0"), shared("resumable-em"))
+
+
+def test_two_machines_restart_together_though_only_one_counts_a_failure(shared, tmp_path):
+    options = f"--nnodes=2 --max-restarts=1 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:{free_port()}"
+    job = f"-m torch.distributed.run {options} --local-addr=127.0.0.1 -m {ranked_fits.__name__} die-once"
+    how = {"cwd": tmp_path, "env": ENVIRONMENT, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    machines = [subprocess.Popen([sys.executable, *job.split()], **how) for _ in range(2)]
+    try:
+        outputs = [machine.communicate(timeout=PATIENCE) for machine in machines]
+    finally:
+        for machine in machines:
+            machine.terminate()
+            machine.wait()
+    printed, errors = map("".join, zip(*outputs, strict=True))
+    assert [machine.returncode for machine in machines] == [0, 0] and errors.count("failed (exitcode") == 1, errors
+    assert printed.split() == ["1", "2", "2", "3", "4"]
+    assert_same(p.load(tmp_path / "m.0"), shared("resumable-em"))
+
+
+@pytest.mark.parametrize("earlier", [(), (0,), (1,), (0, 1), (1, 2), (0, 1, 2)])
+def test_ranks_agree_on_a_new_attempt_whichever_reached_the_last_one(earlier):
+    store = torch.distributed.HashStore()
+
+    def start(ranks, seconds):
+        store.set_timeout(timedelta(seconds=seconds))
+        with ThreadPoolExecutor(3) as pool:
+            return [pool.submit(new_attempt, store, rank, 3) for rank in ranks]
+
+    whole = len(earlier) == 3
+    assert all((rank.exception() is None) == whole for rank in start(earlier, PATIENCE if whole else 0.1))
+    assert [rank.result() for rank in start([2, 1, 0], PATIENCE)] == [1 + (0 in earlier)] * 3
 
 
 def test_what_cannot_be_shared_is_refused_by_name(folder):
