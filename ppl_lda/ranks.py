@@ -106,7 +106,9 @@ def new_attempt(store: dist.Store, rank: int, size: int) -> int:
     """
     if rank == 0:
         attempt = store.add("attempts", 1)
-        for ticket in [int(store.get(f"rank {other} asks {attempt}")) for other in range(1, size)]:
+        # None is answered until all have asked, so a missing rank stops every other here.
+        tickets = [int(store.get(f"rank {other} asks {attempt}")) for other in range(1, size)]
+        for ticket in tickets:
             store.set(f"answer {ticket}", str(attempt))
         return attempt
     timeout = store.timeout  # type: ignore[attr-defined]

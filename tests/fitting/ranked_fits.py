@@ -136,7 +136,9 @@ def die_once(rank):
             print(run.passes, flush=True)
         if is_first_attempt and run.passes == 2:
             torch.distributed.barrier()
-            signal.pause() if rank == 0 else os.kill(os.getpid(), signal.SIGKILL)
+            if rank == 1:
+                os.kill(os.getpid(), signal.SIGKILL)
+            signal.pause()
 
     model, engine = RESUMED["resumable-em"]
     p.fit(model, CORPUS, engine, callback=kill, checkpoint="c", checkpoint_seconds=0, distributed=True).save(
