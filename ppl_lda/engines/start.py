@@ -18,6 +18,8 @@ STARTS = {"collapsed": 1e-3, "random": 1e-5}
 _SWEEPS, _DERIVED_SWEEPS = 100, 40
 # CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
 _BUDGET_BYTES = 2**29
+# With few topics, a pair's indices and their sorting take more room than its phi.
+_FEWEST_PAIR_BYTES = 256
 # Its tables, and their copies, cost a document about as much as this many pairs.
 _PAIRS_PER_DOCUMENT = 8
 
@@ -57,7 +59,7 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
 
 def _sample(problem: Problem) -> np.ndarray:
     """As many random documents as fit in the budget."""
-    size = padded(math.prod(problem.outline.latents.values())) * problem.dtype.itemsize
+    size = max(padded(math.prod(problem.outline.latents.values())) * problem.dtype.itemsize, _FEWEST_PAIR_BYTES)
     order, starts = problem.shard.permutation(problem.random("sample")), problem.corpus.counts.indptr
     order = order[: _BUDGET_BYTES // (_PAIRS_PER_DOCUMENT * size) + 1]
     needed = np.cumsum(starts[order + 1] - starts[order], dtype=np.int64) * size

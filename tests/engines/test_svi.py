@@ -110,7 +110,7 @@ def test_it_stops_on_convergence_unless_tol_is_zero(bars):
 
 
 def test_a_start_on_a_sample_stands_for_the_whole_corpus(bars, monkeypatch):
-    monkeypatch.setattr(start, "_BUDGET_BYTES", bars.counts.nnz * 16)
+    monkeypatch.setattr(start, "_BUDGET_BYTES", bars.counts.nnz * start._FEWEST_PAIR_BYTES // 4)
     problem = Problem(LDA(10, 1.0, 1.0), bars)
     with problem.isolated():
         params, _ = start.begin(problem, "collapsed")
