@@ -1,5 +1,6 @@
-"""Converting, fitting and inferring a corpus and ten copies of it, as whole commands. It needs Linux's /proc."""
+"""Converting, fitting and inferring, as whole commands, at two sizes ten times apart. It needs Linux's /proc."""
 
+import csv
 import re
 import subprocess
 import sys
@@ -8,10 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from experiments.common import corpora, parser, show
 from ppl_lda import load
 
 COPIES = 10
+TABLE_TOPICS = 10
 
 
 def command(*arguments: object) -> tuple[float, float, float]:
@@ -42,6 +46,20 @@ def measure(file: Path, k: int, passes: int) -> dict:
     return {**sizes, **cells, "Seconds a pass": result.history["seconds"].diff().median()}
 
 
+def write_table(file: Path, n_rows: int) -> Path:
+    """Texts of 20 made-up words, each on one topic, beside the columns that an export usually has."""
+    random = np.random.default_rng(0)
+    topics = random.choice(list("abcdefghijklmnop"), (TABLE_TOPICS, 300, 7)).view("U7")[..., 0]
+    with file.open("w", newline="") as out:
+        table = csv.writer(out)
+        table.writerow(["id", "title", "url", "date", "text"])
+        for row in range(n_rows):
+            words = random.choice(topics[row % TABLE_TOPICS], 20).tolist()
+            url, date = f"https://example.org/{row}/{words[0]}", f"2024-01-{row % 28 + 1:02}"
+            table.writerow([row, " ".join(words[:6]), url, date, " ".join(words)])
+    return file
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--topics", type=int, default=100)
@@ -54,6 +72,10 @@ def main() -> None:
                 file.writelines([once.read_bytes()] * COPIES)
             rows = [measure(file, k, passes) for file in ([many] if options.small else [once, many])]
         show(f"Seconds / peak MB / peak MB with mapped files, on {name} at K={k}", rows)
+    with TemporaryDirectory() as folder:
+        sizes = [200] if options.small else [100_000, COPIES * 100_000]
+        rows = [measure(write_table(Path(folder, f"{size}.csv"), size), TABLE_TOPICS, passes) for size in sizes]
+    show(f"The same, on a table of short texts at K={TABLE_TOPICS}", rows)
 
 
 if __name__ == "__main__":

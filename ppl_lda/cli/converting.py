@@ -12,9 +12,6 @@ from ppl_lda.cli.output import describe, note
 def convert(
     file: options.File,
     out: Annotated[Path, Option(metavar="FOLDER", help="Write the corpus here.")],
-    columns: Annotated[
-        str | None, Option(help="The other columns to keep, such as 'year,party', or ''; by default, all.")
-    ] = None,
     vocabulary: options.Vocabulary = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = options.UTF8,
@@ -28,6 +25,5 @@ def convert(
     from ppl_lda import Corpus
 
     words: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "keep_whole": keep_whole or ()}
-    kept = None if columns is None else [name.strip() for name in columns.split(",") if name.strip()]
-    describe(Corpus.read(file, vocabulary, text_column, encoding, format=format, into=out, columns=kept, **words))
+    describe(Corpus.read(file, vocabulary, text_column, encoding, format=format, into=out, columns=(), **words))
     note(f"Saved {out}.")

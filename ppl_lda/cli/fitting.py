@@ -75,8 +75,9 @@ def fit(
     if is_first_rank():
         check_out(out, *inputs, checkpoint)
         check_out(checkpoint, *inputs)
+    columns = columns_to_load(file, chosen, id_column, metadata)
     corpus = read_corpus(
-        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
+        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole, columns
     )
     corpus = corpus.with_ids(id_column) if id_column else corpus
     how: dict[str, Any] = {
@@ -102,12 +103,24 @@ def read_corpus(
     max_df: float | None,
     metadata: Path | None,
     keep_whole: Path | None,
+    columns: list[str] | None = None,
 ) -> "Corpus":
     from ppl_lda import Corpus
 
-    filters: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df}
-    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, keep_whole=keep_whole or (), **filters)
+    words: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "keep_whole": keep_whole or ()}
+    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, columns=columns, **words)
     return describe(corpus.with_metadata(metadata, encoding) if metadata else corpus)
+
+
+def columns_to_load(
+    file: Path, model: "TopicModel | None", id_column: str | None, metadata: Path | None
+) -> list[str] | None:
+    """A converted corpus's columns stay on disk unless they may be used. None is all of them."""
+    from ppl_lda.corpus.files import format_by_name
+
+    if format_by_name(file) != "converted" or models.reads_metadata(model) or metadata:
+        return None
+    return [id_column] if id_column else []
 
 
 def check_out(out: Path | None, *inputs: Path | None) -> None:

@@ -39,6 +39,10 @@ Column = Annotated[
 Formula = Annotated[str | None, Option(help="For dmr: the covariates, such as 'party + year'.", rich_help_panel=_PANEL)]
 
 
+def reads_metadata(model: "TopicModel | None") -> bool:
+    return any(kind == type(model).__name__ and own in ("column", "formula") for kind, own in _MODELS.values())
+
+
 def build(name: str, topics: int | None, alpha: float | None, eta: float | None, **options: Any) -> "TopicModel":
     """`options` has `seed_words`, `column` and `formula`, each None unless it was given."""
     from ppl_lda.corpus.files import read_word_groups

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.fitting import check_out
+from ppl_lda.cli.fitting import check_out, columns_to_load
 from ppl_lda.cli.output import ROWS_AT_ONCE, note, print_frame, print_json, print_table, print_topics
 
 if TYPE_CHECKING:
@@ -55,7 +55,8 @@ def infer(
 
     check_out(csv, model, file, vocabulary, metadata)
     result = load(model)
-    corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata)
+    columns = columns_to_load(file, result.model, id_column, metadata)
+    corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata, columns)
     if n_unknown:
         note(f"Left out {n_unknown:,} of {n_unknown + corpus.n_tokens:,} tokens, which the model does not know.")
     corpus = corpus.with_ids(id_column) if id_column else corpus
@@ -140,9 +141,12 @@ def read_for(
     encoding: str,
     format: str | None,
     metadata: Path | None,
+    columns: list[str] | None = None,
 ) -> tuple["Corpus", int]:
     from ppl_lda.corpus import read_aligned
 
     how: dict[str, Any] = {"word_file": word_file, "text_column": text_column, "encoding": encoding, "format": format}
-    corpus, n_unknown = read_aligned(file, result.vocabulary, result.pipeline, result.named_words, **how)
+    corpus, n_unknown = read_aligned(
+        file, result.vocabulary, result.pipeline, result.named_words, columns=columns, **how
+    )
     return corpus.with_metadata(metadata, encoding) if metadata else corpus, n_unknown

@@ -73,11 +73,15 @@ def read_aligned(
     text_column: str | None = None,
     encoding: str = DEFAULT_ENCODING,
     format: str | None = None,
+    columns: Sequence[str] | None = None,
 ) -> tuple[Corpus, int]:
-    """`align` for a file. Text goes through the model's pipeline; counts with no `word_file` use its word ids."""
+    """`align` for a file. Text goes through the model's pipeline; counts with no `word_file` use its word ids.
+
+    Of a converted corpus's metadata, only `columns` are loaded, if they are given.
+    """
     format = choose_format(Path(path), format, text_column, encoding)
     if format == "converted":
-        return align(Corpus.read(path, word_file), vocabulary, pipeline, named_words)
+        return align(Corpus.read(path, word_file, columns=columns), vocabulary, pipeline, named_words)
     if format in COUNT_FORMATS:
         words = tuple(vocabulary) if word_file is None else as_vocabulary(word_file)
         counts, metadata = read_counts(Path(path), format, len(words), encoding)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,15 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.cells import with_types
 from ppl_lda.corpus.choosing import Fields
+from ppl_lda.corpus.columns import plain_name, require_column
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.files import MANIFEST
 from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, append, files_of, map_array, map_matrix
 from ppl_lda.corpus.pipeline import Pipeline
 from ppl_lda.corpus.tables import without_blank_columns
+
+# The metadata's columns to load. None is all of them.
+Columns = Sequence[str] | None
 
 FORMAT, VERSION = "ppl_lda corpus", 1
 KEPT, UNFILTERED, _IDS, _CELLS = "kept", "unfiltered", "ids", "metadata.jsonl"
@@ -52,7 +57,7 @@ def write_manifest(folder: Path, fields: Fields) -> None:
     (folder / MANIFEST).write_text(json.dumps(manifest), "ascii")
 
 
-def open_converted(folder: Path) -> Fields:
+def open_converted(folder: Path, columns: Columns) -> Fields:
     """The files are read through once, since a wrong index would crash a kernel."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
@@ -69,7 +74,7 @@ def open_converted(folder: Path) -> Fields:
     return {
         "counts": _matrix(folder / KEPT, size, len(words)),
         "vocabulary": words,
-        "metadata": _metadata(folder),
+        "metadata": _metadata(folder, [columns] if isinstance(columns, str) else columns),
         "pipeline": facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),
         "named_words": facts["named_words"],
         "unfiltered": WordCounts(_matrix(folder / UNFILTERED, size, len(all_words)), all_words) if all_words else None,
@@ -91,17 +96,25 @@ def _matrix(stem: Path, n_documents: int, n_words: int) -> csr_matrix:
     return matrix
 
 
-def _metadata(folder: Path) -> pd.DataFrame:
+def _metadata(folder: Path, columns: Columns) -> pd.DataFrame:
+    """The other columns are dropped a block at a time, so they take no memory."""
+    listed, tables, levels = list[Any](), list[pd.DataFrame](), dict[str, list]()
+    wanted = set(map(plain_name, columns or ()))
     with (folder / _CELLS).open() as file:
-        blocks = list(map(json.loads, file))
-    listed = [tuple(id) if isinstance(id, list) else id for block in blocks for id in block["ids"] or ()]
-    ids = pd.Index(listed or map_array(folder / _IDS), copy=False).set_names(blocks[0]["id_names"])
-    if not any(block["columns"] for block in blocks):
+        for block in map(json.loads, file):
+            listed += (tuple(id) if isinstance(id, list) else id for id in block["ids"] or ())
+            whole = pd.DataFrame(block["rows"], range(block["size"]), block["columns"], object)
+            tables.append(whole.loc[:, [columns is None or plain_name(name) in wanted for name in whole]].copy())
+            for name in block["levels"].keys() & tables[-1]:
+                levels[name] = list(dict.fromkeys(levels.get(name, []) + block["levels"][name]))
+    for name in columns or ():
+        require_column(whole, name)  # the last block has every column
+    ids = pd.Index(listed or map_array(folder / _IDS), copy=False).set_names(block["id_names"])
+    if tables[-1].columns.empty:
         return pd.DataFrame(index=ids)
-    table = pd.concat([pd.DataFrame(own["rows"], range(own["size"]), own["columns"], object) for own in blocks])
-    for name in blocks[0]["levels"]:
-        levels = dict.fromkeys(level for own in blocks for level in own["levels"][name])
-        table[name] = pd.Categorical(table[name], list(levels))
+    table = pd.concat(tables)
+    for name, own in levels.items():
+        table[name] = pd.Categorical(table[name], own)
     return with_types(without_blank_columns(table.set_axis(ids)).infer_objects())
 
 

@@ -1,7 +1,7 @@
 """Streaming a file into the folder of a converted corpus, with only a block of it in memory."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, Fields, TextOptions
-from ppl_lda.corpus.columns import find_column, require_column
-from ppl_lda.corpus.converted import FILES, KEPT, UNFILTERED, append_metadata, open_converted, write_manifest
+from ppl_lda.corpus.converted import FILES, KEPT, UNFILTERED, Columns, append_metadata, open_converted, write_manifest
 from ppl_lda.corpus.count_files import Entries, check_counts, ldac_blocks, read_counts, read_entries
 from ppl_lda.corpus.counting import WordCounts, tally, words_of
 from ppl_lda.corpus.files import MANIFEST, open_text
@@ -21,7 +20,6 @@ from ppl_lda.corpus.text_files import text_blocks
 from ppl_lda.storage import replacing_folder
 
 Block = tuple[csr_matrix, pd.DataFrame]
-Columns = Sequence[str] | None
 
 _BLOCK_CHARACTERS = 2**22
 
@@ -41,9 +39,9 @@ def convert_texts(
             raise ValueError(NO_TEXT)
 
     with replacing_folder(out, [MANIFEST, *FILES]) as folder:
-        found = _spool(folder, blocks(), columns, may_come_late=format == "jsonl")
+        found = _spool(folder, blocks())
         _keep(folder, found, fields := options.choose(WordCounts(found, words_of(column_of), folder)))
-    return open_converted(out) | {"pipeline": fields["pipeline"]}  # a folder cannot hold a tokenizer
+    return open_converted(out, columns) | {"pipeline": fields["pipeline"]}  # a folder cannot hold a tokenizer
 
 
 def convert_counts(
@@ -51,22 +49,16 @@ def convert_counts(
 ) -> Fields:
     with replacing_folder(out, [MANIFEST, *FILES]) as folder:
         blocks = _count_blocks(path, format, len(options.words) if options.words else None, encoding, folder)
-        check_counts(path, found := _spool(folder, blocks, columns))
+        check_counts(path, found := _spool(folder, blocks))
         _keep(folder, found, options.choose(found, folder))
-    return open_converted(out)
+    return open_converted(out, columns)
 
 
-def _spool(folder: Path, blocks: Iterable[Block], columns: Columns, may_come_late: bool = False) -> csr_matrix:
-    names = [columns] if isinstance(columns, str) else columns
-
+def _spool(folder: Path, blocks: Iterable[Block]) -> csr_matrix:
     def counts() -> Iterator[csr_matrix]:
         for block, table in blocks:
-            find = find_column if may_come_late else require_column
-            found = [find(table, name) for name in names or ()]
-            append_metadata(folder, table if names is None else table[[x.name for x in found if x is not None]])
+            append_metadata(folder, table)
             yield block
-        for name in names or ():
-            require_column(table, name)
 
     return write_matrix(folder / UNFILTERED, counts())
 
@@ -81,7 +73,7 @@ def _keep(folder: Path, found: csr_matrix, fields: Fields) -> None:
         for path in spooled if fields["unfiltered"] is None else ():
             path.unlink()
     write_manifest(folder, fields)
-    open_converted(folder)  # it must open before it replaces an earlier one
+    open_converted(folder, ())  # it must open before it replaces an earlier one
 
 
 def _count_blocks(path: Path, format: str, n_words: int | None, encoding: str, folder: Path) -> Iterator[Block]:

@@ -147,19 +147,19 @@ class Corpus:
             text_column: the column of a table that holds the text. The other columns become `metadata`.
             format: "lines", "csv", "jsonl", "parquet", "excel", "folder", "ldac", "uci" or "mm"; by default, by name.
             into: a folder to convert the file into, a block at a time.
-            columns: those of the metadata to convert; by default, all. They are held in memory once it is open.
+            columns: those of a converted corpus's metadata to load into memory; by default, all.
 
         The other options are those of `from_texts`. A count file is filtered only on request.
         """
         path, frequency, words = Path(path), FrequencyFilter(min_df, max_df), given_words(vocabulary)
         stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
         format = choose_format(path, format, text_column, encoding)
-        if columns is not None and into is None:
-            raise ValueError("columns chooses what a conversion keeps, so it needs into=.")
+        if columns is not None and into is None and format != "converted":
+            raise ValueError(f"columns chooses what to load from a converted corpus, and {path} is not one.")
         if format == "converted":
             if words or stopwords or frequency.given or tokenizer or keep_whole or into:
                 raise ValueError(f"{path} is already converted. Its words are chosen when a file is converted.")
-            return cls(**open_converted(path))
+            return cls(**open_converted(path, columns))
 
         if format not in COUNT_FORMATS:
             for_texts = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from ppl_lda import load
+from ppl_lda.corpus import converted as folder
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,29 @@ def test_infer_prints_and_writes_every_document_once(cli, texts):
     assert [line.split()[0] for line in cli("infer m.lda corpus")[1].splitlines()[2:]] == list(map(str, range(2, 32)))
 
 
+@pytest.mark.parametrize(
+    ("model", "reading", "loaded"),
+    [
+        ("-k 3", "", []),
+        ("-k 3", "--id-column N", ["n"]),
+        ("-k 3", "--metadata more.csv --id-column name", ["n", "label"]),
+        ("--model labeled", "", ["n", "label"]),
+        ("-k 3 --model dmr --formula n", "", ["n", "label"]),
+        ("-k 3 --model author-topic --column label", "", ["n", "label"]),
+    ],
+)
+def test_columns_are_loaded_only_if_they_may_be_used(cli, monkeypatch, model, reading, loaded):
+    pd.read_csv("texts.csv").assign(label=["a", "b"] * 15).to_csv("texts.csv", index=False)
+    pd.DataFrame({"name": [f"d{at}" for at in range(30)]}).to_csv("more.csv", index=False)
+    read, tables = folder._metadata, []
+    monkeypatch.setattr(folder, "_metadata", lambda *how: tables.append(read(*how)) or tables[-1])
+    assert cli("convert texts.csv --text-column body --out corpus")[0] == 0 and tables[-1].columns.empty
+    for command in (f"fit {{}} {model} --passes 2 --out m.lda", "infer m.lda {}"):
+        status, out, _ = cli(f"{command} {reading} --json".format("corpus"))
+        assert status == 0 and tables[-1].columns.tolist() == loaded
+        assert out == cli(f"{command} {reading} --json".format("texts.csv --text-column body"))[1]
+
+
 def test_the_engine_takes_its_own_options(cli):
     cli("fit corpus -k 3 --method gibbs --passes 2 --scan partial --backend torch --out m.lda")
     assert (load("m.lda").run["scan"], load("m.lda").run["backend"]) == ("partial", "torch")
@@ -47,7 +71,7 @@ def test_the_engine_takes_its_own_options(cli):
         ("convert absent.txt --out new", "absent.txt"),
         ("convert texts.txt --out texts.csv", "holds something else"),
         ("convert texts.txt --out absent/new", "no folder absent"),
-        ("convert texts.csv --text-column body --columns year --out new", "no column 'year'"),
+        ("fit corpus -k 3 --id-column year", "no column 'year'. Its columns are 'n'"),
         ("fit corpus -k 3 --min-df 2", "already converted"),
         ("fit corpus -k 3 --out corpus/ids", "overwrite an input"),
         ("fit corpus -k 3 --scan partial", "svi takes no --scan"),

@@ -2,6 +2,7 @@ import gzip
 import json
 import resource
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -160,12 +161,30 @@ def test_categories_keep_their_order_and_do_not_become_numbers(table):
     assert assert_converts("t.parquet").metadata["region"].cat.categories.tolist() == ["20", "10"]
 
 
-def test_columns_choose_the_metadata(table):
-    table.to_csv("t.csv", index=False)
-    assert Corpus.read("t.csv", into="out", columns=["Size"]).metadata.columns.tolist() == ["size"]
-    assert Corpus.read("t.csv", into="out", columns=[]).metadata.shape == (101, 0)
-    with pytest.raises(ValueError, match="no column 'absent'"):
-        Corpus.read("t.csv", into="out", columns=["absent"])
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "named.parquet"])
+def test_columns_choose_what_is_loaded_and_the_folder_keeps_all(table, name):
+    WRITERS[name](table.astype({"label": "category"}), name)
+    expected = Corpus.read(name).metadata
+    assert Corpus.read(name, into="out", columns=[]).metadata.shape == (101, 0)
+    assert Corpus.read("out").metadata.to_csv() == expected.to_csv()
+    for asked, found in ((["Size"], ["size"]), ("label", ["label"]), (["day", "label"], ["label", "day"]), ([], [])):
+        assert Corpus.read("out", columns=asked).metadata.to_csv() == expected[found].to_csv()
+    with pytest.raises(ValueError, match="no column 'absent'. Its columns are 'label', 'size'"):
+        Corpus.read("out", columns=["absent"])
+    with pytest.raises(ValueError, match="is not one"):
+        Corpus.read(name, columns=["size"])
+
+
+def test_a_column_that_is_not_loaded_takes_no_memory(table):
+    """Its cells take 10 MB, in some thirty blocks."""
+    pd.concat([table] * 10).assign(page="x" * 10_000).to_csv("t.csv", index=False)
+    Corpus.read("t.csv", into="out")
+    tracemalloc.start()
+    try:
+        assert Corpus.read("out", columns=["size"]).metadata["size"].count() == 1000
+        assert tracemalloc.get_traced_memory()[1] < 4_000_000
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.txt", "t.parquet", "t.tsv.gz"])
