@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ def open_converted(folder: Path, columns: Columns) -> Fields:
     return {
         "counts": _matrix(folder / KEPT, size, len(words)),
         "vocabulary": words,
-        "metadata": _metadata(folder, [columns] if isinstance(columns, str) else columns),
+        "metadata": _metadata(folder, _ids(folder, size), [columns] if isinstance(columns, str) else columns),
         "pipeline": facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),
         "named_words": facts["named_words"],
         "unfiltered": WordCounts(_matrix(folder / UNFILTERED, size, len(all_words)), all_words) if all_words else None,
@@ -96,21 +97,32 @@ def _matrix(stem: Path, n_documents: int, n_words: int) -> csr_matrix:
     return matrix
 
 
-def _metadata(folder: Path, columns: Columns) -> pd.DataFrame:
-    """The other columns are dropped a block at a time, so they take no memory."""
-    listed, tables, levels = list[Any](), list[pd.DataFrame](), dict[str, list]()
-    wanted = set(map(plain_name, columns or ()))
+def _blocks(folder: Path) -> Iterator[dict[str, Any]]:
     with (folder / _CELLS).open() as file:
-        for block in map(json.loads, file):
-            listed += (tuple(id) if isinstance(id, list) else id for id in block["ids"] or ())
-            whole = pd.DataFrame(block["rows"], range(block["size"]), block["columns"], object)
-            tables.append(whole.loc[:, [columns is None or plain_name(name) in wanted for name in whole]].copy())
-            for name in block["levels"].keys() & tables[-1]:
-                levels[name] = list(dict.fromkeys(levels.get(name, []) + block["levels"][name]))
+        yield from map(json.loads, file)
+
+
+def _ids(folder: Path, n_documents: int) -> pd.Index:
+    """Mapped if all are whole numbers. A block with a gap lists its own, though the others need not."""
+    ids: np.ndarray | list = map_array(folder / _IDS)
+    if len(ids) < n_documents:
+        numbers = map(int, ids)
+        listed = (id for block in _blocks(folder) for id in block["ids"] or islice(numbers, block["size"]))
+        ids = [tuple(id) if isinstance(id, list) else id for id in listed]
+    return pd.Index(ids, copy=False).set_names(next(_blocks(folder))["id_names"])
+
+
+def _metadata(folder: Path, ids: pd.Index, columns: Columns) -> pd.DataFrame:
+    """The other columns are dropped a block at a time, so they take no memory."""
+    tables, levels, wanted = list[pd.DataFrame](), dict[str, list](), set(map(plain_name, columns or ()))
+    for block in _blocks(folder) if columns is None or wanted else ():
+        whole = pd.DataFrame(block["rows"], range(block["size"]), block["columns"], object)
+        tables.append(whole.loc[:, [columns is None or plain_name(name) in wanted for name in whole]].copy())
+        for name in block["levels"].keys() & tables[-1]:
+            levels[name] = list(dict.fromkeys(levels.get(name, []) + block["levels"][name]))
     for name in columns or ():
         require_column(whole, name)  # the last block has every column
-    ids = pd.Index(listed or map_array(folder / _IDS), copy=False).set_names(block["id_names"])
-    if tables[-1].columns.empty:
+    if all(table.columns.empty for table in tables):
         return pd.DataFrame(index=ids)
     table = pd.concat(tables)
     for name, own in levels.items():

@@ -156,6 +156,15 @@ def test_a_column_with_no_name_is_kept_if_any_row_fills_it(table, header, kept):
     assert assert_converts("t.csv").metadata.columns.tolist() == kept
 
 
+@pytest.mark.parametrize("gap", [0, 50, 100])
+@pytest.mark.parametrize("columns", [None, []])
+def test_a_gap_among_whole_number_ids_moves_no_other_id(table, gap, columns):
+    ids = [None if at == gap else 3 * at for at in range(101)]
+    table.set_axis(pd.Index(ids, dtype="Int64")).to_parquet("t.parquet")
+    found = Corpus.read("t.parquet", into="out", columns=columns).ids
+    assert [None if pd.isna(id) else id for id in found] == ids
+
+
 def test_categories_keep_their_order_and_do_not_become_numbers(table):
     table.assign(region=pd.Categorical(["20", "10"] * 50 + [None], ["20", "10"])).to_parquet("t.parquet")
     assert assert_converts("t.parquet").metadata["region"].cat.categories.tolist() == ["20", "10"]
