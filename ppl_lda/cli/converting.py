@@ -1,12 +1,13 @@
 """The command that prepares a corpus larger than memory."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.output import describe, note
+from ppl_lda.cli.fitting import read_corpus
+from ppl_lda.cli.output import note
 
 
 def convert(
@@ -22,8 +23,6 @@ def convert(
     keep_whole: options.KeepWhole = None,
 ) -> None:
     """Stream a file into an on-disk corpus, which fit and infer read without loading it whole."""
-    from ppl_lda import Corpus
-
-    words: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "keep_whole": keep_whole or ()}
-    describe(Corpus.read(file, vocabulary, text_column, encoding, format=format, into=out, columns=(), **words))
+    reading = file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df
+    read_corpus(*reading, metadata=None, keep_whole=keep_whole, columns=[], into=out)
     note(f"Saved {out}.")

@@ -104,11 +104,12 @@ def read_corpus(
     metadata: Path | None,
     keep_whole: Path | None,
     columns: list[str] | None = None,
+    into: Path | None = None,
 ) -> "Corpus":
     from ppl_lda import Corpus
 
     words: dict[str, Any] = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "keep_whole": keep_whole or ()}
-    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, columns=columns, **words)
+    corpus = Corpus.read(file, vocabulary, text_column, encoding, format=format, into=into, columns=columns, **words)
     return describe(corpus.with_metadata(metadata, encoding) if metadata else corpus)
 
 
