@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from ppl_lda.cli import models, options
 from ppl_lda.cli.output import describe, is_first_rank, n_ranks, note, print_topics
+from ppl_lda.cli.saving import check_out, fit_and_save
 from ppl_lda.extras import require
 
 if TYPE_CHECKING:
-    from ppl_lda import Corpus, Result, TopicModel
+    from ppl_lda import Corpus, TopicModel
 
 Out = Annotated[Path | None, Option(metavar="MODEL", help="Save the model here.")]
 
 _SHORTEST_PARAGRAPH = 40
-_INTERRUPTED = 130
 
 
 def demo(topics: options.Topics = 20, seed: options.Seed = 0, out: Out = None) -> None:
@@ -27,7 +27,7 @@ def demo(topics: options.Topics = 20, seed: options.Seed = 0, out: Out = None) -
     paragraphs = (line for address in sotu.fileids() for line in sotu.raw(address).splitlines())
     corpus = Corpus.from_texts([text for text in paragraphs if len(text.split()) >= _SHORTEST_PARAGRAPH])
     note("State of the Union addresses, from the American Presidency Project (Peters and Woolley).")
-    print_topics(_fit_and_save(LDA(topics), describe(corpus), None, out, seed=seed), 8, as_json=False)
+    print_topics(fit_and_save(LDA(topics), describe(corpus), None, out, seed=seed), 8, as_json=False)
 
 
 def fit(
@@ -87,7 +87,7 @@ def fit(
         "checkpoint_seconds": checkpoint_seconds,
     }
     how |= {"device": device, "backend": backend, "distributed": n_ranks() > 1}
-    result = _fit_and_save(chosen, corpus, engine, out if is_first_rank() else None, **how)
+    result = fit_and_save(chosen, corpus, engine, out if is_first_rank() else None, **how)
     if is_first_rank():
         print_topics(result, words, as_json)
 
@@ -122,36 +122,3 @@ def columns_to_load(
     if format_by_name(file) != "converted" or models.reads_metadata(model) or metadata:
         return None
     return [id_column] if id_column else []
-
-
-def check_out(out: Path | None, *inputs: Path | None) -> None:
-    from ppl_lda.corpus.converted import FILES, MANIFEST
-    from ppl_lda.storage import check_writable
-
-    if out is not None:
-        check_writable(out)
-        given = [path.resolve() for path in inputs if path]
-        if out.resolve() in given or (out.resolve().parent in given and out.name in (MANIFEST, *FILES)):
-            raise ValueError(f"Writing {out} would overwrite an input file. Choose another name.")
-
-
-def _fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path | None, **how: Any) -> "Result":
-    from ppl_lda import Interrupted, fit
-
-    try:
-        result = fit(model, corpus, engine, **how)
-    except Interrupted as stop:
-        note(f"Stopped after {len(stop.result.history)} passes.")
-        _save(stop.result, out)
-        raise Exit(_INTERRUPTED) from None
-    ending = "converged after" if result.run["converged"] else "ran for"
-    seconds = result.history["seconds"].iloc[-1]
-    note(f"{result.run['engine']['name']} {ending} {len(result.history)} passes, in {seconds:.1f} s.")
-    _save(result, out)
-    return result
-
-
-def _save(result: "Result", out: Path | None) -> None:
-    if out is not None:
-        result.save(out)
-        note(f"Saved {out}.")

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from ppl_lda.cli import models, options
-from ppl_lda.cli.fitting import check_out, read_corpus
+from ppl_lda.cli.fitting import read_corpus
 from ppl_lda.cli.output import note, print_frame, print_json
+from ppl_lda.cli.saving import check_out
 
 Seeds = Annotated[int, Option(min=1, help="How many seeds to fit each with.")]
 

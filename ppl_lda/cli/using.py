@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.fitting import check_out, columns_to_load
+from ppl_lda.cli.fitting import columns_to_load
 from ppl_lda.cli.output import ROWS_AT_ONCE, note, print_frame, print_json, print_table, print_topics
+from ppl_lda.cli.saving import check_out
 
 if TYPE_CHECKING:
     from ppl_lda import Corpus, Result
