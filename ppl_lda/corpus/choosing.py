@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 from ppl_lda.corpus.arguments import Words, as_vocabulary, as_words
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.filters import FrequencyFilter, choose_words
-from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
+from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
 from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.tokenising import normalise
 
@@ -41,11 +41,13 @@ class TextOptions:
         frequency: FrequencyFilter,
         tokenizer: Tokenizer | None,
         keep_whole: Words,
+        text_rules: int = LATEST_RULES,
     ) -> Self:
         dropped = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
         if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
             dropped = frozenset(piece for word in dropped for piece in normalise(word).split("'") if piece)
-        pipeline = Pipeline(dropped, tokenizer=tokenizer, keep_whole=frozenset(as_words(keep_whole, "keep_whole")))
+        whole = frozenset(as_words(keep_whole, "keep_whole"))
+        pipeline = Pipeline(dropped, tokenizer=tokenizer, keep_whole=whole, text_rules=text_rules)
         return cls(pipeline, replace(frequency, automatic=True), given_words(vocabulary))
 
     @classmethod

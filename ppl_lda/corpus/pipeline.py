@@ -9,6 +9,8 @@ from ppl_lda.corpus.tokenising import normalise, split_words
 Tokenizer = Callable[[str], Iterable[str]]
 Splitter = Literal["builtin", "custom", "pretokenized"]
 
+LATEST_RULES = 2
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -23,8 +25,10 @@ class Pipeline:
     splitter: Splitter = "builtin"
     tokenizer: Tokenizer | None = None
     keep_whole: frozenset[str] = field(default=frozenset(), repr=False)
+    text_rules: int = 1
 
     def __post_init__(self) -> None:
+        check_rules(self.text_rules)
         if self.tokenizer is not None:
             if not callable(self.tokenizer):
                 raise TypeError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
@@ -57,12 +61,23 @@ class Pipeline:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data. The stop words are stored in full, so a change to the default list alters no saved model."""
-        return {"splitter": self.splitter, "stopwords": sorted(self.stopwords), "keep_whole": sorted(self.keep_whole)}
+        return {
+            "splitter": self.splitter,
+            "stopwords": sorted(self.stopwords),
+            "keep_whole": sorted(self.keep_whole),
+            "text_rules": self.text_rules,
+        }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         match data:
             case {"splitter": splitter, "stopwords": [*words]} if splitter in get_args(Splitter):
                 if all(isinstance(word, str) for word in words):
-                    return cls(frozenset(words), splitter, keep_whole=frozenset(data.get("keep_whole", ())))
+                    whole = frozenset(data.get("keep_whole", ()))
+                    return cls(frozenset(words), splitter, keep_whole=whole, text_rules=data.get("text_rules", 1))
         raise ValueError(f"A stored pipeline needs a list of stopwords and a splitter among {get_args(Splitter)}.")
+
+
+def check_rules(text_rules: int) -> None:
+    if type(text_rules) is not int or not 1 <= text_rules <= LATEST_RULES:
+        raise ValueError(f"text_rules must be a whole number from 1 to {LATEST_RULES}, not {text_rules!r}.")
