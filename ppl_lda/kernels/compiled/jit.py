@@ -1,12 +1,16 @@
 """How kernels are compiled, and how tensors reach them."""
 
+import hashlib
 import math
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from numba import extending
+from numba.core import caching
 from torch import Tensor
 
 # numba's own annotations omit `_nrt`, and count the typing context among an intrinsic's arguments.
@@ -20,11 +24,46 @@ inline = njit(forceinline=True, **_OPTIONS)
 _CACHE_LINE = 64
 
 
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
+
+
+# numba checks only a kernel's own file, but a kernel inlines helpers and constants from the whole package.
+_KERNELS = Path(__file__).parents[1]
+_SOURCES = _digest(b"".join(_digest(path.read_bytes()) for path in sorted(_KERNELS.rglob("*.py"))))
+
+
+class _CacheFiles(caching.IndexDataCacheFile):
+    """A kernel's files in numba's disk cache. If they are stale, damaged or unwritable, it is compiled again."""
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save(key, data)
+
+    def _load_index(self) -> dict:
+        try:
+            return super()._load_index()
+        except Exception:  # damaged bytes can raise anything
+            return {}
+
+    def _dump(self, content: Any) -> bytes:
+        """With a checksum at the end, since damaged machine code would load, and so would an older version's."""
+        dumped = super()._dump(content)
+        return dumped + _digest(_SOURCES + dumped)
+
+    def _load_data(self, name: str) -> Any:
+        stored = Path(self._data_path(name)).read_bytes()
+        dumped = stored[: -len(_SOURCES)]
+        return super()._load_data(name) if stored == dumped + _digest(_SOURCES + dumped) else None
+
+
 def kernel(function: Any) -> Any:
-    try:
-        return njit(nogil=True, cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the install folder nor the user's cache can be written
-        return njit(nogil=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the install folder nor the user's cache can be written
+        cache: Any = caching.FunctionCache(function)
+        cache._cache_file = _CacheFiles(cache.cache_path, cache._impl.filename_base, _SOURCES)
+        compiled._cache = cache
+    return compiled
 
 
 def as_array(tensor: Tensor, dtype: torch.dtype = torch.float32) -> np.ndarray:
