@@ -1,6 +1,7 @@
 """What a column of text cells means: numbers or dates in any usual spelling, or else text."""
 
 import re
+import warnings
 from contextlib import suppress
 from datetime import datetime
 
@@ -19,8 +20,14 @@ _DAYS = [
     ),
     "%Y年%m月%d日",
 ]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-_LONGEST_CELL = 40
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z", " %H:%M:%S%z"]
+_LONGEST_CELL = 80
+_ISO_DAY = r"\d{4}-\d\d-\d\d"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# With the year first or the month in letters, a day has one reading, whatever stands around it.
+_CLEAR_DAY = rf"(?i)^{_ISO_DAY}|\b\d\d?(?:st|nd|rd|th)?[ /-]{_MONTH}\W+\d|\b{_MONTH}\.? +\d\d?(?:st|nd|rd|th)?\W+\d"
+# The zones that mail may name (RFC 2822), which pandas does not know.
+_ZONES = {"UT": 0, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 
 
 class Ambiguous(ValueError):
@@ -35,9 +42,11 @@ def typed(column: pd.Series) -> pd.Series:
     cells = cells.mask(cells.str.lower().isin(_MISSING))
     if cells.isna().all() or cells.dropna().str.fullmatch(r"0\d+|\d{16,}").any():
         return column
-    readings = _as_numbers(cells) or _as_dates(cells)
+    readings = _as_numbers(cells) or _as_dates(cells) or _as_time_stamps(cells)
     for other in readings[1:]:
-        for at in ((other != readings[0]) & cells.notna()).to_numpy().nonzero()[0][:1]:
+        differs = ((other != readings[0]) & cells.notna()).to_numpy()
+        if differs.any():
+            at = differs.argmax()
             raise Ambiguous(
                 f"The column {column.name!r} is ambiguous: {column.iloc[at]!r}, in document {column.index[at]}, may be "
                 f"{readings[0].iloc[at]} or {other.iloc[at]}. "
@@ -79,13 +88,32 @@ def _as_numbers(cells: pd.Series) -> list[pd.Series]:
 
 def _as_dates(cells: pd.Series) -> list[pd.Series]:
     first = cells.dropna().iloc[0]
-    if re.match(r"\d{4}-\d\d-\d\d", first):
+    if re.match(_ISO_DAY, first):
         spellings = ["ISO8601"]
     else:
         spellings = [day + time for day in _DAYS if any(map(str.isdigit, first)) for time in _TIMES]
         spellings = [spelling for spelling in spellings if _reads(first, spelling)]
     readings = (pd.to_datetime(cells, format=spelling, errors="coerce", utc=True) for spelling in spellings)
     return [dates.dt.tz_localize(None) for dates in readings if dates.count() == cells.count()]
+
+
+def _as_time_stamps(cells: pd.Series) -> list[pd.Series]:
+    """Dates as mail, logs and web services write them. The spelling may change from cell to cell."""
+    if not all(re.search(_CLEAR_DAY, cell) for cell in cells.dropna()):
+        return []
+    plain = cells.map(_with_plain_zone, na_action="ignore")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pandas warns of each cell with a word that might be a zone
+        dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
+    has_year = dates.dt.year > 1  # pandas puts a day with no year in the year 1
+    return [dates.dt.tz_localize(None)] if has_year.sum() == cells.count() else []
+
+
+def _with_plain_zone(cell: str) -> str:
+    """The zone as an offset alone. pandas would read "GMT+0200" as POSIX does, with the sign reversed."""
+    cell = re.sub(r"(?<=[-+]\d{4}) [A-Z]+$| \(.*\)$|(?:GMT|UTC)(?=[-+]\d)", "", cell)
+    cell = re.sub(rf"\b(?:{'|'.join(_ZONES)})\b", lambda zone: f"{_ZONES[zone[0]]:+03}00", cell)
+    return re.sub(r"(?<=/\d{4}):", " ", cell)  # a web server's log joins the year to the hour
 
 
 def _reads(cell: str, spelling: str) -> bool:

@@ -1,5 +1,6 @@
 """From counted words to a corpus's columns, by the user's options."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_vocabulary, as_words
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.filters import FrequencyFilter, choose_words, warn_if_emptied
 from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
 from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.tokenising import normalise
@@ -44,7 +45,7 @@ class TextOptions:
         text_rules: int = LATEST_RULES,
     ) -> Self:
         dropped = DEFAULT_STOPWORDS if stopwords is None else _given_stopwords(stopwords)
-        if tokenizer is None:  # text is cut at apostrophes, so a stop word such as "don't" must be too
+        if tokenizer is None and text_rules == 1:  # text is cut at apostrophes, so "don't" must be too
             dropped = frozenset(piece for word in dropped for piece in normalise(word).split("'") if piece)
         whole = frozenset(as_words(keep_whole, "keep_whole"))
         pipeline = Pipeline(dropped, tokenizer=tokenizer, keep_whole=whole, text_rules=text_rules)
@@ -55,12 +56,17 @@ class TextOptions:
         return cls(Pipeline(_given_stopwords(stopwords), "pretokenized"), frequency, given_words(vocabulary))
 
     def choose(self, found: WordCounts) -> Fields:
-        pipeline, words = self.pipeline, self.words
-        if words is None:
+        pipeline = self.pipeline
+        if self.words is None:
+            _warn_of_idle_stopwords(found, pipeline)
             words = tuple(sorted(choose_words(found, pipeline, self.frequency)))
+            counts = found.in_vocabulary(words)
+            warn_if_emptied(found.counts, counts)
         else:
-            pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(normalise, words)))
-        counts = found.in_vocabulary(words)
+            words = self.words
+            _warn_of_unfolded_words(words, pipeline)
+            pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(pipeline.normalise, words)))
+            counts = found.in_vocabulary(words)
         if not counts.nnz:
             raise ValueError("Every word was filtered out: none is in the vocabulary. Check its spelling and case.")
         unfiltered = found if found.counts.nnz > counts.nnz else None
@@ -92,7 +98,9 @@ class CountOptions:
             return {"counts": counts, "vocabulary": words, "named_words": self.words is not None}
         found = WordCounts(counts, words, folder)
         kept = tuple(choose_words(found, Pipeline(frozenset(self.stopwords)), self.frequency))
-        return {"counts": found.in_vocabulary(kept), "vocabulary": kept, "unfiltered": found}
+        filtered = found.in_vocabulary(kept)
+        warn_if_emptied(counts, filtered)
+        return {"counts": filtered, "vocabulary": kept, "unfiltered": found}
 
 
 def given_words(vocabulary: Words | None) -> tuple[str, ...] | None:
@@ -101,3 +109,28 @@ def given_words(vocabulary: Words | None) -> tuple[str, ...] | None:
 
 def _given_stopwords(stopwords: Words | None) -> frozenset[str]:
     return frozenset(() if stopwords is None else as_words(stopwords, "stopwords"))
+
+
+def _warn_of_idle_stopwords(found: WordCounts, pipeline: Pipeline) -> None:
+    """Only the latest built-in tokeniser matches a stop word against several tokens."""
+    if pipeline.splitter == "builtin" and pipeline.text_rules > 1:
+        return
+    phrases = sorted(word for word in pipeline.stopwords if len(word.split()) > 1)
+    if phrases and not any(" " in word for word in found.words):
+        warnings.warn(
+            f"The stop words {phrases[:10]} match nothing, since no token holds a space. List their words one by one.",
+            stacklevel=2,
+        )
+
+
+def _warn_of_unfolded_words(vocabulary: tuple[str, ...], pipeline: Pipeline) -> None:
+    """A lowercase word such as "straße" looks as if it would match, but case folding respells it."""
+    if pipeline.splitter != "builtin":
+        return
+    respelt = [word for word in vocabulary if word == normalise(word) != pipeline.normalise(word)][:10]
+    if respelt:
+        warnings.warn(
+            f"The vocabulary's words {respelt} match nothing, since text is case-folded. "
+            f"Spell them {list(map(pipeline.normalise, respelt))}, or pass text_rules=1.",
+            stacklevel=2,
+        )

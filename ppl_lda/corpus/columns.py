@@ -56,6 +56,8 @@ def levels_of(column: str, values: Iterable[str]) -> list[str]:
 
 def with_meaning(column: pd.Series) -> pd.Series:
     """A column of text or of objects as numbers or dates, if it spells them."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
     is_loose = column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
     return typed(column.astype(str).mask(column.isna(), "")) if is_loose else column
 
@@ -67,7 +69,8 @@ def numbers_in(column: pd.Series) -> np.ndarray:
         return ((pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     is_wrong = np.isinf(numbers) | (numbers.isna() & column.notna() & (column.astype(str).str.strip() != ""))
-    for id, cell in column[is_wrong].head(1).items():
+    if is_wrong.any():
+        id, cell = next(iter(column[is_wrong].items()))
         raise ValueError(f"The column {column.name!r} must hold numbers, but document {id} has {cell!r}.")
     return numbers.to_numpy()
 

@@ -1,18 +1,22 @@
 """Which words make the vocabulary."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from itertools import compress
 from numbers import Integral, Real
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.mapped import row_blocks
 from ppl_lda.corpus.pipeline import Pipeline
 
 SMALL_CORPUS = 100  # with fewer documents, a word's document frequency says too little to drop it
 DEFAULT_MAX_DF = 0.5
 MOST_COMMON_WORDS = 0.25  # the share of the vocabulary that the default max_df may remove
+MOST_EMPTIED = 0.02  # the share of the documents that the filters may empty without a warning
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class FrequencyFilter:
         bounds = {"min_df": self.min_df, "max_df": self.max_df}
         return {name: bound for name, bound in bounds.items() if bound is not None}
 
-    def keeps(self, frequencies: np.ndarray, n_documents: int) -> np.ndarray:
+    def keeps(self, frequencies: np.ndarray, n_documents: int, text_rules: int) -> np.ndarray:
         """A mask over the words, from the number of documents that hold each."""
         shares = frequencies / n_documents
         kept = np.ones(len(frequencies), dtype=bool)
@@ -50,7 +54,7 @@ class FrequencyFilter:
         if not self.automatic or n_documents < SMALL_CORPUS:
             return kept
 
-        rare = frequencies < round(math.sqrt(n_documents) / 10)
+        rare = frequencies < default_min_df(n_documents, int(frequencies.sum()), text_rules)
         if self.min_df is None and (kept & ~rare).any():
             kept &= ~rare
         # Where much of the vocabulary is common, as with two narrow themes, those words are the topics.
@@ -60,17 +64,28 @@ class FrequencyFilter:
         return kept
 
 
+def default_min_df(n_documents: int, n_pairs: int, text_rules: int) -> int:
+    """`n_pairs` is the sum over the documents of their distinct words.
+
+    A short text has few words to lose, so from rules 2 on, a hundred pairs count as one document at most.
+    """
+    by_documents = round(math.sqrt(n_documents) / 10)
+    by_pairs = round(math.sqrt(n_pairs / 100) / 10)
+    return by_documents if text_rules == 1 else min(by_documents, max(by_pairs, 2))
+
+
 def choose_words(found: WordCounts, pipeline: Pipeline, frequency: FrequencyFilter) -> list[str]:
     """The words that pass the stop list and the frequency filter, in column order."""
     if not found.words:
-        rule = " Words with one character or with digits are dropped; to keep them, pass tokenizer=str.split."
+        dropped = "words with digits" if pipeline.text_rules == 1 else "bare numbers and addresses"
+        rule = f" Single characters are dropped, as are {dropped}; to keep them, pass tokenizer=str.split."
         raise ValueError("The documents hold no words." + (rule if pipeline.splitter == "builtin" else ""))
     is_content = np.array([not pipeline.is_stopword(word) for word in found.words])
     if not is_content.any():
         raise ValueError("Every word was filtered out as a stop word. Pass stopwords=() or a shorter list.")
     n_documents = found.counts.shape[0]
     frequencies = found.document_frequencies()[is_content]
-    kept = frequency.keeps(frequencies, n_documents)
+    kept = frequency.keeps(frequencies, n_documents, pipeline.text_rules)
     if not kept.any():
         bounds = " and ".join(f"{name}={bound}" for name, bound in frequency.given.items())
         raise ValueError(
@@ -78,3 +93,18 @@ def choose_words(found: WordCounts, pipeline: Pipeline, frequency: FrequencyFilt
             f"of the {n_documents} documents. Lower min_df or raise max_df."
         )
     return list(compress(compress(found.words, is_content), kept))
+
+
+def warn_if_emptied(before: csr_matrix, after: csr_matrix) -> None:
+    n_documents = before.shape[0]
+    n_emptied = _count_with_words(before) - _count_with_words(after)
+    if n_emptied > MOST_EMPTIED * n_documents:
+        warnings.warn(
+            f"The filters left {n_emptied:,} of the {n_documents:,} documents empty. To keep their words, "
+            "lower min_df (1 keeps all), raise max_df (1.0 keeps all), or pass fewer stopwords.",
+            stacklevel=2,
+        )
+
+
+def _count_with_words(counts: csr_matrix) -> int:
+    return sum(int(np.count_nonzero(block.getnnz(axis=1))) for block in row_blocks(counts))

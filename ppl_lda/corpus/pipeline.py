@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
-from ppl_lda.corpus.tokenising import normalise, split_words
+from ppl_lda.corpus import first_rules
+from ppl_lda.corpus.chinese import simplified
+from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
+from ppl_lda.corpus.tokenising import Phrases, fold, normalise, phrases_among, split_words
 
 Tokenizer = Callable[[str], Iterable[str]]
 Splitter = Literal["builtin", "custom", "pretokenized"]
@@ -19,6 +23,8 @@ class Pipeline:
     `splitter` says what made the corpus's tokens: the built-in tokeniser, the user's `tokenizer`, or nothing,
     because they came as tokens. In the last case new text gets the built-in tokeniser, which never cuts the words
     in `keep_whole`.
+
+    `text_rules` is the version of the built-in rules. It is 1 unless given, as in a file that names none.
     """
 
     stopwords: frozenset[str] = field(default=frozenset(), repr=False)
@@ -33,8 +39,9 @@ class Pipeline:
             if not callable(self.tokenizer):
                 raise TypeError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
             object.__setattr__(self, "splitter", "custom")
-        object.__setattr__(self, "stopwords", frozenset(map(normalise, self.stopwords)))
-        object.__setattr__(self, "keep_whole", frozenset(normalise(word).strip() for word in self.keep_whole) - {""})
+        object.__setattr__(self, "stopwords", frozenset(map(self.normalise, self.stopwords)))
+        whole = frozenset(self.normalise(word).strip() for word in self.keep_whole)
+        object.__setattr__(self, "keep_whole", whole - {""})
         if self.keep_whole and self.tokenizer is not None:
             raise ValueError("keep_whole is for the built-in tokeniser. Leave it out, or leave out the tokenizer.")
 
@@ -43,9 +50,11 @@ class Pipeline:
         return [word for word in self.split(text) if not self.is_stopword(word)]
 
     def split(self, text: str) -> list[str]:
-        """The tokens of one text, stop words included."""
+        """The tokens of one text. Stop words are included, except those of several tokens, such as "new york"."""
+        if self.splitter != "custom" and self.text_rules == 1:
+            return first_rules.split_words(text, self.keep_whole)
         if self.splitter != "custom":
-            return split_words(text, self.keep_whole)
+            return split_words(text, self.keep_whole, self._stop_phrases)
         if self.tokenizer is None:
             raise ValueError(
                 "This model was fitted with a custom tokenizer, which a file cannot store, so it cannot take raw "
@@ -56,8 +65,18 @@ class Pipeline:
             raise TypeError(f"tokenizer must return a list of strings, but it returned {type(tokens).__name__}.")
         return list(tokens)
 
+    def normalise(self, word: str) -> str:
+        """A word as the built-in tokeniser spells it."""
+        return normalise(word) if self.text_rules == 1 else fold(word)
+
     def is_stopword(self, word: str) -> bool:
-        return normalise(word) in self.stopwords
+        word = self.normalise(word)
+        return word in self.stopwords or (self.text_rules > 1 and simplified(word) in self.stopwords)
+
+    @cached_property
+    def _stop_phrases(self) -> Phrases:
+        # The default ones are single words, and cutting them would load the Chinese dictionary.
+        return phrases_among(self.stopwords - DEFAULT_STOPWORDS, self.keep_whole)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data. The stop words are stored in full, so a change to the default list alters no saved model."""

@@ -1,6 +1,7 @@
 """The default stop words: function words only, since any content word is some corpus's topic.
 
-One-character words are absent because the tokeniser drops them all.
+One-character words are absent because the tokeniser drops them all. Traditional Chinese is matched through its
+simplified spelling. The list is part of text rules 1 and 2, so a change to it needs a new version of the rules.
 """
 
 _ENGLISH = {

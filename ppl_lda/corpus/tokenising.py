@@ -1,42 +1,112 @@
 """The built-in tokeniser: text in any script to lowercase words."""
 
-import html
-import re
 import unicodedata
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import regex
 
-_BLANK_ASCII_PUNCTUATION = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+from ppl_lda.corpus import chinese
+from ppl_lda.corpus.cleaning import join_broken_words, without_addresses, without_markup
+
+# Runs of tokens, by their first token.
+Phrases = dict[str, list[list[str]]]
+
 # Combining marks and joiners continue a word, which keeps Devanagari, Arabic and Persian words whole.
-_RUN = regex.compile(r"(\p{Han}+)|([[\p{L}\p{N}]--\p{Han}][[\p{L}\p{N}\p{M}\u200c\u200d]--\p{Han}]*)", regex.V1)
-_DIGIT = regex.compile(r"\p{N}")
-_SOFT_HYPHEN = "\xad"
-# Only common tags, with real attributes, so that "List<String>" and "x<a or y>b" keep their words.
-_TAG = re.compile(
-    r"</?(?:a|b|blockquote|br|code|div|em|font|h[1-6]|hr|i|img|li|ol|p|pre|span|strong|table|td|th|tr|u|ul)"
-    r"(?:\s+[\w-]+=[^<>]*+|\s*/?)>",
-    re.IGNORECASE,
+SCRIPT_RUN = regex.compile(
+    r"(\p{Han}+)|([[\p{L}\p{N}]--\p{Han}][[\p{L}\p{N}\p{M}\u200c\u200d]--\p{Han}]*)",
+    regex.V1,
 )
-_ENTITY = re.compile(r"&#?\w{1,10};")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_BLANK_ASCII_PUNCTUATION = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+_ASCII = bytes(range(128))
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u20e3]")
+# Joiners are part of the spelling in Arabic and Indic scripts, and Thai or Khmer may part words with U+200B.
+_MEANINGFUL = regex.compile(r"(?<=[\p{Arabic}\p{ccc=Virama}])[\u200c\u200d]\p{L}|(?<=\p{Line_Break=SA})\u200b")
+_FINAL_SIGMA = regex.compile(r"σ(?<=[\p{L}\p{M}].)(?![\p{L}\p{M}])")
+_UNSPACED = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Line_Break=SA}]")
+_MOST_UNSPACED = 0.1  # of a text's characters; less is a quoted name or an emoticon
 
 
 def normalise(text: str) -> str:
-    """One spelling for text that reads the same: NFKC, lowercase, straight apostrophes."""
+    """One spelling for names that read the same, and for words under rules 1: NFKC, lowercase, straight apostrophes."""
     text = unicodedata.normalize("NFKC", text).lower()
-    return text.replace("\u2019", "'").replace("\u02bc", "'").replace(_SOFT_HYPHEN, "")
+    return text.replace("\u2019", "'").replace("\u02bc", "'").replace("\xad", "")
 
 
-def split_words(text: str, keep_whole: frozenset[str] = frozenset()) -> list[str]:
-    """The words of two or more characters and no digits, and any of `keep_whole`, in order."""
-    # Cut at its apostrophe, "won't" would count as the content word "won".
-    text = normalise(_without_markup(text)).replace("won't", "will not")
+def fold(text: str) -> str:
+    """One spelling for words that read the same: as `normalise`, but case-folded and without invisible characters."""
+    if text.isascii():
+        return text.lower()
+    if _INVISIBLE.search(_beyond_ascii(text)):
+        text = _INVISIBLE.sub(lambda found: found[0] if _MEANINGFUL.match(found.string, found.start()) else "", text)
+    # Case folding leaves the dot of İ as a mark, takes some letters apart, and spells ς as σ.
+    text = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")
+    return _FINAL_SIGMA.sub("ς", normalise(text))
+
+
+def split_words(text: str, keep_whole: frozenset[str], stop_phrases: Phrases) -> list[str]:
+    """The words of a text in order, without single characters and bare numbers unless they are in `keep_whole`."""
+    if not text.isascii():
+        _warn_if_unspaced(text)
+    tokens = _tokens(text, keep_whole)
+    if stop_phrases:
+        tokens = _without_phrases(tokens, stop_phrases)
+    return [token for token in tokens if (len(token) > 1 and not token.isdigit()) or token in keep_whole]
+
+
+def phrases_among(words: Iterable[str], keep_whole: frozenset[str]) -> Phrases:
+    """The tokens of each word that the tokeniser cuts, such as "e-mail" or "new york". The longest come first."""
+    phrases: Phrases = {}
+    cuts = [tokens for word in words if (tokens := _tokens(word, keep_whole)) and tokens != [word]]
+    for tokens in sorted(cuts, key=len, reverse=True):
+        phrases.setdefault(tokens[0], []).append(tokens)
+    return phrases
+
+
+def cut_around(keep_whole: frozenset[str], text: str, cut: Callable[[str], list[str]]) -> list[str]:
+    """The words of `keep_whole` that are in the text, and `cut`'s tokens of what lies between them."""
     if not keep_whole:
-        return _split(text)
+        return cut(text)
     parts = _any_of(keep_whole).split(text)
-    return [word for at, part in enumerate(parts) for word in ([part] if at % 2 else _split(part))]
+    return [word for at, part in enumerate(parts) for word in ([part] if at % 2 else cut(part))]
+
+
+def pieces_of(text: str) -> list[str]:
+    """A byte table is several times faster than a pattern, which only the pieces beyond ASCII then need."""
+    return text.encode(errors="replace").translate(_BLANK_ASCII_PUNCTUATION).decode().split()
+
+
+def _tokens(text: str, keep_whole: frozenset[str]) -> list[str]:
+    text = fold(join_broken_words(without_markup(text)))
+    text = without_addresses(text, keep_whole)
+    # Cut at its apostrophe, "won't" would count as the content word "won".
+    return cut_around(keep_whole, text.replace("won't", "will not"), _cut)
+
+
+def _cut(text: str) -> list[str]:
+    if text.isascii():
+        return pieces_of(text)
+    tokens = []
+    for piece in pieces_of(text):
+        if piece.isascii():
+            tokens.append(piece)
+            continue
+        for han, word in SCRIPT_RUN.findall(piece):
+            tokens += chinese.cut(han) if han else [word]
+    return tokens
+
+
+def _without_phrases(tokens: list[str], phrases: Phrases) -> list[str]:
+    kept = []
+    end = 0
+    for start in [at for at, token in enumerate(tokens) if token in phrases]:
+        for phrase in phrases[tokens[start]]:
+            if tokens[start : start + len(phrase)] == phrase:
+                kept += tokens[end:start]
+                end = max(end, start + len(phrase))
+                break
+    return kept + tokens[end:]
 
 
 @lru_cache(maxsize=8)
@@ -47,29 +117,17 @@ def _any_of(words: frozenset[str]) -> regex.Pattern:
     return regex.compile(rf"{boundary}(\L<words>){boundary}", regex.V1, words=words)
 
 
-def _split(text: str) -> list[str]:
-    # A byte table is several times faster than a pattern, which only the pieces beyond ASCII then need.
-    pieces = text.encode(errors="replace").translate(_BLANK_ASCII_PUNCTUATION).decode().split()
-    words = []
-    for piece in pieces:
-        if not piece.isascii():
-            words += [word for word in _split_by_script(piece) if len(word) > 1]
-        elif len(piece) > 1 and piece.isalpha():
-            words.append(piece)
-    return words
+def _warn_if_unspaced(text: str) -> None:
+    if len(_UNSPACED.findall(_beyond_ascii(text))) > max(1, _MOST_UNSPACED * len(text)):
+        # One wording from one place, so that Python shows it once for a whole corpus.
+        warnings.warn(
+            "Some texts are in Japanese, Thai, Lao, Khmer, Burmese or another script without spaces between words, "
+            "which the built-in tokeniser cuts into fragments. Make the Corpus with tokenizer= set to a word breaker "
+            "for the language, or to str.split if the words already have spaces between them.",
+            stacklevel=1,
+        )
 
 
-def _without_markup(text: str) -> str:
-    """Scraped text and logs would otherwise yield words such as "br" and "nbsp"."""
-    text = _TAG.sub(" ", _COLOUR_CODE.sub("", text))
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-
-
-def _split_by_script(piece: str) -> Iterator[str]:
-    for chinese, word in _RUN.findall(piece):
-        if chinese:
-            import rjieba  # loads its dictionary, which other languages need not wait for
-
-            yield from rjieba.cut(chinese)
-        elif not _DIGIT.search(word):
-            yield word
+def _beyond_ascii(text: str) -> str:
+    """The few such characters of an English text are much quicker to search than all of it."""
+    return text.encode(errors="replace").translate(None, _ASCII).decode()

@@ -11,7 +11,8 @@ from ppl_lda.corpus import Pipeline
 from ppl_lda.posterior.archive import Archive
 from ppl_lda.posterior.posterior import Posterior
 
-ARCHIVE = Archive("model", version=2)
+# Version 3 names its text rules, which a reader of version 2 would ignore.
+ARCHIVE = Archive("model", version=3)
 
 _ARRAYS = ("topic_word", "doc_topic", "word_counts", "doc_lengths")
 _GROUPS = ("params", "priors", "draws")

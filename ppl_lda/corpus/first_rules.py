@@ -1,0 +1,36 @@
+"""The tokeniser of text rules 1. Saved models depend on every detail of it, so it never changes."""
+
+from collections.abc import Iterator
+
+import regex
+
+from ppl_lda.corpus.cleaning import without_markup
+from ppl_lda.corpus.tokenising import SCRIPT_RUN, cut_around, normalise, pieces_of
+
+_DIGIT = regex.compile(r"\p{N}")
+
+
+def split_words(text: str, keep_whole: frozenset[str]) -> list[str]:
+    """The words of two or more characters and no digits, and any of `keep_whole`, in order."""
+    text = normalise(without_markup(text)).replace("won't", "will not")
+    return cut_around(keep_whole, text, _cut)
+
+
+def _cut(text: str) -> list[str]:
+    words = []
+    for piece in pieces_of(text):
+        if not piece.isascii():
+            words += [word for word in _cut_by_script(piece) if len(word) > 1]
+        elif len(piece) > 1 and piece.isalpha():
+            words.append(piece)
+    return words
+
+
+def _cut_by_script(piece: str) -> Iterator[str]:
+    for chinese, word in SCRIPT_RUN.findall(piece):
+        if chinese:
+            import rjieba  # loads its dictionary, which other languages need not wait for
+
+            yield from rjieba.cut(chinese)
+        elif not _DIGIT.search(word):
+            yield word
