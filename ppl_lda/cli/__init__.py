@@ -7,6 +7,7 @@ from typing import Any
 import typer
 
 from ppl_lda.cli import converting, fitting, studying, using
+from ppl_lda.cli.groups import spread
 
 app = typer.Typer(
     help="Fit topic models to English or Chinese text.",
@@ -16,7 +17,7 @@ app = typer.Typer(
 )
 _USING = (using.topics, using.infer, using.evaluate, using.report)
 for command in (fitting.demo, fitting.fit, *_USING, studying.compare, studying.select_k, converting.convert):
-    app.command()(command)
+    app.command()(spread(command))
 
 
 def main() -> None:

@@ -1,13 +1,17 @@
 """Choosing a model on the command line."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ppl_lda.cli.options import flag
+
 if TYPE_CHECKING:
     from ppl_lda import TopicModel
+    from ppl_lda.cli.reading import Reading
 
 _PANEL = "The model"
 
@@ -23,8 +27,12 @@ _MODELS = {
     "supervised": ("SupervisedLDA", "column"),
     "prodlda": ("ProdLDA", None),
 }
+# The models that lack one of alpha and eta.
+_PRIORS = {"ctm": ["eta"], "prodlda": []}
 Names = StrEnum("Names", {name: name for name in _MODELS})  # type: ignore[misc]
 DEFAULT = Names("lda")
+
+_LEARNED = "By default it is learned, or 0.1 below 20,000 tokens."
 
 Name = Annotated[Names, Option("--model", case_sensitive=False, help="LDA, or a variant.", rich_help_panel=_PANEL)]
 SeedWords = Annotated[
@@ -37,26 +45,40 @@ Column = Annotated[
     ),
 ]
 Formula = Annotated[str | None, Option(help="For dmr: the covariates, such as 'party + year'.", rich_help_panel=_PANEL)]
+Alpha = Annotated[float | None, Option(help=f"Fix the prior on topic mixes at this number per topic. {_LEARNED}")]
+Eta = Annotated[float | None, Option(help=f"Fix the prior on topics at this number per word. {_LEARNED}")]
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """Which model to fit, all but its number of topics."""
+
+    alpha: Alpha = None
+    eta: Eta = None
+    model: Name = DEFAULT
+    seed_words: SeedWords = None
+    column: Column = None
+    formula: Formula = None
+
+    def build(self, topics: int | None, reading: "Reading") -> "TopicModel":
+        from ppl_lda.corpus.files import read_word_groups
+        from ppl_lda.models import BUILT_IN
+
+        kind, own = _MODELS[self.model]
+        given = {option: value for option, value in vars(self).items() if value is not None and option != "model"}
+        priors = _PRIORS.get(self.model, ["alpha", "eta"])
+        foreign = sorted(given.keys() - {own, *priors})
+        if foreign:
+            raise ValueError(f"--model {self.model} takes no {flag(foreign[0])}.")
+        if own not in (None, "column", *given):
+            raise ValueError(f"--model {self.model} needs {flag(str(own))}.")
+        if (topics is None) != (self.model == "labeled"):
+            raise ValueError("Give the number of topics, such as -k 20." if topics is None else "The labels set -k.")
+        seed_words = self.seed_words and read_word_groups(self.seed_words)
+        arguments = topics, seed_words, reading.column_name(self.column), self.formula
+        fixed = {prior: given[prior] for prior in priors if prior in given}
+        return BUILT_IN[kind](*(argument for argument in arguments if argument is not None), **fixed)
 
 
 def reads_metadata(model: "TopicModel | None") -> bool:
     return any(kind == type(model).__name__ and own in ("column", "formula") for kind, own in _MODELS.values())
-
-
-def build(name: str, topics: int | None, alpha: float | None, eta: float | None, **options: Any) -> "TopicModel":
-    """`options` has `seed_words`, `column` and `formula`, each None unless it was given."""
-    from ppl_lda.corpus.files import read_word_groups
-    from ppl_lda.models import BUILT_IN
-
-    kind, own = _MODELS[name]
-    priors = {prior: value for prior, value in (("alpha", alpha), ("eta", eta)) if value is not None}
-    takes = {own, *{"ctm": ["eta"], "prodlda": []}.get(name, ["alpha", "eta"])}
-    given = {option: value for option, value in options.items() if value is not None}
-    for option in sorted({*given, *priors} - takes):
-        raise ValueError(f"--model {name} takes no --{option.replace('_', '-')}.")
-    if own not in (None, "column", *given):
-        raise ValueError(f"--model {name} needs --{str(own).replace('_', '-')}.")
-    if (topics is None) != (name == "labeled"):
-        raise ValueError("Give the number of topics, such as -k 20." if topics is None else "The labels set -k.")
-    arguments = [read_word_groups(value) if option == "seed_words" else value for option, value in given.items()]
-    return BUILT_IN[kind](*([topics] if topics else []), *arguments, **priors)

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from ppl_lda.cli import models, options
-from ppl_lda.cli.fitting import read_corpus
+from ppl_lda.cli import options
+from ppl_lda.cli.models import ModelChoice
 from ppl_lda.cli.output import note, print_frame, print_json
+from ppl_lda.cli.reading import Metadata, Reading, WordChoice, files_in, read_corpus
 from ppl_lda.cli.saving import check_out
 
 Seeds = Annotated[int, Option(min=1, help="How many seeds to fit each with.")]
@@ -15,6 +16,7 @@ Seeds = Annotated[int, Option(min=1, help="How many seeds to fit each with.")]
 
 def compare(
     file: options.File,
+    *,
     topics: options.OptionalTopics = None,
     method: Annotated[
         list[options.Methods] | None,
@@ -23,34 +25,21 @@ def compare(
     seeds: Seeds = 3,
     seconds: Annotated[float | None, Option(help="Stop each fit after about this long.")] = None,
     plot: Annotated[Path | None, Option(help="Draw score against time in this image file.")] = None,
-    alpha: options.Alpha = None,
-    eta: options.Eta = None,
+    model_choice: ModelChoice,
     threads: options.Threads = None,
     as_json: options.Json = False,
-    vocabulary: options.Vocabulary = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = options.UTF8,
-    format: options.Format = None,
-    stopwords: options.Stopwords = None,
-    min_df: options.MinDf = None,
-    max_df: options.MaxDf = None,
-    model: models.Name = models.DEFAULT,
-    seed_words: models.SeedWords = None,
-    column: models.Column = None,
-    formula: models.Formula = None,
-    metadata: options.Metadata = None,
-    keep_whole: options.KeepWhole = None,
+    reading: Reading,
+    word_choice: WordChoice,
+    metadata: Metadata = None,
 ) -> None:
     """Compare the inference methods by held-out perplexity and time."""
     from ppl_lda import studies
     from ppl_lda.engines import METHODS
     from ppl_lda.studies.explanation import serving
 
-    chosen = models.build(model, topics, alpha, eta, seed_words=seed_words, column=column, formula=formula)
-    check_out(plot, file, vocabulary, stopwords, seed_words, metadata, keep_whole)
-    corpus = read_corpus(
-        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
-    )
+    chosen = model_choice.build(topics, reading)
+    check_out(plot, file, metadata, *files_in(reading, word_choice, model_choice))
+    corpus = read_corpus(file, reading, word_choice, metadata=metadata)
     engines = {str(name): METHODS[name]() for name in method} if method else serving(chosen, corpus)
     table = studies.compare(chosen, corpus, engines, seeds=seeds, seconds=seconds, plot=plot, threads=threads)
     if as_json:
@@ -64,26 +53,16 @@ def compare(
 
 def select_k(
     file: options.File,
+    *,
     grid: Annotated[str, Option(help="The numbers of topics to try.")] = "5,10,20,40,80",
     method: options.Method = options.Methods.svi,
     seeds: Seeds = 3,
-    alpha: options.Alpha = None,
-    eta: options.Eta = None,
+    model_choice: ModelChoice,
     threads: options.Threads = None,
     as_json: options.Json = False,
-    vocabulary: options.Vocabulary = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = options.UTF8,
-    format: options.Format = None,
-    stopwords: options.Stopwords = None,
-    min_df: options.MinDf = None,
-    max_df: options.MaxDf = None,
-    model: models.Name = models.DEFAULT,
-    seed_words: models.SeedWords = None,
-    column: models.Column = None,
-    formula: models.Formula = None,
-    metadata: options.Metadata = None,
-    keep_whole: options.KeepWhole = None,
+    reading: Reading,
+    word_choice: WordChoice,
+    metadata: Metadata = None,
 ) -> None:
     """Choose the number of topics by held-out score, with coherence and stability beside it."""
     from ppl_lda import studies
@@ -92,13 +71,11 @@ def select_k(
     sizes = grid.replace(",", " ").split()
     if not all(size.isdecimal() for size in sizes):
         raise ValueError(f"--grid must list whole numbers, such as 5,10,20, not {grid!r}.")
-    corpus = read_corpus(
-        file, vocabulary, text_column, encoding, format, stopwords, min_df, max_df, metadata, keep_whole
-    )
+    corpus = read_corpus(file, reading, word_choice, metadata=metadata)
     table = studies.select_k(
         corpus,
         map(int, sizes),
-        model=lambda k: models.build(model, k, alpha, eta, seed_words=seed_words, column=column, formula=formula),
+        model=lambda k: model_choice.build(k, reading),
         engine=METHODS[method](),
         seeds=seeds,
         threads=threads,

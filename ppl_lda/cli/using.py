@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.fitting import columns_to_load
 from ppl_lda.cli.output import ROWS_AT_ONCE, note, print_frame, print_json, print_table, print_topics
+from ppl_lda.cli.reading import IdColumn, Metadata, Reading, columns_to_load, read_for
 from ppl_lda.cli.saving import check_out
 
 if TYPE_CHECKING:
-    from ppl_lda import Corpus, Result
+    from ppl_lda import Corpus
 
 _TOPICS_SHOWN = 3
 
@@ -39,14 +39,12 @@ def topics(
 def infer(
     model: options.Model,
     file: options.File,
+    *,
     threads: options.Threads = None,
     as_json: options.Json = False,
-    vocabulary: options.Vocabulary = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = options.UTF8,
-    format: options.Format = None,
-    metadata: options.Metadata = None,
-    id_column: options.IdColumn = None,
+    reading: Reading,
+    metadata: Metadata = None,
+    id_column: IdColumn = None,
     csv: Annotated[Path | None, Option(help="Write the mixes to this file, in place of the table.")] = None,
     device: options.Device = None,
     backend: options.Backend = "auto",
@@ -54,13 +52,12 @@ def infer(
     """Print the topic mix of each document in a file."""
     from ppl_lda import load, write_csv
 
-    check_out(csv, model, file, vocabulary, metadata)
+    check_out(csv, model, file, reading.vocabulary, metadata)
     result = load(model)
     columns = columns_to_load(file, result.model, id_column, metadata)
-    corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata, columns)
+    corpus, n_unknown = read_for(result, file, reading, metadata=metadata, id_column=id_column, columns=columns)
     if n_unknown:
         note(f"Left out {n_unknown:,} of {n_unknown + corpus.n_tokens:,} tokens, which the model does not know.")
-    corpus = corpus.with_ids(id_column) if id_column else corpus
     table = result.mixes_table(corpus, threads=threads, device=device, backend=backend)
     mixes = table.to_numpy()
     predictions = {"prediction": mixes @ result.coefficients()} if hasattr(result, "predict") else {}
@@ -88,15 +85,13 @@ def _print_mixes(words: list[list[str]], corpus: "Corpus", mixes: Any, predictio
 def evaluate(
     model: options.Model,
     file: options.File,
+    *,
     estimator: Annotated[str, Option(help="completion, left-to-right or ais.")] = "completion",
     seed: options.Seed = 0,
     threads: options.Threads = None,
     as_json: options.Json = False,
-    vocabulary: options.Vocabulary = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = options.UTF8,
-    format: options.Format = None,
-    metadata: options.Metadata = None,
+    reading: Reading,
+    metadata: Metadata = None,
 ) -> None:
     """Score a model on documents that it was not fitted to."""
     import pandas as pd
@@ -104,7 +99,7 @@ def evaluate(
     from ppl_lda import diversity, load
 
     result = load(model)
-    corpus, n_unknown = read_for(result, file, vocabulary, text_column, encoding, format, metadata)
+    corpus, n_unknown = read_for(result, file, reading, metadata=metadata)
     score = result.score(corpus, estimator, seed=seed, threads=threads)
     facts = {"method": score.method, **score.summary(), "tokens": score.n_tokens, "unknown_tokens": n_unknown}
     facts |= {measure: result.coherence(corpus, measure).mean() for measure in ("npmi", "umass")}
@@ -117,37 +112,16 @@ def evaluate(
 
 def report(
     model: options.Model,
+    *,
     out: Annotated[Path, Option(metavar="PAGE", help="The HTML file to write.")] = Path("report.html"),
     corpus: Annotated[Path | None, Option(metavar="FILE", help="Show each topic's top documents from this.")] = None,
-    vocabulary: options.Vocabulary = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = options.UTF8,
-    format: options.Format = None,
-    metadata: options.Metadata = None,
+    reading: Reading,
+    metadata: Metadata = None,
 ) -> None:
     """Write a page for exploring a model's topics, which works offline."""
     from ppl_lda import load
 
-    check_out(out, model, corpus, vocabulary, metadata)
+    check_out(out, model, corpus, reading.vocabulary, metadata)
     result = load(model)
-    result.report(out, corpus and read_for(result, corpus, vocabulary, text_column, encoding, format, metadata)[0])
+    result.report(out, corpus and read_for(result, corpus, reading, metadata=metadata)[0])
     note(f"Wrote {out}.")
-
-
-def read_for(
-    result: "Result",
-    file: Path,
-    word_file: Path | None,
-    text_column: str | None,
-    encoding: str,
-    format: str | None,
-    metadata: Path | None,
-    columns: list[str] | None = None,
-) -> tuple["Corpus", int]:
-    from ppl_lda.corpus import read_aligned
-
-    how: dict[str, Any] = {"word_file": word_file, "text_column": text_column, "encoding": encoding, "format": format}
-    corpus, n_unknown = read_aligned(
-        file, result.vocabulary, result.pipeline, result.named_words, columns=columns, **how
-    )
-    return corpus.with_metadata(metadata, encoding) if metadata else corpus, n_unknown

@@ -22,9 +22,15 @@ from ppl_lda.corpus.tables import without_blank_columns
 
 # The metadata's columns to load. None is all of them.
 Columns = Sequence[str] | None
+# What the manifest says of a corpus, as plain data.
+Facts = dict[str, Any]
 
-FORMAT, VERSION = "ppl_lda corpus", 1
-KEPT, UNFILTERED, _IDS, _CELLS = "kept", "unfiltered", "ids", "metadata.jsonl"
+FORMAT = "ppl_lda corpus"
+VERSION = 2  # its pipeline names the text rules, which a reader of version 1 would ignore
+KEPT = "kept"
+UNFILTERED = "unfiltered"
+_IDS = "ids"
+_CELLS = "metadata.jsonl"
 FILES = sorted([_IDS, _CELLS, *(str(path) for stem in (KEPT, UNFILTERED) for path in files_of(Path(stem)))])
 
 
@@ -45,15 +51,19 @@ def append_metadata(folder: Path, block: pd.DataFrame) -> None:
         print(json.dumps(line, default=_plain), file=file)
 
 
-def write_manifest(folder: Path, fields: Fields) -> None:
-    pipeline, unfiltered = fields.get("pipeline"), fields.get("unfiltered")
-    facts = {
+def facts_of(fields: Fields) -> Facts:
+    pipeline = fields.get("pipeline")
+    unfiltered = fields.get("unfiltered")
+    return {
         "documents": fields["counts"].shape[0],
         "vocabulary": fields["vocabulary"],
         "named_words": fields.get("named_words", True),
         "pipeline": pipeline and pipeline.to_json(),
         "unfiltered_words": unfiltered and unfiltered.words,
     }
+
+
+def write_manifest(folder: Path, facts: Facts) -> None:
     manifest = {"format": FORMAT, "version": VERSION, "sha256": _checksum(folder, facts), "facts": facts}
     (folder / MANIFEST).write_text(json.dumps(manifest), "ascii")
 
@@ -65,9 +75,9 @@ def open_converted(folder: Path, columns: Columns) -> Fields:
         kind, version, checksum, facts = (manifest[name] for name in ("format", "version", "sha256", "facts"))
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{folder} is damaged: {MANIFEST} cannot be read ({error!r}). Convert it again.") from None
-    if kind != FORMAT or version != VERSION:
+    if kind != FORMAT or version not in range(1, VERSION + 1):
         raise ValueError(
-            f"{folder} has the format {kind!r}, version {version}, and this is {VERSION}. Upgrade ppl_lda."
+            f"{folder} has the format {kind!r}, version {version}, and this reads up to {VERSION}. Upgrade ppl_lda."
         )
     if checksum != _checksum(folder, facts):
         raise ValueError(f"{folder} is damaged: a file is missing, cut short or changed. Copy or convert it again.")

@@ -1,7 +1,13 @@
-"""Streaming a file into the folder of a converted corpus, with only a block of it in memory."""
+"""Streaming a file into the folder of a converted corpus, with only a block of it in memory.
 
+Windows refuses to rename or delete a file that is mapped. A map lasts as long as its array, so each is made in a
+function that has returned before its file is touched.
+"""
+
+import traceback
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,11 +17,22 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, Fields, TextOptions
-from ppl_lda.corpus.converted import FILES, KEPT, UNFILTERED, Columns, append_metadata, open_converted, write_manifest
+from ppl_lda.corpus.converted import (
+    FILES,
+    KEPT,
+    UNFILTERED,
+    Columns,
+    Facts,
+    append_metadata,
+    facts_of,
+    open_converted,
+    write_manifest,
+)
 from ppl_lda.corpus.count_files import Entries, check_counts, ldac_blocks, read_counts, read_entries
 from ppl_lda.corpus.counting import WordCounts, tally, words_of
 from ppl_lda.corpus.files import MANIFEST, open_text
-from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, ROWS_AT_ONCE, append, files_of, map_array, row_blocks, write_matrix
+from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, ROWS_AT_ONCE, append, files_of, row_blocks, write_matrix
+from ppl_lda.corpus.source import Source
 from ppl_lda.corpus.text_files import text_blocks
 from ppl_lda.storage import replacing_folder
 
@@ -24,33 +41,47 @@ Block = tuple[csr_matrix, pd.DataFrame]
 _BLOCK_CHARACTERS = 2**22
 
 
-def convert_texts(
-    path: Path, format: str, text_column: str | None, encoding: str, options: TextOptions, out: Path, columns: Columns
-) -> Fields:
+def convert_texts(source: Source, options: TextOptions, out: Path, columns: Columns) -> Fields:
     """Every word's counts are written first, since the corpus's own words can be chosen only once those are known."""
     column_of: dict[str, int] = defaultdict(count().__next__)
 
     def blocks() -> Iterator[Block]:
         has_text = False
-        for texts, metadata in text_blocks(path, format, text_column, encoding, _BLOCK_CHARACTERS):
-            has_text = has_text or any(map(str.strip, texts))
-            yield tally(map(options.pipeline.split, texts), column_of), metadata
+        for documents, metadata in text_blocks(source, _BLOCK_CHARACTERS):
+            has_text = has_text or source.pretokenized or any(map(str.strip, documents))
+            token_lists = documents if source.pretokenized else map(options.pipeline.split, documents)
+            yield tally(token_lists, column_of), metadata
         if not has_text:
             raise ValueError(NO_TEXT)
 
-    with replacing_folder(out, [MANIFEST, *FILES]) as folder:
+    def write(folder: Path) -> Facts:
         found = _spool(folder, blocks())
-        _keep(folder, found, fields := options.choose(WordCounts(found, words_of(column_of), folder)))
-    return open_converted(out, columns) | {"pipeline": fields["pipeline"]}  # a folder cannot hold a tokenizer
+        return _keep(folder, found, options.choose(WordCounts(found, words_of(column_of), folder)))
+
+    fields = _convert(write, out, columns)
+    # A folder cannot hold a tokenizer.
+    return fields | {"pipeline": replace(fields["pipeline"], tokenizer=options.pipeline.tokenizer)}
 
 
-def convert_counts(
-    path: Path, format: str, encoding: str, options: CountOptions, out: Path, columns: Columns
-) -> Fields:
+def convert_counts(source: Source, options: CountOptions, out: Path, columns: Columns) -> Fields:
+    def write(folder: Path) -> Facts:
+        found = _spool(folder, _count_blocks(source, len(options.words) if options.words else None, folder))
+        check_counts(source.path, found)
+        return _keep(folder, found, options.choose(found, folder))
+
+    return _convert(write, out, columns)
+
+
+def _convert(write: Callable[[Path], Facts], out: Path, columns: Columns) -> Fields:
     with replacing_folder(out, [MANIFEST, *FILES]) as folder:
-        blocks = _count_blocks(path, format, len(options.words) if options.words else None, encoding, folder)
-        check_counts(path, found := _spool(folder, blocks))
-        _keep(folder, found, options.choose(found, folder))
+        try:
+            facts = write(folder)
+            _name_matrices(folder, has_unfiltered=facts["unfiltered_words"] is not None)
+            write_manifest(folder, facts)
+            open_converted(folder, ())  # it must open before it replaces an earlier one
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)  # their arrays are mapped from the folder that is to go
+            raise
     return open_converted(out, columns)
 
 
@@ -63,24 +94,27 @@ def _spool(folder: Path, blocks: Iterable[Block]) -> csr_matrix:
     return write_matrix(folder / UNFILTERED, counts())
 
 
-def _keep(folder: Path, found: csr_matrix, fields: Fields) -> None:
-    spooled = files_of(folder / UNFILTERED)
-    if fields["counts"] is found:
-        for path, kept in zip(spooled, files_of(folder / KEPT), strict=True):
-            path.rename(kept)
-    else:
+def _keep(folder: Path, found: csr_matrix, fields: Fields) -> Facts:
+    """Write the chosen words' counts, unless they are those that were found."""
+    if fields["counts"] is not found:
         write_matrix(folder / KEPT, row_blocks(fields["counts"]))
-        for path in spooled if fields["unfiltered"] is None else ():
-            path.unlink()
-    write_manifest(folder, fields)
-    open_converted(folder, ())  # it must open before it replaces an earlier one
+    return facts_of(fields)
 
 
-def _count_blocks(path: Path, format: str, n_words: int | None, encoding: str, folder: Path) -> Iterator[Block]:
-    with open_text(path, encoding, streamed=True) as file:
-        entries = None if format == "ldac" else read_entries(path, file, format, n_words)
+def _name_matrices(folder: Path, has_unfiltered: bool) -> None:
+    for spooled, kept in zip(files_of(folder / UNFILTERED), files_of(folder / KEPT), strict=True):
+        if not kept.exists():
+            spooled.rename(kept)
+        elif not has_unfiltered:
+            spooled.unlink()
+
+
+def _count_blocks(source: Source, n_words: int | None, folder: Path) -> Iterator[Block]:
+    path = source.path
+    with open_text(path, source.encoding, streamed=True) as file:
+        entries = None if source.format == "ldac" else read_entries(path, file, source.format, n_words)
         if entries and entries.is_symmetric:  # it is square, and so small
-            yield read_counts(path, format, n_words, encoding)
+            yield read_counts(source, n_words)
             return
         for block, ids in _by_document(entries, folder) if entries else ldac_blocks(path, file, n_words):
             block.sum_duplicates()
@@ -98,7 +132,9 @@ def _by_document(entries: Entries, folder: Path) -> Iterator[tuple[csr_matrix, n
             for own in np.split(triples, np.flatnonzero(np.diff(triples[:, 0] // size)) + 1):
                 append(Path(runs, str(own[0, 0] // size)), own)
         for run, first in enumerate(range(0, n_documents, size)):
-            document, word, n = map_array(Path(runs, str(run))).reshape(-1, 3).T
+            path = Path(runs, str(run))
+            path.touch()  # all its documents may be empty
+            document, word, n = np.fromfile(path, "<i8").reshape(-1, 3).T
+            path.unlink()
             ids = np.arange(first, min(first + size, n_documents)) + 1
             yield csr_matrix((n, (document - first, word)), (len(ids), n_words)), ids
-            Path(runs, str(run)).unlink(missing_ok=True)

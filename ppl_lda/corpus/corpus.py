@@ -12,20 +12,25 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_words
+from ppl_lda.corpus.cells import with_types
 from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, TextOptions, given_words
 from ppl_lda.corpus.columns import require_column, without_columns
-from ppl_lda.corpus.converted import open_converted
+from ppl_lda.corpus.converted import Columns, open_converted
 from ppl_lda.corpus.converting import convert_counts, convert_texts
 from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, choose_format, format_by_name
+from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, format_by_name
 from ppl_lda.corpus.filters import FrequencyFilter
+from ppl_lda.corpus.frames import has_index, in_order_of, metadata_of, names_of_frame, words_of_frame
 from ppl_lda.corpus.mapped import is_mapped
 from ppl_lda.corpus.matrices import as_counts, from_bags
-from ppl_lda.corpus.pipeline import Pipeline, Tokenizer
+from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
 from ppl_lda.corpus.records import split_frame
+from ppl_lda.corpus.source import Source
+from ppl_lda.corpus.surveys import answers_in_frame
 from ppl_lda.corpus.tables import read_metadata
 from ppl_lda.corpus.text_files import read_texts
+from ppl_lda.corpus.token_cells import token_lists, warn_if_token_lists
 from ppl_lda.corpus.writing import write_counts, write_words
 
 if TYPE_CHECKING:
@@ -68,8 +73,9 @@ class Corpus:
         metadata: Any = None,
         vocabulary: Words | None = None,
         keep_whole: Words = (),
+        text_rules: int = LATEST_RULES,
     ) -> Self:
-        """One document per string.
+        """One document per string. The index of a Series gives the ids.
 
         Args:
             stopwords: a list of words, or a file with one a line, to replace the default list; `()` for none.
@@ -79,9 +85,12 @@ class Corpus:
             metadata: a DataFrame with one row per document. Its index gives their ids.
             vocabulary: a list of words, or a file, that fixes the columns in place of the filters.
             keep_whole: a list of words, or a file, that the tokeniser must not cut, such as Chinese names.
+            text_rules: the version of the built-in rules that cut text into words.
         """
-        options = TextOptions.for_texts(vocabulary, stopwords, FrequencyFilter(min_df, max_df), tokenizer, keep_whole)
-        return cls._of_texts(as_texts(texts), metadata, options)
+        frequency = FrequencyFilter(min_df, max_df)
+        options = TextOptions.for_texts(vocabulary, stopwords, frequency, tokenizer, keep_whole, text_rules)
+        documents = as_texts(texts)
+        return cls._of_texts(documents, metadata_of(texts, len(documents), metadata), options)
 
     @classmethod
     def from_tokens(
@@ -96,22 +105,44 @@ class Corpus:
     ) -> Self:
         """One document per list of tokens, kept as given. The options are those of `from_texts`, all off by default."""
         options = TextOptions.for_tokens(vocabulary, stopwords, FrequencyFilter(min_df, max_df))
-        lists = as_token_lists(lists)
-        return cls(metadata=as_metadata(metadata, len(lists)), **options.choose(WordCounts.of(lists)))
+        documents = as_token_lists(lists)
+        return cls._of_tokens(documents, metadata_of(lists, len(documents), metadata), options)
 
     @classmethod
     def from_counts(cls, matrix: Any, vocabulary: Words | None = None, metadata: Any = None) -> Self:
-        """A copy of a SciPy, NumPy or Torch matrix, documents by words. Its columns are kept as given."""
-        counts, options = as_counts(matrix), CountOptions(given_words(vocabulary))
-        return cls(metadata=as_metadata(metadata, counts.shape[0]), **options.choose(counts))
+        """A copy of a SciPy, NumPy or Torch matrix, or of a DataFrame, documents by words. No column is dropped.
+
+        A DataFrame's index gives the ids, and its columns' names give the words. A `vocabulary` renames them, or
+        puts them in its order if it has the same words.
+        """
+        counts = as_counts(matrix)
+        words = given_words(vocabulary)
+        if isinstance(matrix, pd.DataFrame):
+            names = names_of_frame(matrix)
+            if words is None:
+                words = words_of_frame(matrix)
+            elif sorted(words) == sorted(names):
+                counts = WordCounts(counts, names).in_vocabulary(words)
+        return cls(metadata=metadata_of(matrix, counts.shape[0], metadata), **CountOptions(words).choose(counts))
 
     @classmethod
-    def from_dataframe(cls, table: pd.DataFrame, text_column: str | None = None, **options: Any) -> Self:
-        """A document per row. The other columns become `metadata`, and the index gives the ids."""
+    def from_dataframe(
+        cls, table: pd.DataFrame, text_column: str | int | None = None, *, pretokenized: bool = False, **options: Any
+    ) -> Self:
+        """A document per row. The other columns become `metadata`, and the index gives the ids.
+
+        The options are those of `from_texts` or, if the cells are `pretokenized` lists, of `from_tokens`.
+        """
         if not isinstance(table, pd.DataFrame):
             raise TypeError(f"table must be a pandas DataFrame, not {type(table).__name__}.")
-        texts, metadata = split_frame(table, text_column, "the DataFrame")
-        return cls.from_texts(texts, metadata=metadata, **options)
+        answers = answers_in_frame("The DataFrame", table)
+        cells, metadata = split_frame(answers, text_column, "the DataFrame", pretokenized)
+        if answers is not table:  # a survey's labels made text of its numbers
+            metadata = with_types(metadata)
+        if pretokenized:
+            return cls.from_tokens(token_lists("The DataFrame", cells, metadata.index), metadata=metadata, **options)
+        warn_if_token_lists("The DataFrame", cells)
+        return cls.from_texts(cells, metadata=metadata, **options)
 
     @classmethod
     def from_gensim(cls, bags: Iterable, id2word: Any = None, metadata: Any = None) -> Self:
@@ -121,14 +152,15 @@ class Corpus:
                 raise ValueError("id2word must have a word for each id from 0 on, with no gaps.")
             id2word = [id2word[id] for id in range(len(id2word))]
         words = given_words(id2word)
-        return cls.from_counts(from_bags(bags, len(words) if words else None), words, metadata)
+        counts = from_bags(bags, len(words) if words else None)
+        return cls.from_counts(counts, words, metadata_of(bags, counts.shape[0], metadata))
 
     @classmethod
     def read(
         cls,
         path: FilePath,
         vocabulary: Words | None = None,
-        text_column: str | None = None,
+        text_column: str | int | None = None,
         encoding: str = DEFAULT_ENCODING,
         *,
         format: str | None = None,
@@ -139,50 +171,75 @@ class Corpus:
         keep_whole: Words = (),
         into: FilePath | None = None,
         columns: Sequence[str] | None = None,
+        header: bool = True,
+        pretokenized: bool = False,
+        text_rules: int | None = None,
     ) -> Self:
         """Read a file, gzipped or not, a folder of text files, or a converted corpus, which stays on disk.
 
         Args:
             vocabulary: the word file, or list, of a count format. For text it fixes the columns.
             text_column: the column of a table that holds the text. The other columns become `metadata`.
-            format: "lines", "csv", "jsonl", "parquet", "excel", "folder", "ldac", "uci" or "mm"; by default, by name.
+            format: one of `ppl_lda.corpus.FORMATS`, such as "lines", "csv" or "ldac"; by default, by name.
             into: a folder to convert the file into, a block at a time.
             columns: those of a converted corpus's metadata to load into memory; by default, all.
+            header: False for a CSV, TSV or Excel table with none. `text_column` is then a number from 0, and the
+                other columns are named "column_0", "column_1" and so on.
+            pretokenized: each document is a list of tokens, such as `['new_york', 'co2']`, read as by `from_tokens`.
+            text_rules: by default, the latest.
 
         The other options are those of `from_texts`. A count file is filtered only on request.
         """
-        path, frequency, words = Path(path), FrequencyFilter(min_df, max_df), given_words(vocabulary)
+        frequency = FrequencyFilter(min_df, max_df)
+        words = given_words(vocabulary)
         stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
-        format = choose_format(path, format, text_column, encoding)
-        if columns is not None and into is None and format != "converted":
+        source = Source.of(
+            path, format=format, encoding=encoding, text_column=text_column, header=header, pretokenized=pretokenized
+        )
+        cuts_text = tokenizer is not None or bool(keep_whole) or text_rules is not None
+        if columns is not None and into is None and source.format != "converted":
             raise ValueError(f"columns chooses what to load from a converted corpus, and {path} is not one.")
-        if format == "converted":
-            if words or stopwords or frequency.given or tokenizer or keep_whole or into:
+        if source.format == "converted":
+            if words or stopwords or frequency.given or cuts_text or into:
                 raise ValueError(f"{path} is already converted. Its words are chosen when a file is converted.")
-            return cls(**open_converted(path, columns))
+            return cls(**open_converted(source.path, columns))
+        if cuts_text and (pretokenized or source.format in COUNT_FORMATS):
+            raise ValueError(
+                f"{path} holds {'tokens' if pretokenized else 'counts'}, so there is no text for a tokenizer to split. "
+                "Leave out tokenizer, keep_whole (--keep-whole) and text_rules (--text-rules)."
+            )
+        if source.format in COUNT_FORMATS:
+            return cls._read_counts(source, CountOptions(words, stopwords or (), frequency), into, columns)
 
-        if format not in COUNT_FORMATS:
-            for_texts = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole)
-            if into is not None:
-                return cls(**convert_texts(path, format, text_column, encoding, for_texts, Path(into), columns))
-            return cls._of_texts(*read_texts(path, format, text_column, encoding), for_texts)
-
-        for_counts = CountOptions(words, stopwords or (), frequency)
-        if tokenizer is not None or keep_whole:
-            raise ValueError(f"{path} holds counts, so there is no text for a tokenizer to split.")
-        if for_counts.filters and words is None:
-            raise ValueError(f"To filter the words of {path}, give its word file as vocabulary= (--vocabulary).")
+        if pretokenized:
+            options = TextOptions.for_tokens(words, stopwords, frequency)
+        else:
+            text_rules = LATEST_RULES if text_rules is None else text_rules
+            options = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole, text_rules)
         if into is not None:
-            return cls(**convert_counts(path, format, encoding, for_counts, Path(into), columns))
-        counts, metadata = read_counts(path, format, len(words) if words else None, encoding)
-        return cls(metadata=metadata, **for_counts.choose(counts))
+            return cls(**convert_texts(source, options, Path(into), columns))
+        documents, metadata = read_texts(source)
+        return (cls._of_tokens if pretokenized else cls._of_texts)(documents, metadata, options)
 
     @classmethod
-    def _of_texts(cls, texts: list[str], metadata: Any, options: TextOptions) -> Self:
+    def _read_counts(cls, source: Source, options: CountOptions, into: FilePath | None, columns: Columns) -> Self:
+        if options.filters and options.words is None:
+            raise ValueError(f"To filter the words of {source.path}, give its word file as vocabulary= (--vocabulary).")
+        if into is not None:
+            return cls(**convert_counts(source, options, Path(into), columns))
+        counts, metadata = read_counts(source, len(options.words) if options.words else None)
+        return cls(metadata=metadata, **options.choose(counts))
+
+    @classmethod
+    def _of_texts(cls, texts: list[str], metadata: pd.DataFrame, options: TextOptions) -> Self:
         if not any(map(str.strip, texts)):
             raise ValueError(NO_TEXT)
-        metadata, found = as_metadata(metadata, len(texts)), WordCounts.of(map(options.pipeline.split, texts))
+        found = WordCounts.of(map(options.pipeline.split, texts))
         return cls(metadata=metadata, excerpts=excerpts_of(texts), **options.choose(found))
+
+    @classmethod
+    def _of_tokens(cls, lists: list[Any], metadata: pd.DataFrame, options: TextOptions) -> Self:
+        return cls(metadata=metadata, **options.choose(WordCounts.of(lists)))
 
     @property
     def ids(self) -> pd.Index:
@@ -216,18 +273,27 @@ class Corpus:
         return replace(self, **own, unfiltered=unfiltered, excerpts=excerpts)
 
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
-        """The corpus with more columns, from a table or a CSV file that has a row for each document, in order."""
-        is_file = isinstance(metadata, str | PathLike)
-        table = read_metadata(Path(metadata), len(self), encoding) if is_file else as_metadata(metadata, len(self))
+        """The corpus with more columns, from a table or a CSV file that has a row for each document.
+
+        The rows are taken in order, unless a table's index holds the corpus's own ids in another order.
+        """
+        if isinstance(metadata, str | PathLike):
+            table = read_metadata(Path(metadata), len(self), encoding)
+        else:
+            table = as_metadata(metadata, len(self))
+        if has_index(metadata):
+            table = in_order_of(self.ids, table, may_be_lines=True)
         kept = without_columns(self.metadata, table.columns)
         return replace(self, metadata=pd.concat([kept, table.set_axis(self.ids)], axis="columns"))
 
     def with_ids(self, column: str) -> Self:
         """The corpus with a column of its metadata as its ids, so that results join back to the user's table."""
         ids = require_column(self.metadata, column)
-        for id, cell in ids[ids.duplicated() | ids.isna()].head(1).items():
+        wrong = ids[(ids.duplicated() | ids.isna()).to_numpy()]
+        if len(wrong):
             raise ValueError(
-                f"The column {column!r} cannot give the ids: document {id} has {cell!r}, a gap or a repeat."
+                f"The column {column!r} cannot give the ids: "
+                f"document {wrong.index[0]} has {wrong.tolist()[0]!r}, a gap or a repeat."
             )
         return replace(self, metadata=self.metadata.set_axis(pd.Index(ids)))
 
@@ -235,7 +301,7 @@ class Corpus:
         """Write the counts as "ldac", "uci" or "mm", and any words to `vocabulary`, by default `path` + ".vocab"."""
         if (format := format or format_by_name(Path(path))) not in COUNT_FORMATS:
             raise ValueError(f"Counts can be written as {', '.join(COUNT_FORMATS)}. Pass one as format=.")
-        if self.named_words:
+        if self.named_words or vocabulary:
             write_words(self.vocabulary, Path(vocabulary or f"{path}.vocab"))
         write_counts(self.counts, Path(path), str(format))
 

@@ -13,6 +13,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from ppl_lda.corpus.files import numbered_lines, open_text
 from ppl_lda.corpus.matrices import first_bad_count
+from ppl_lda.corpus.source import Source
 from ppl_lda.limits import MAX_TOKENS, check_count
 
 # Sizes that a file merely claims are capped, so that one wrong number cannot exhaust memory.
@@ -27,12 +28,14 @@ _SIZE = re.compile(r"\d{1,18}(\.0*)?", re.ASCII)
 _NOT_COUNTS = "If the file holds text, pass format='lines' (--format)."
 
 
-def read_counts(path: Path, format: str, n_words: int | None, encoding: str) -> tuple[csr_matrix, pd.DataFrame]:
+def read_counts(source: Source, n_words: int | None) -> tuple[csr_matrix, pd.DataFrame]:
     """The counts, and an empty table indexed by the documents' ids. `n_words` is the vocabulary's size, if known."""
-    with open_text(path, encoding) as file:
-        counts, ids = (
-            _read_ldac(path, file, n_words) if format == "ldac" else _matrix(read_entries(path, file, format, n_words))
-        )
+    path = source.path
+    with open_text(path, source.encoding) as file:
+        if source.format == "ldac":
+            counts, ids = _read_ldac(path, file, n_words)
+        else:
+            counts, ids = _matrix(read_entries(path, file, source.format, n_words))
     check_counts(path, counts)
     counts.sum_duplicates()
     counts.eliminate_zeros()

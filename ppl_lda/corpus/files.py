@@ -9,19 +9,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 import pandas as pd
 
 from ppl_lda.limits import check_file_size, largest_file
 
 FilePath = str | PathLike[str]
-TextBlock = tuple[list[str], pd.DataFrame]
+# Documents, as texts or else as lists of tokens, and their other cells.
+TextBlock = tuple[list[Any], pd.DataFrame]
 T = TypeVar("T")
 
 DEFAULT_ENCODING = "utf-8-sig"
 COUNT_FORMATS = ("ldac", "uci", "mm")
-TABLE_FORMATS = ("csv", "jsonl", "parquet", "excel")
+GRID_FORMATS = ("csv", "plain-tsv", "excel")
+TABLE_FORMATS = (*GRID_FORMATS, "jsonl", "parquet")
 FORMATS = ("lines", *TABLE_FORMATS, "folder", *COUNT_FORMATS, "converted")
 MANIFEST = "ppl_lda-corpus.json"
 
@@ -35,11 +37,10 @@ _SUFFIXES = {
     "mm": ".mm .mtx",
 }
 _FORMAT_OF_SUFFIX = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_FOREIGN_SUFFIXES = {".ods", ".pdf", ".docx", ".zip", ".tar"}
 _BEST_GZIP_RATIO = 1032
 # A block has room for a table's margins and some rows between. An item costs memory even if it has no text.
-_FEWEST_ITEMS, _ITEM_CHARACTERS = 30, 100
-_ONLY_COUNTS = re.compile(r"[\d\s:.]+")
+_FEWEST_ITEMS = 30
+_ITEM_CHARACTERS = 100
 
 
 @contextmanager
@@ -60,7 +61,7 @@ def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING, streamed: bool =
     except UnicodeError:
         raise ValueError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its encoding with "
-            "encoding= (--encoding), such as gb18030, cp1252 or utf-16. Word lists are always UTF-8."
+            "encoding= (--encoding), such as gb18030, cp1252, latin-1 or utf-16. Word lists are always UTF-8."
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a whole gzip file: {error}.") from None
@@ -112,19 +113,6 @@ def read_word_groups(path: FilePath) -> dict[str, list[str]]:
     return groups
 
 
-def choose_format(path: Path, format: str | None, text_column: str | None, encoding: str) -> str:
-    """The format that the user gave, or else the one that the file's name shows."""
-    if format is None:
-        format = format_by_name(path) or ("lines" if text_column is None else "csv")
-        if format == "lines":
-            _check_is_prose(path, encoding)
-    if format not in FORMATS:
-        raise ValueError(f"Unknown format {format!r}. Choose one of {', '.join(FORMATS)}.")
-    if text_column is not None and format not in TABLE_FORMATS:
-        raise ValueError(f"text_column is for tables, but the format of {path} is {format}.")
-    return format
-
-
 def format_by_name(path: Path) -> str | None:
     if path.is_dir():
         return "converted" if (path / MANIFEST).exists() else "folder"
@@ -134,15 +122,3 @@ def format_by_name(path: Path) -> str | None:
 def inner_suffix(path: Path) -> str:
     """The lowercase extension, looking past `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _check_is_prose(path: Path, encoding: str) -> None:
-    with open_text(path, encoding, streamed=True) as file:
-        if inner_suffix(path) in _FOREIGN_SUFFIXES:
-            raise ValueError(f"Cannot read {path}: save it as CSV or .xlsx, or as text with one document a line.")
-        start = file.read(4096).strip()
-    if _ONLY_COUNTS.fullmatch(start):
-        raise ValueError(
-            f"{path} holds only numbers, as a count file does. To read it as one, pass "
-            f"format={'ldac' if ':' in start else 'uci'!r} (--format); to read it as text, format='lines'."
-        )

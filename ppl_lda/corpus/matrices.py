@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from ppl_lda.corpus.frames import matrix_of_frame
 from ppl_lda.limits import MAX_TOKENS, MAX_WORDS, check_count, check_memory
 
 MAX_COUNT = 10**12  # far inside what float64 holds exactly, and what int64 can sum
@@ -18,7 +20,10 @@ def as_counts(matrix: Any) -> sparse.csr_matrix:
     entries = sparse.coo_matrix(table)
     if fault := first_bad_count(entries.data):
         at, cause = fault
-        raise ValueError(f"Row {entries.row[at]}, column {entries.col[at]} of the matrix: {cause}")
+        row, column = entries.row[at], entries.col[at]
+        if isinstance(matrix, pd.DataFrame):
+            row, column = matrix.index[row], matrix.columns[column]
+        raise ValueError(f"Row {row}, column {column} of the matrix: {cause}")
     check_count("tokens", entries.data.sum(dtype=float), MAX_TOKENS)
     # Widened before duplicates are summed, which could overflow a narrow type.
     counts = sparse.csr_matrix((entries.data.astype(np.int64), (entries.row, entries.col)), shape=entries.shape)
@@ -28,15 +33,17 @@ def as_counts(matrix: Any) -> sparse.csr_matrix:
 
 def from_bags(bags: Any, n_words: int | None) -> sparse.coo_matrix:
     """A gensim-style corpus: for each document, its (word id, count) pairs."""
-    pairs, limit = [], n_words or MAX_WORDS
+    pairs = []
+    limit = n_words or MAX_WORDS
     for at, bag in enumerate(bags):
         try:
             own = np.array([(word, count) for word, count in bag], dtype=float).reshape(-1, 2)
         except (TypeError, ValueError):
             raise TypeError(f"Document {at} is {bag!r:.40}, not a list of (word id, count) pairs.") from None
         ids = own[:, 0]
-        for id in ids[~((ids >= 0) & (ids < limit) & (ids == np.floor(ids)))][:1]:
-            raise ValueError(f"Document {at} has the word id {id:g}, which is not among 0 to {limit - 1}.")
+        wrong = ids[~((ids >= 0) & (ids < limit) & (ids == np.floor(ids)))]
+        if len(wrong):
+            raise ValueError(f"Document {at} has the word id {wrong[0]:g}, which is not among 0 to {limit - 1}.")
         pairs.append(own)
     words, counts = np.concatenate([np.empty((0, 2)), *pairs]).T
     documents = np.repeat(np.arange(len(pairs)), list(map(len, pairs)) or 0)
@@ -62,8 +69,15 @@ def first_bad_count(values: np.ndarray) -> tuple[int, str] | None:
     return at, f"the count {value} is fractional. Topic models need raw integer counts, not weights such as tf-idf."
 
 
+def is_tensor(value: Any) -> bool:
+    """Asked of the type, since a pandas object has its labels as attributes. Torch need not be imported."""
+    return hasattr(type(value), "detach")
+
+
 def _as_numeric_table(matrix: Any) -> Any:
-    if hasattr(matrix, "detach"):
+    if isinstance(matrix, pd.DataFrame):
+        matrix = matrix_of_frame(matrix)
+    elif is_tensor(matrix):
         matrix = _from_torch(matrix.detach().cpu())
     if not sparse.issparse(matrix):
         try:

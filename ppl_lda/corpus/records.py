@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -10,28 +11,47 @@ from typing import Any
 import pandas as pd
 
 from ppl_lda.corpus.columns import find_column
-from ppl_lda.corpus.files import in_blocks, numbered_lines, open_text
+from ppl_lda.corpus.files import TextBlock, in_blocks, numbered_lines, open_text
+from ppl_lda.corpus.source import Source
 from ppl_lda.extras import require
 from ppl_lda.limits import check_file_size
 
 # A column that repeats its values is far larger once it is decoded.
 _MOST_ROWS = 2**12
+_EXPECTED = 'expected an object like {"text": "..."}'
+_FOR_TOKENS = "For lists of tokens, pass pretokenized=True (--pretokenized)"
+_LIST_OF_TOKENS = re.compile(r'\[\s*["\]]')
 
 
-def split_frame(table: pd.DataFrame, text_column: str | None, source: object) -> tuple[list[str], pd.DataFrame]:
-    """The text column, in which a missing cell is an empty text, and the others."""
-    is_alone = text_column is None and table.shape[1] == 1
-    column = table.iloc[:, 0] if is_alone else find_column(table, text_column or "text")
+def split_frame(table: pd.DataFrame, text_column: Any, name: object, pretokenized: bool) -> TextBlock:
+    """The text column, in which a missing cell is an empty text, and the others. Only tokens may be lists."""
+    if text_column is None and table.shape[1] == 1:
+        column = table.iloc[:, 0]
+    else:
+        column = find_column(table, "text" if text_column is None else text_column)
     if column is None:
-        names = ", ".join(f"{name!r:.60}" for name in table.columns)
+        names = ", ".join(f"{own!r:.60}" for own in table.columns)
         if text_column is None:
-            raise ValueError(f"Choose the text column of {source} with text_column= (--text-column): it has {names}.")
-        raise ValueError(f"{source} has no column {text_column!r}. Its columns are {names}.")
-    for id, cell in (
-        column[~column.map(pd.api.types.is_scalar) | column.map(lambda x: isinstance(x, bytes))].head(1).items()
-    ):
-        raise ValueError(f"{source}, document {id}: {cell!r:.40} is not text. For lists of tokens, use from_tokens.")
-    return ["" if pd.isna(cell) else str(cell) for cell in column], table.drop(columns=column.name)
+            raise ValueError(f"Choose the text column of {name} with text_column= (--text-column): it has {names}.")
+        raise ValueError(f"{name} has no column {text_column!r}. Its columns are {names}.")
+    cells = [_as_text(cell) for cell in column]
+    if not pretokenized:
+        _check_are_texts(name, cells, column.index)
+    return cells, table.drop(columns=column.name)
+
+
+def _as_text(cell: Any) -> Any:
+    if isinstance(cell, bytes) or not pd.api.types.is_scalar(cell):
+        return cell
+    return "" if pd.isna(cell) else str(cell)
+
+
+def _check_are_texts(name: object, cells: list[Any], ids: pd.Index) -> None:
+    at = next((at for at, cell in enumerate(cells) if not isinstance(cell, str)), None)
+    if at is not None:
+        raise ValueError(
+            f"{name}, document {ids[at]}: {cells[at]!r:.40} is not text. {_FOR_TOKENS}, or use Corpus.from_tokens."
+        )
 
 
 def parquet_blocks(path: Path, size: float) -> Iterator[pd.DataFrame]:
@@ -58,29 +78,36 @@ def parquet_blocks(path: Path, size: float) -> Iterator[pd.DataFrame]:
         raise ValueError(f"{path} is not a whole Parquet file: {error}") from None
 
 
-def json_blocks(path: Path, encoding: str, size: float) -> Iterator[pd.DataFrame]:
-    """An object or a string on each line; or else one array of them, numbered from 1, which is read whole."""
-    with open_text(path, encoding, streamed=size < math.inf) as file:
-        columns, lines = pd.Index([]), numbered_lines(file)
+def json_blocks(source: Source, size: float) -> Iterator[pd.DataFrame]:
+    """A record on each line; or else one array of them, numbered from 1, which is read whole."""
+    path = source.path
+    with open_text(path, source.encoding, streamed=size < math.inf) as file:
+        columns = pd.Index([])
+        lines = numbered_lines(file)
         first = list(islice(lines, 1))
-        is_array = bool(first) and first[0][1].startswith("[")
+        start = first[0][1] if first else ""
+        is_array = start.startswith("[") and not (source.pretokenized and _LIST_OF_TOKENS.match(start))
         for block in map(dict, in_blocks(chain(first, lines), math.inf if is_array else size, lambda x: len(x[1]))):
             if is_array:
                 whole = "\n".join(block.get(number, "") for number in range(1, max(block) + 1))
-                table = _frame(path, dict(enumerate(_parsed(path, 1, whole), 1)))
+                table = _frame(source, dict(enumerate(_parsed(path, 1, whole), 1)))
             else:
-                table = _frame(path, {number: _parsed(path, number, line) for number, line in block.items()})
+                table = _frame(source, {number: _parsed(path, number, line) for number, line in block.items()})
             columns = columns.union(table.columns, sort=False)
             yield table.reindex(columns=columns)
 
 
-def _frame(path: Path, records: dict[int, Any]) -> pd.DataFrame:
+def _frame(source: Source, records: dict[int, Any]) -> pd.DataFrame:
+    """A record is an object, or else the document alone."""
+    rows = []
     for number, record in records.items():
-        if not isinstance(record, dict | str):
-            raise ValueError(f'{path}, record {number}: expected an object like {{"text": "..."}}, not {record!r:.40}.')
-    rows = {number: {"text": record} if isinstance(record, str) else record for number, record in records.items()}
-    whole_rows = [{_encodable(name): _encodable(cell) for name, cell in row.items()} for row in rows.values()]
-    return pd.DataFrame(whole_rows, list(rows), dtype=object).dropna(how="all").infer_objects()
+        if isinstance(record, list) and not source.pretokenized:
+            raise ValueError(f"{source.path}, record {number}: {_EXPECTED}, not a list. {_FOR_TOKENS}.")
+        if not isinstance(record, dict | str | list):
+            raise ValueError(f"{source.path}, record {number}: {_EXPECTED}, not {record!r:.40}.")
+        cells = record if isinstance(record, dict) else {"text": record}
+        rows.append({_encodable(name): _encodable(cell) for name, cell in cells.items()})
+    return pd.DataFrame(rows, list(records), dtype=object).dropna(how="all").infer_objects()
 
 
 def _encodable(cell: Any) -> Any:

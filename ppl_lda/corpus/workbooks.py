@@ -9,22 +9,32 @@ from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
-from ppl_lda.corpus.tables import ROWS_SAMPLED, Row, choose_header, split_rows
+from ppl_lda.corpus.files import TextBlock
+from ppl_lda.corpus.headers import ROWS_SAMPLED, choose_header, numbered_header
+from ppl_lda.corpus.rows import Row
+from ppl_lda.corpus.source import Source
+from ppl_lda.corpus.surveys import answers_among_rows
+from ppl_lda.corpus.tables import split_rows
 from ppl_lda.extras import require
 from ppl_lda.limits import check_file_size
 
 
-def read_workbook(path: Path, text_column: str | None) -> tuple[list[str], pd.DataFrame]:
+def read_workbook(source: Source) -> TextBlock:
     """From the first sheet that has the text column."""
-    name, sheets = text_column or "text", _sheets(path)
-    headers = {title: choose_header([rows[:ROWS_SAMPLED]], name) for title, rows in sheets.items()}
+    name = source.text_column or "text"
+    sheets = _sheets(source.path)
+    if source.header:
+        headers = {title: choose_header([rows[:ROWS_SAMPLED]], name) for title, rows in sheets.items()}
+    else:
+        headers = {title: numbered_header(len(rows[0].cells), ",") for title, rows in sheets.items()}
     titles = [title for title, header in headers.items() if header.find(name)] or list(sheets)[:1]
     if not titles:
         return [], pd.DataFrame()
     if titles[1:]:
-        warnings.warn(f"Only the sheet {titles[0]!r} of {path} is read, and not {titles[1:]}.", stacklevel=2)
+        warnings.warn(f"Only the sheet {titles[0]!r} of {source.path} is read, and not {titles[1:]}.", stacklevel=2)
     header = headers[titles[0]]
-    return split_rows(path, header, [row for row in sheets[titles[0]] if row.line > header.line], text_column)
+    rows = (row for row in sheets[titles[0]] if row.line > header.line)
+    return split_rows(source, header, answers_among_rows(source.path, header, rows))
 
 
 def _sheets(path: Path) -> dict[str, list[Row]]:

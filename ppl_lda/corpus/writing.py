@@ -10,12 +10,14 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.storage import replacing, write_atomically
 
+# gensim reads no other kind of Matrix Market file than "real".
+_HEADERS = {"ldac": "", "uci": "{}\n{}\n{}\n", "mm": "%%MatrixMarket matrix coordinate real general\n{} {} {}\n"}
+
 
 def write_counts(counts: csr_matrix, path: Path, format: str) -> None:
     sizes = (*counts.shape, counts.nnz)
-    headers = {"ldac": "", "uci": "{}\n{}\n{}\n", "mm": "%%MatrixMarket matrix coordinate integer general\n{} {} {}\n"}
     with replacing(path) as raw, gzip.open(raw, "wb") if path.suffix.lower() == ".gz" else nullcontext(raw) as file:
-        file.write(headers[format].format(*sizes).encode())
+        file.write(_HEADERS[format].format(*sizes).encode())
         for text in _documents(counts, format):
             file.write(text.encode())
 

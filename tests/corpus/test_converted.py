@@ -272,7 +272,7 @@ def test_any_damage_is_noticed(folder, name, damage):
 def test_a_word_past_the_vocabulary_is_refused_whatever_the_checksum(folder):
     corpus = Corpus.read(folder)
     corpus.vocabulary = corpus.vocabulary[:-1]
-    converted.write_manifest(folder, vars(corpus))
+    converted.write_manifest(folder, converted.facts_of(vars(corpus)))
     with pytest.raises(ValueError, match="no count matrix"):
         Corpus.read(folder)
 

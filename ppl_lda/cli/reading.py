@@ -1,0 +1,123 @@
+"""Reading a command's file: the options that say how, and which of its words to keep."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from ppl_lda.cli.models import reads_metadata
+from ppl_lda.cli.output import describe
+
+if TYPE_CHECKING:
+    from ppl_lda import Corpus, Result, TopicModel
+
+
+def _option(help: str, *flags: str, **rules: Any) -> Any:
+    return Option(*flags, help=help, rich_help_panel="Reading the file", **rules)
+
+
+Metadata = Annotated[Path | None, _option("A CSV of more columns, with a row for each document.")]
+IdColumn = Annotated[str | None, _option("The column that names each document.")]
+
+_FORMATS = "lines, csv, plain-tsv, jsonl, parquet, excel, folder, ldac, uci or mm; by default, by name."
+_NO_HEADER = "The table has no header. Its columns count from 0, and a formula calls them column_0, column_1..."
+_PRETOKENIZED = "Each document is a list of tokens, such as ['new_york', 'co2'], to be kept as given."
+_STOPWORDS = "Words to drop, one a line, in place of the built-in list."
+_TEXT_RULES = "The version of the rules that cut text into words; by default, the latest."
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file is read."""
+
+    vocabulary: Annotated[Path | None, _option("The word file of a count format.")] = None
+    text_column: Annotated[str | None, _option("The column that holds the text.")] = None
+    encoding: Annotated[str, _option("The file's text encoding.")] = "utf-8"
+    format: Annotated[str | None, _option(_FORMATS)] = None
+    no_header: Annotated[bool, _option(_NO_HEADER, "--no-header")] = False
+    pretokenized: Annotated[bool, _option(_PRETOKENIZED, "--pretokenized")] = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those that `Corpus.read` and `read_aligned` share."""
+        return {
+            "text_column": self.text_column,
+            "encoding": self.encoding,
+            "format": self.format,
+            "header": not self.no_header,
+            "pretokenized": self.pretokenized,
+        }
+
+    def column_name(self, column: str | None) -> str | None:
+        """With no header, any column may be given by its number, as the text column is."""
+        from ppl_lda.corpus.source import numbered_name
+
+        return numbered_name(int(column)) if self.no_header and column and column.isdecimal() else column
+
+    def with_columns(self, corpus: "Corpus", metadata: Path | None, id_column: str | None = None) -> "Corpus":
+        if metadata:
+            corpus = corpus.with_metadata(metadata, self.encoding)
+        id_column = self.column_name(id_column)
+        return corpus.with_ids(id_column) if id_column else corpus
+
+
+@dataclass(frozen=True)
+class WordChoice:
+    """Which words a new corpus has. A fitted model brings its own."""
+
+    stopwords: Annotated[Path | None, _option(_STOPWORDS)] = None
+    min_df: Annotated[int | None, _option("Drop words in fewer documents than this.", min=1)] = None
+    max_df: Annotated[float | None, _option("Drop words in more than this share of documents.", min=0, max=1)] = None
+    keep_whole: Annotated[Path | None, _option("Words never to cut, one a line.")] = None
+    text_rules: Annotated[int | None, _option(_TEXT_RULES)] = None
+
+
+def files_in(*groups: object) -> list[Path]:
+    """The files that these groups of options name, which no output may overwrite."""
+    return [value for group in groups for value in vars(group).values() if isinstance(value, Path)]
+
+
+def read_corpus(
+    file: Path,
+    reading: Reading,
+    word_choice: WordChoice,
+    *,
+    metadata: Path | None = None,
+    id_column: str | None = None,
+    columns: list[str] | None = None,
+    into: Path | None = None,
+) -> "Corpus":
+    from ppl_lda import Corpus
+
+    words: dict[str, Any] = vars(word_choice) | {"keep_whole": word_choice.keep_whole or ()}
+    corpus = Corpus.read(file, reading.vocabulary, into=into, columns=columns, **reading.arguments, **words)
+    return describe(reading.with_columns(corpus, metadata, id_column))
+
+
+def read_for(
+    result: "Result",
+    file: Path,
+    reading: Reading,
+    *,
+    metadata: Path | None = None,
+    id_column: str | None = None,
+    columns: list[str] | None = None,
+) -> tuple["Corpus", int]:
+    """New documents in a model's vocabulary, and the number of tokens that it does not know."""
+    from ppl_lda.corpus import read_aligned
+
+    words = result.vocabulary, result.pipeline, result.named_words
+    corpus, n_unknown = read_aligned(file, *words, word_file=reading.vocabulary, columns=columns, **reading.arguments)
+    return reading.with_columns(corpus, metadata, id_column), n_unknown
+
+
+def columns_to_load(
+    file: Path, model: "TopicModel | None", id_column: str | None, metadata: Path | None
+) -> list[str] | None:
+    """A converted corpus's columns stay on disk unless they may be used. None is all of them."""
+    from ppl_lda.corpus.files import format_by_name
+
+    if format_by_name(file) != "converted" or reads_metadata(model) or metadata:
+        return None
+    return [id_column] if id_column else []

@@ -1,0 +1,143 @@
+"""Finding a table's header, its delimiter and its text column, from its first rows."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
+
+from ppl_lda.corpus.files import inner_suffix
+from ppl_lda.corpus.rows import NO_DELIMITER, Row, trial_rows
+from ppl_lda.corpus.source import Source, numbered_name
+
+ROWS_SAMPLED = 30
+_DELIMITERS = "\t;,|"
+_LONGEST_NAME = 40
+_NO_HEADER = "If it has no header, pass header=False (--no-header) and the column's number, from 0."
+
+
+def read_header(source: Source, file: Iterable[str], name: str) -> tuple[Iterator[str], Row | None]:
+    """All the lines, and the header, which should hold `name`. An empty file has none."""
+    dialects = _dialects(source)
+    lines, *copies = tee(_without_fence(file), 1 + len(dialects))
+    trials = (trial_rows(copy, *dialect) for copy, dialect in zip(copies, dialects, strict=True))
+    samples = [list(islice(rows, ROWS_SAMPLED)) for rows in trials]
+    if not all(samples):
+        return lines, None
+    return lines, choose_header(samples, name) if source.header else _header_by_shape(source, samples)
+
+
+def choose_header(samples: list[list[Row]], name: str) -> Row:
+    """The header, which may lie below a title. There is a sample of the first rows for each possible delimiter."""
+    by_shape = [row for rows in samples for at, row in enumerate(rows) if _tops_a_grid(rows, at)]
+    by_name = [row for rows in samples for at, row in enumerate(rows) if row.find(name) and _below_titles(rows, at)]
+    first_rows = [rows[0] for rows in samples]
+    candidates = [row for row in by_shape if row.find(name)] or by_name or by_shape or first_rows
+    header = min(candidates, key=lambda row: (row.line, -len(row.cells)))
+    return header if len(header.cells) > 1 else header._replace(delimiter=NO_DELIMITER)
+
+
+def numbered_header(width: int, delimiter: str, line: int = 0) -> Row:
+    """For a table that has none. The rows start below `line`."""
+    return Row(line, list(map(numbered_name, range(width))), delimiter)
+
+
+def text_position(source: Source, header: Row) -> int:
+    matches = header.find(source.text_column or "text")
+    if len(matches) > 1:
+        name = header.cells[matches[0]]
+        raise ValueError(f"{source.path} has {len(matches)} columns named {name!r}. Rename all but one.")
+    if matches:
+        return matches[0]
+    if not source.header:
+        return _only_numbered_column(source, header)
+
+    columns = ", ".join(f"{name!r:.60}" for name in header.names)
+    if source.text_column is not None:
+        remedy = f" {_NO_HEADER}" if source.text_column.isdecimal() else ""
+        raise ValueError(f"{source.path} has no column {source.text_column!r}. Its columns are {columns}.{remedy}")
+    if len(header.names) > 1:
+        above = " If the header is higher up, give the name that it has there." if header.line > 1 else ""
+        raise ValueError(
+            f"Choose the text column of {source.path} with text_column= (--text-column): "
+            f"line {header.line} has {columns}.{above} {_NO_HEADER}"
+        )
+    [name] = header.names
+    if len(name) > _LONGEST_NAME or len(name.split()) > 2 or name[-1] in ".!?。！？]":
+        remedy = "header=False (--no-header)" if source.format == "excel" else "format='lines' (--format)"
+        raise ValueError(
+            f"{source.path}, line {header.line}: {columns} may be a column's name, a title or a document. "
+            f"Name the column with text_column= (--text-column), or if there is no header pass {remedy}."
+        )
+    return header.cells.index(name)
+
+
+def _only_numbered_column(source: Source, header: Row) -> int:
+    width = len(header.cells)
+    if source.text_column is None and width == 1:
+        return 0
+    raise ValueError(
+        f"Choose the text column of {source.path} with text_column= (--text-column), "
+        f"as a number from 0 to {width - 1}: it has {width} {'column' if width == 1 else 'columns'}."
+    )
+
+
+def _dialects(source: Source) -> list[tuple[str, bool]]:
+    """The delimiters to try, each with whether cells may be quoted."""
+    plain_tsv = ("\t", False)
+    if source.format == "plain-tsv":
+        return [plain_tsv]
+    quoted = [(delimiter, True) for delimiter in _DELIMITERS]
+    return quoted if source.header else [plain_tsv, *quoted]
+
+
+def _header_by_shape(source: Source, samples: list[list[Row]]) -> Row:
+    """The delimiter is the one that cuts the most rows into one number of cells. A tie goes to the rarer in prose."""
+    first = samples[0][0]
+    above = first.line if first.cells[0] in (f"sep={mark}".strip() for mark in _DELIMITERS) else 0
+    grids = []
+    for rows in samples:
+        widths = sorted(len(row.cells) for row in rows if row.line > above)
+        if sum(width > 1 for width in widths) > len(widths) / 2:
+            [(width, n_rows)] = Counter(width for width in widths if width > 1).most_common(1)
+            grids.append((n_rows / len(widths), numbered_header(width, rows[0].delimiter, above)))
+    if inner_suffix(source.path) == ".tsv":
+        grids = [(share, header) for share, header in grids if header.delimiter == "\t"]
+    if not grids:
+        return numbered_header(1, NO_DELIMITER, above)
+    best_share = max(share for share, _ in grids)
+    header, *rivals = [header for share, header in grids if share == best_share]
+    if rivals and header.delimiter != "\t":
+        warnings.warn(
+            f"{source.path} is cut into cells at {header.delimiter!r}, though {rivals[0].delimiter!r} would fit too. "
+            "If that is wrong, give it a header row.",
+            stacklevel=2,
+        )
+    return header
+
+
+def _below_titles(rows: list[Row], at: int) -> bool:
+    """Whether every row above fills one cell, or fewer than this row does."""
+    return all(len(above.names) < max(2, len(rows[at].names)) for above in rows[:at])
+
+
+def _tops_a_grid(rows: list[Row], at: int) -> bool:
+    """Whether this row has several names, titles at most above it, and rows of its own width below."""
+    widths_below = {len(row.cells) for row in rows[at + 1 :]}
+    return len(rows[at].names) > 1 and widths_below == {len(rows[at].cells)} and _below_titles(rows, at)
+
+
+def _without_fence(file: Iterable[str]) -> Iterator[str]:
+    """Blank the Markdown code fence around a pasted table, keeping the line numbers."""
+    is_fenced = None
+    held: list[str] = []
+    for line in file:
+        if is_fenced is None and not line.isspace():
+            is_fenced = line.startswith("```")
+            line = "\n" if is_fenced and not any(mark in line for mark in _DELIMITERS) else line
+        if held and not line.isspace():  # that was not the closing one
+            yield from held
+            held = []
+        if held or (is_fenced and line.strip() == "```"):
+            held.append(line)
+        else:
+            yield line
