@@ -4,15 +4,17 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
 
-from ppl_lda.storage import replacing
+from ppl_lda.storage import replacing, uninterrupted
 
-# A larger file is mapped, so that a model of many documents opens in little memory.
+# A larger file's large arrays are mapped, so that a model of many documents opens in little memory.
 _MOST_COPIED_BYTES = 2**26
+_LEAST_MAPPED_BYTES = 2**20
 _MOST_HEADER_BYTES = 10**8
 
 
@@ -24,17 +26,19 @@ class Archive:
     version: int
 
     def write(self, path: Path, arrays: dict[str, np.ndarray], facts: Any) -> None:
-        arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-        text = json.dumps(facts, default=str)
-        metadata = {"format": f"ppl_lda {self.kind}", "version": str(self.version), "facts": text}
-        with replacing(path) as file:
+        """What is written here is costly to compute again, so Ctrl-C waits for it."""
+        with uninterrupted(), replacing(path) as file:
+            arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+            text = json.dumps(facts, default=str)
+            metadata = {"format": f"ppl_lda {self.kind}", "version": str(self.version), "facts": text}
             _write_safetensors(file, arrays, metadata | {"sha256": _checksum(text, arrays)})
 
     def read(self, path: Path) -> tuple[dict[str, np.ndarray], Any]:
         if not path.is_file():
             raise FileNotFoundError(f"There is no {self.kind} file {path}.")
+        is_large = path.stat().st_size > _MOST_COPIED_BYTES
         try:  # the library maps tensors for Torch, and copies them for NumPy
-            with safetensors.safe_open(path, "pt" if path.stat().st_size > _MOST_COPIED_BYTES else "numpy") as file:
+            with safetensors.safe_open(path, "pt" if is_large else "numpy") as file:
                 metadata = file.metadata() or {}
                 if metadata.get("format") != f"ppl_lda {self.kind}":
                     raise ValueError(f"{path} is a safetensors file, but not a ppl_lda {self.kind}.")
@@ -43,10 +47,28 @@ class Archive:
                 arrays = {name: np.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is not a ppl_lda {self.kind}, or it is cut short or damaged ({error}).") from None
+        if is_large:
+            arrays = {name: _detached(array) for name, array in arrays.items()}
         text = metadata.get("facts", "")
         if metadata.get("sha256") != _checksum(text, arrays):
             raise ValueError(f"{path} is damaged: it has changed since it was saved, and its checksum does not match.")
         return arrays, json.loads(text)
+
+
+def _detached(array: np.ndarray) -> np.ndarray:
+    """A copy that does not hold its file open, since Windows refuses to replace a file that is mapped."""
+    if array.nbytes < _LEAST_MAPPED_BYTES:
+        return array.copy()
+    try:
+        with TemporaryFile() as file:
+            file.write(array.reshape(-1).view(np.uint8).data)
+            file.flush()
+            return np.asarray(np.memmap(file, array.dtype, "r+", shape=array.shape))
+    except OSError as error:
+        raise OSError(
+            f"A large file is opened through a temporary copy, which failed ({error}). "
+            "Set TMPDIR to a folder with more room."
+        ) from error
 
 
 def _write_safetensors(file: BinaryIO, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:
