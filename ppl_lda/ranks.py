@@ -3,6 +3,7 @@
 import atexit
 import hashlib
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ import torch.distributed as dist
 from torch import Tensor
 
 _BYTES_AT_ONCE = 2**26
+# Gloo and NCCL raise one type for every failure, so only their words tell that a peer has gone.
+_PEER_IS_GONE = re.compile(
+    "connection (closed|reset|refused)|broken pipe|socket closed|timed out|unreachable|remote process exited",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -88,8 +94,10 @@ class Ranks:
             try:
                 collective(sent)
             except RuntimeError as error:
+                if not _PEER_IS_GONE.search(str(error)):
+                    raise
                 raise ConnectionError(
-                    f"Rank {self.rank} lost another rank, which has stopped or cannot be reached. "
+                    f"Rank {self.rank} lost another rank, which has stopped or cannot be reached ({error}). "
                     "Start the job again: with a checkpoint, it resumes."
                 ) from error
             piece.copy_(sent)

@@ -227,3 +227,23 @@ def test_more_ranks_than_documents_or_no_group_is_refused(tiny, monkeypatch):
     monkeypatch.delenv("WORLD_SIZE", raising=False)
     with pytest.raises(ValueError, match="torchrun"):
         p.fit(p.LDA(2), tiny, distributed=True)
+
+
+@pytest.mark.parametrize(
+    ("cause", "is_lost"),
+    [
+        (RuntimeError("Connection closed by peer [127.0.0.1]:4321"), True),
+        (RuntimeError("Timed out waiting 1800000ms for recv operation to complete"), True),
+        (RuntimeError("Invalid scalar type"), False),
+        (torch.OutOfMemoryError("CUDA out of memory"), False),
+    ],
+    ids=str,
+)
+def test_a_failed_collective_gives_its_cause(monkeypatch, cause, is_lost):
+    def fail(tensor):
+        raise cause
+
+    monkeypatch.setattr(torch.distributed, "all_reduce", fail)
+    with pytest.raises(ConnectionError if is_lost else type(cause)) as raised:
+        Ranks(0, 2).total(1.0)
+    assert str(cause) in str(raised.value) and ("lost another rank" in str(raised.value)) == is_lost
