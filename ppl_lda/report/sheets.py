@@ -1,13 +1,14 @@
-"""Topics and mixes as tables, and tables as CSV files that are safe to open in a spreadsheet."""
+"""Topics and mixes as tables, and tables as files that are safe to open in a spreadsheet."""
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from ppl_lda.posterior import Posterior
+from ppl_lda.report.workbook import write_workbook
 from ppl_lda.storage import replacing
 
 _CELLS_AT_ONCE = 2**18
@@ -30,16 +31,29 @@ def mixes_table(mixes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike) -> None:
-    """UTF-8 with the mark that Excel needs. Text that a spreadsheet would take for a formula gets a leading `'`."""
-    size = _CELLS_AT_ONCE // (table.shape[1] + 1) + 1
+    """Write CSV or, if `path` ends in .xlsx, a workbook, in which ids such as 007 stay text.
+
+    CSV is UTF-8 with the mark that Excel needs. Text that a spreadsheet would take for a formula gets a leading `'`.
+    """
     with replacing(Path(path)) as file:
-        for first in range(0, max(len(table), 1), size):
-            block = table.iloc[first : first + size].reset_index(
-                drop=table.index.names == [None], allow_duplicates=True
-            )
-            safe = block.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
-            text = safe.rename(columns=_as_text).to_csv(index=False, header=not first, lineterminator="\r\n")
-            file.write(text.encode("utf-8" if first else "utf-8-sig"))
+        if Path(path).suffix.lower() == ".xlsx":
+            write_workbook(_with_ids(table), file)
+        else:
+            _write_text(table, file)
+
+
+def _write_text(table: pd.DataFrame, file: BinaryIO) -> None:
+    size = _CELLS_AT_ONCE // (table.shape[1] + 1) + 1
+    for first in range(0, max(len(table), 1), size):
+        block = _with_ids(table.iloc[first : first + size])
+        safe = block.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
+        text = safe.rename(columns=_as_text).to_csv(index=False, header=not first, lineterminator="\r\n")
+        file.write(text.encode("utf-8" if first else "utf-8-sig"))
+
+
+def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name becomes the first column."""
+    return table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
 
 
 def _as_text(cell: Any) -> Any:
