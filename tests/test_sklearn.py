@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from scipy.sparse import vstack
 from sklearn.decomposition import LatentDirichletAllocation as Theirs
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from ppl_lda import held_out
 from ppl_lda.sklearn import LatentDirichletAllocation as Ours
 
 # With these priors each document has one optimum, so the libraries' different starts for it do not matter.
@@ -52,3 +54,13 @@ def test_it_works_in_a_pipeline_and_a_grid_search(texts):
     grid = {"latentdirichletallocation__n_components": [1, 3]}
     search = GridSearchCV(make_pipeline(CountVectorizer(), Ours(random_state=0)), grid, cv=2).fit(texts * 3)
     assert search.transform(texts).shape == (30, 3)
+
+
+@pytest.mark.parametrize("kind", [Ours, Theirs], ids=["ours", "theirs"])
+def test_its_perplexity_depends_on_the_test_set_s_size_and_held_out_s_does_not(bars, kind):
+    model = kind(10, max_iter=5, random_state=0).fit(bars.counts[:200])
+    once = bars.counts[200:205]
+    repeated = vstack([once] * 10, "csr")
+    assert model.perplexity(once) > 2 * model.perplexity(repeated)
+    scores = [held_out(model.components_, test, model.doc_topic_prior_).perplexity for test in (once, repeated)]
+    assert scores[0] == pytest.approx(scores[1], rel=1e-6)
