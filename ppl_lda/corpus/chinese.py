@@ -14,8 +14,8 @@ def cut(run: str) -> list[str]:
     import rjieba
 
     # rjieba's dictionary is simplified, so the cuts are found in that script and made in the original.
-    is_simplified = _converter("t2s").convert(run) == run
-    if is_simplified or len(twin := _converter("tw2s").convert(run)) != len(run):
+    twin = simplified(run) if _is_traditional(run) else run
+    if twin == run or len(twin) != len(run):
         return rjieba.cut(run)
     ends = accumulate(map(len, rjieba.cut(twin)), initial=0)
     return [run[start:end] for start, end in pairwise(ends)]
@@ -24,6 +24,16 @@ def cut(run: str) -> list[str]:
 def simplified(word: str) -> str:
     """A traditional word in simplified characters, with Taiwan's variants, such as 隨著 for 随着."""
     return _converter("tw2s").convert(word) if not word.isascii() and _HAN.fullmatch(word) else word
+
+
+def _is_traditional(run: str) -> bool:
+    """The characters are quick to look up, but a few, as in 乾隆, are traditional only in some words."""
+    return any(map(_has_simplified_form, run)) and _converter("t2s").convert(run) != run
+
+
+@cache
+def _has_simplified_form(character: str) -> bool:
+    return _converter("t2s").convert(character) != character
 
 
 @cache

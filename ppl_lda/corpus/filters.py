@@ -17,6 +17,7 @@ SMALL_CORPUS = 100  # with fewer documents, a word's document frequency says too
 DEFAULT_MAX_DF = 0.5
 MOST_COMMON_WORDS = 0.25  # the share of the vocabulary that the default max_df may remove
 MOST_EMPTIED = 0.02  # the share of the documents that the filters may empty without a warning
+FEW_EMPTIED = 5  # and the number, in a small corpus
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def choose_words(found: WordCounts, pipeline: Pipeline, frequency: FrequencyFilt
 def warn_if_emptied(before: csr_matrix, after: csr_matrix) -> None:
     n_documents = before.shape[0]
     n_emptied = _count_with_words(before) - _count_with_words(after)
-    if n_emptied > MOST_EMPTIED * n_documents:
+    if n_emptied > max(FEW_EMPTIED, MOST_EMPTIED * n_documents):
         warnings.warn(
             f"The filters left {n_emptied:,} of the {n_documents:,} documents empty. To keep their words, "
             "lower min_df (1 keeps all), raise max_df (1.0 keeps all), or pass fewer stopwords.",

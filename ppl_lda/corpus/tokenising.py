@@ -22,7 +22,8 @@ _BLANK_ASCII_PUNCTUATION = bytes(byte if byte > 127 or chr(byte).isalnum() else 
 _ASCII = bytes(range(128))
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u20e3]")
 # Joiners are part of the spelling in Arabic and Indic scripts, and Thai or Khmer may part words with U+200B.
-_MEANINGFUL = regex.compile(r"(?<=[\p{Arabic}\p{ccc=Virama}])[\u200c\u200d]\p{L}|(?<=\p{Line_Break=SA})\u200b")
+_MEANINGFUL = regex.compile(r"[\u200c\u200d](?<=[\p{Arabic}\p{ccc=Virama}]\p{M}*.)\p{L}|(?<=\p{Line_Break=SA})\u200b")
+_DOTTED_I = regex.compile(r"i\u0307+")
 _FINAL_SIGMA = regex.compile(r"σ(?<=[\p{L}\p{M}].)(?![\p{L}\p{M}])")
 _UNSPACED = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Line_Break=SA}]")
 _MOST_UNSPACED = 0.1  # of a text's characters; less is a quoted name or an emoticon
@@ -41,8 +42,9 @@ def fold(text: str) -> str:
     if _INVISIBLE.search(_beyond_ascii(text)):
         text = _INVISIBLE.sub(lambda found: found[0] if _MEANINGFUL.match(found.string, found.start()) else "", text)
     # Case folding leaves the dot of İ as a mark, takes some letters apart, and spells ς as σ.
-    text = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")
-    return _FINAL_SIGMA.sub("ς", normalise(text))
+    text = unicodedata.normalize("NFKC", text).casefold()
+    text = normalise(_DOTTED_I.sub("i", text))
+    return _FINAL_SIGMA.sub("ς", text)
 
 
 def split_words(text: str, keep_whole: frozenset[str], stop_phrases: Phrases) -> list[str]:

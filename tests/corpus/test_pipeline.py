@@ -42,7 +42,12 @@ def test_default_stop_list_has_function_words_only():
 
 def test_json_keeps_the_stop_words_in_full():
     pipeline = Pipeline(frozenset({"Zebra", "ant"}))
-    assert pipeline.to_json() == {"splitter": "builtin", "stopwords": ["ant", "zebra"], "keep_whole": [], "text_rules": 1}
+    assert pipeline.to_json() == {
+        "splitter": "builtin",
+        "stopwords": ["ant", "zebra"],
+        "keep_whole": [],
+        "text_rules": 1,
+    }
     assert Pipeline.from_json(json.loads(json.dumps(pipeline.to_json()))) == pipeline
 
 

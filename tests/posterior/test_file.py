@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppl_lda import LDA, Corpus, fit, load
+from ppl_lda.corpus import align
 from ppl_lda.posterior import archive, file
 from ppl_lda.posterior.archive import Archive
 
@@ -59,13 +60,26 @@ def test_the_library_reads_every_kind_of_array_that_is_written(tmp_path):
     assert not arrays
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_file_of_each_version_opens(version):
     result = load(Path(__file__).with_name(f"version-{version}.lda"))
     assert result.ids.tolist() == list(range(len(result.doc_topic)))
     words = result.top_words(2)
     assert sorted(map(sorted, words)) == [["bank", "loan"], ["cat", "dog"]]
     assert "cat" in words[result.transform(["The cat!"]).argmax()]
+
+
+@pytest.mark.parametrize(("version", "text_rules", "n_known"), [(1, 1, 1), (2, 1, 1), (3, 2, 2)])
+def test_a_file_keeps_the_text_rules_that_it_was_fitted_with(version, text_rules, n_known):
+    result = load(Path(__file__).with_name(f"version-{version}.lda"))
+    assert result.pipeline.text_rules == text_rules
+    corpus, _ = align(["ba-\nnk lo-\nan www.cat.org"], result.vocabulary, result.pipeline)
+    assert corpus.n_tokens == n_known
+
+
+def test_a_reader_that_knows_no_text_rules_refuses_a_new_file(saved):
+    with pytest.raises(ValueError, match="version 3.*Upgrade"):
+        Archive("model", 2).read(saved)
 
 
 @given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
