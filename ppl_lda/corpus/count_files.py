@@ -123,7 +123,9 @@ def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
     values = np.fromstring(text, dtype=np.float64 if any(mark in text for mark in ".eE") else np.int64, sep=" ")
     sizes = 1 + 2 * n_pairs
     starts = sizes.cumsum() - sizes
-    for at in np.flatnonzero(values[starts] != n_pairs).tolist():
+    is_wrong = values[starts] != n_pairs
+    if is_wrong.any():
+        at = int(is_wrong.argmax())
         block.fail(at, f"it announces {values[starts[at]]:.0f} words but lists {n_pairs[at]}. Is the file cut short?")
     return n_pairs, np.delete(values, starts).reshape(-1, 2)
 
@@ -195,7 +197,9 @@ def _checked_sizes(
             f"The limit is {MAX_UNNAMED_WORDS}."
         )
     if n_words not in (None, width):
-        raise ValueError(f"{path}, line {words_line}: the file has {width} words, but the vocabulary has {n_words}.")
+        fault = f"{path}, line {words_line}: the file has {width} words, but the vocabulary has {n_words}."
+        remedy = f" gensim counts only up to the last word that is used: if it wrote the file, put {n_words} there."
+        raise ValueError(fault + remedy if width < (n_words or 0) else fault)
     return n_documents, width, n_entries, last_line
 
 

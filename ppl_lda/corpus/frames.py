@@ -46,10 +46,11 @@ def in_order_of(ids: pd.Index, table: pd.DataFrame, may_be_lines: bool = False) 
         return table
     at = next((at for at in np.flatnonzero(is_shared) if str(own_ids[at]) != str(ids[at])), None)
     if at is not None:
+        by_id = "To match by id, pass metadata.reindex(ids)" if own_ids.is_unique else "Repeated ids cannot be matched"
         warnings.warn(
             "The metadata's rows are matched by position, but its index is in another order than the documents' ids: "
-            f"document {ids[at]} gets the row {own_ids[at]}. To match by id, pass metadata.reindex(ids); "
-            "to match by position, metadata.set_axis(ids).",
+            f"document {ids[at]} gets the row {own_ids[at]}. {by_id}. "
+            "If position is right, pass metadata.set_axis(ids).",
             stacklevel=4,
         )
     return table

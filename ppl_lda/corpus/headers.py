@@ -1,9 +1,9 @@
 """Finding a table's header, its delimiter and its text column, from its first rows."""
 
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
+from statistics import median, mode
 
 from ppl_lda.corpus.files import inner_suffix
 from ppl_lda.corpus.rows import NO_DELIMITER, Row, trial_rows
@@ -36,9 +36,18 @@ def choose_header(samples: list[list[Row]], name: str) -> Row:
     return header if len(header.cells) > 1 else header._replace(delimiter=NO_DELIMITER)
 
 
-def numbered_header(width: int, delimiter: str, line: int = 0) -> Row:
-    """For a table that has none. The rows start below `line`."""
-    return Row(line, list(map(numbered_name, range(width))), delimiter)
+def numbered_header(rows: list[Row], delimiter: str) -> Row:
+    """For a table that has none, and starts with these rows."""
+    return Row(rows[0].line - 1, list(map(numbered_name, range(_usual_width(rows)))), delimiter)
+
+
+def warn_of_margins(source: Source, rows: list[Row]) -> None:
+    """With no header, nothing shows where a table begins."""
+    if len(rows[0].names) == 1 and median(len(row.names) for row in rows) > 1:
+        message = f"line {rows[0].line} fills one cell, and is read as a document. If it is a title, delete it."
+        warnings.warn(f"{source.path}, {message}", stacklevel=2)
+    if not any(row.cells[0] for row in rows):
+        warnings.warn(f"The first column of {source.path} is empty, but it still counts as column 0.", stacklevel=2)
 
 
 def text_position(source: Source, header: Row) -> int:
@@ -93,26 +102,35 @@ def _dialects(source: Source) -> list[tuple[str, bool]]:
 def _header_by_shape(source: Source, samples: list[list[Row]]) -> Row:
     """The delimiter is the one that cuts the most rows into one number of cells. A tie goes to the rarer in prose."""
     first = samples[0][0]
-    above = first.line if first.cells[0] in (f"sep={mark}".strip() for mark in _DELIMITERS) else 0
-    grids = []
-    for rows in samples:
-        widths = sorted(len(row.cells) for row in rows if row.line > above)
-        if sum(width > 1 for width in widths) > len(widths) / 2:
-            [(width, n_rows)] = Counter(width for width in widths if width > 1).most_common(1)
-            grids.append((n_rows / len(widths), numbered_header(width, rows[0].delimiter, above)))
+    if first.cells[0] in (f"sep={mark}".strip() for mark in _DELIMITERS):  # a hint to Excel, and no document
+        samples = [rows[1:] or rows for rows in samples]
     if inner_suffix(source.path) == ".tsv":
-        grids = [(share, header) for share, header in grids if header.delimiter == "\t"]
+        samples = [rows for rows in samples if rows[0].delimiter == "\t"]
+    grids = [rows for rows in samples if sum(len(row.cells) > 1 for row in rows) > len(rows) / 2]
     if not grids:
-        return numbered_header(1, NO_DELIMITER, above)
-    best_share = max(share for share, _ in grids)
-    header, *rivals = [header for share, header in grids if share == best_share]
-    if rivals and header.delimiter != "\t":
+        return numbered_header([row._replace(cells=row.cells[:1]) for row in samples[0]], NO_DELIMITER)
+    best = max(grids, key=_regularity)
+    rivals = [rows for rows in grids if rows is not best and _regularity(rows) == _regularity(best)]
+    delimiter = best[0].delimiter
+    if rivals and delimiter != "\t":
         warnings.warn(
-            f"{source.path} is cut into cells at {header.delimiter!r}, though {rivals[0].delimiter!r} would fit too. "
+            f"{source.path} is cut into cells at {delimiter!r}, though {rivals[0][0].delimiter!r} would fit too. "
             "If that is wrong, give it a header row.",
             stacklevel=2,
         )
-    return header
+    warn_of_margins(source, best)
+    return numbered_header(best, delimiter)
+
+
+def _regularity(rows: list[Row]) -> tuple[float, bool]:
+    """The share of rows that have the usual width, and whether the delimiter leaves quoted cells whole."""
+    width = _usual_width(rows)
+    cuts_quotes = rows[0].delimiter != "\t" and any(cell.count('"') % 2 for row in rows for cell in row.cells)
+    return sum(len(row.cells) == width for row in rows) / len(rows), not cuts_quotes
+
+
+def _usual_width(rows: list[Row]) -> int:
+    return mode(sorted(len(row.cells) for row in rows if len(row.cells) > 1) or [1])
 
 
 def _below_titles(rows: list[Row], at: int) -> bool:

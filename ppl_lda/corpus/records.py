@@ -84,9 +84,8 @@ def json_blocks(source: Source, size: float) -> Iterator[pd.DataFrame]:
     with open_text(path, source.encoding, streamed=size < math.inf) as file:
         columns = pd.Index([])
         lines = numbered_lines(file)
-        first = list(islice(lines, 1))
-        start = first[0][1] if first else ""
-        is_array = start.startswith("[") and not (source.pretokenized and _LIST_OF_TOKENS.match(start))
+        first = list(islice(lines, 2))
+        is_array = _opens_an_array([line for _, line in first], source.pretokenized)
         for block in map(dict, in_blocks(chain(first, lines), math.inf if is_array else size, lambda x: len(x[1]))):
             if is_array:
                 whole = "\n".join(block.get(number, "") for number in range(1, max(block) + 1))
@@ -95,6 +94,14 @@ def json_blocks(source: Source, size: float) -> Iterator[pd.DataFrame]:
                 table = _frame(source, {number: _parsed(path, number, line) for number, line in block.items()})
             columns = columns.union(table.columns, sort=False)
             yield table.reindex(columns=columns)
+
+
+def _opens_an_array(first_lines: list[str], pretokenized: bool) -> bool:
+    """A list of strings may be all the texts, or else the first document's tokens."""
+    if not (first_lines and first_lines[0].startswith("[")):
+        return False
+    is_one_of_several = len(first_lines) > 1 and first_lines[0].endswith("]")
+    return not (_LIST_OF_TOKENS.match(first_lines[0]) and (pretokenized or is_one_of_several))
 
 
 def _frame(source: Source, records: dict[int, Any]) -> pd.DataFrame:

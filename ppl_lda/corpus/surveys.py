@@ -31,7 +31,7 @@ def answers_in_frame(name: object, table: pd.DataFrame) -> pd.DataFrame:
     if not n_labels:
         return table
     _warn(name, "row", table.index[:n_labels].tolist())
-    return table.iloc[n_labels:]
+    return table.iloc[n_labels:].infer_objects()
 
 
 def _count_label_rows(names: Sequence[Any], first_rows: list[list[Any]]) -> int:

@@ -46,7 +46,8 @@ def split_rows(source: Source, header: Row, rows: Iterable[Row], ends: tuple[boo
     """`ends` says whether these rows begin the table, and whether they end it."""
     text_at = text_position(source, header)
     table = _cells(header, rows)
-    for line in _margins(table, text_at, *ends):
+    begins, finishes = ends
+    for line in _margins(table, text_at, begins and source.header, finishes):  # units come below a header
         message = f"{source.path}, line {line} has no text and reads as units or totals, so it is left out."
         warnings.warn(message, stacklevel=2)
         table = table.drop(line)

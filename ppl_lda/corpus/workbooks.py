@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile
 import pandas as pd
 
 from ppl_lda.corpus.files import TextBlock
-from ppl_lda.corpus.headers import ROWS_SAMPLED, choose_header, numbered_header
+from ppl_lda.corpus.headers import ROWS_SAMPLED, choose_header, numbered_header, warn_of_margins
 from ppl_lda.corpus.rows import Row
 from ppl_lda.corpus.source import Source
 from ppl_lda.corpus.surveys import answers_among_rows
@@ -26,12 +26,14 @@ def read_workbook(source: Source) -> TextBlock:
     if source.header:
         headers = {title: choose_header([rows[:ROWS_SAMPLED]], name) for title, rows in sheets.items()}
     else:
-        headers = {title: numbered_header(len(rows[0].cells), ",") for title, rows in sheets.items()}
+        headers = {title: numbered_header(rows, ",") for title, rows in sheets.items()}
     titles = [title for title, header in headers.items() if header.find(name)] or list(sheets)[:1]
     if not titles:
         return [], pd.DataFrame()
     if titles[1:]:
         warnings.warn(f"Only the sheet {titles[0]!r} of {source.path} is read, and not {titles[1:]}.", stacklevel=2)
+    if not source.header:
+        warn_of_margins(source, sheets[titles[0]][:ROWS_SAMPLED])
     header = headers[titles[0]]
     rows = (row for row in sheets[titles[0]] if row.line > header.line)
     return split_rows(source, header, answers_among_rows(source.path, header, rows))

@@ -122,3 +122,20 @@ def test_mixes_go_to_a_csv_file_with_the_user_s_ids(cli):
     old, new = (pd.read_csv(name, index_col="n") for name in ("old.csv", "new.csv"))
     assert old.index.tolist() == list(range(30)) and len(pd.read_csv("t.csv")) == 6
     np.testing.assert_allclose(old, new, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [("", {"cats", "co2"}), ("--text-rules 1", {"cats"}), ("--pretokenized", {"Cats", "CO2"})],
+)
+@pytest.mark.filterwarnings("ignore:.*holds lists")
+def test_a_model_cuts_new_text_as_its_own_was_cut(cli, options, words):
+    Path("lists.txt").write_text("['Cats', 'CO2']\n['CO2']")
+    assert cli(f"fit lists.txt -k 1 {options} --out m.lda")[0] == 0
+    assert set(load("m.lda").vocabulary) == words
+    assert load("m.lda").align(["Cats CO2"])[0].n_tokens == len(words)
+
+
+@pytest.mark.parametrize("flag", ["--vocabulary", "--stopwords", "--keep-whole", "--metadata"])
+def test_no_input_file_is_overwritten(cli, flag):
+    assert "overwrite an input" in cli(f"fit texts.txt -k 2 {flag} texts.csv --out texts.csv")[2]

@@ -68,3 +68,24 @@ def test_compare_leaves_out_the_engines_that_cannot_serve(cli):
 def test_a_mistake_in_choosing_a_model_is_named(cli, options, message):
     status, _, err = cli(f"fit texts.txt {options}")
     assert status == 1 and message in err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--model labeled --column 1",
+        "--model labeled --column column_1",
+        "-k 3 --model dmr --formula column_1+column_3",
+        "-k 3 --model supervised --column 3",
+    ],
+)
+def test_the_columns_of_a_table_with_no_header_can_be_named(cli, texts, options):
+    ids = [f"d{at}" for at in range(30)]
+    table = pd.DataFrame({"id": ids, "theme": list(THEMES) * 10, "text": texts, "score": range(30)})
+    table.to_csv("bare.tsv", sep="\t", header=False, index=False)
+    source = "bare.tsv --no-header --text-column 2"
+    status, _, err = cli(f"fit {source} --id-column 0 {options} --passes 1 --out m.lda")
+    assert status == 0, err
+    assert load("m.lda").ids.tolist() == ids
+    assert json.loads(cli(f"infer m.lda {source} --id-column column_0 --json")[1])["ids"] == ids
+    assert cli(f"evaluate m.lda {source}")[0] == cli(f"report m.lda --corpus {source}")[0] == 0

@@ -6,7 +6,7 @@ from scipy import sparse
 from ppl_lda.corpus import Corpus, Pipeline, align, read_aligned
 
 WORDS = ("mice", "cats", "the")
-PIPELINE = Pipeline(frozenset({"and"}))
+PIPELINE = Pipeline(frozenset({"and"}), text_rules=2)
 TEXTS = ["The cats and the mice", "", "zebra zebra", "cats"]
 EXPECTED = [[1, 1, 2], [0, 0, 0], [0, 0, 0], [0, 1, 0]]
 
@@ -88,3 +88,9 @@ def test_a_count_file_uses_the_models_ids_unless_it_has_a_word_file(tmp_path):
     assert outcome(read_aligned(path, WORDS, PIPELINE)) == ([[5, 2, 0]], 0)
     assert outcome(read_aligned(path, ("0", "1", "2"), None, False)) == ([[5, 2, 0]], 0)
     assert outcome(read_aligned(path, WORDS, PIPELINE, word_file=["the", "zebra"])) == ([[0, 0, 5]], 2)
+
+
+@pytest.mark.parametrize("pipeline", [None, Pipeline.from_json({"splitter": "pretokenized", "stopwords": []})])
+def test_a_model_of_tokens_or_counts_cuts_new_text_by_the_first_rules(pipeline):
+    words = ("co2", "example", "govern", "government")
+    assert outcome(align(["CO2/cats example@example.org govern-\nment"], words, pipeline)) == ([[0, 2, 1, 0]], 3)

@@ -283,15 +283,31 @@ def test_a_later_version_asks_for_an_upgrade(folder):
         Corpus.read(folder)
 
 
-@pytest.mark.parametrize("options", [{"min_df": 2}, {"stopwords": ["cat"]}, {"vocabulary": ["cat"]}, {"into": "again"}])
+@pytest.mark.parametrize(
+    "options", [{"min_df": 2}, {"stopwords": ["cat"]}, {"vocabulary": ["cat"]}, {"into": "again"}, {"text_rules": 1}]
+)
 def test_its_words_cannot_be_chosen_again(folder, options):
     with pytest.raises(ValueError, match="already converted"):
         Corpus.read(folder, **options)
 
 
-def test_a_folder_of_version_1_opens():
-    corpus = Corpus.read(shutil.copytree(Path(__file__).with_name("version-1.corpus"), "moved"))
+@pytest.mark.parametrize(("version", "tokens"), [(1, ["cats"]), (2, ["cats", "co2"])])
+def test_a_folder_of_each_version_opens_with_its_own_text_rules(version, tokens):
+    corpus = Corpus.read(shutil.copytree(Path(__file__).with_name(f"version-{version}.corpus"), "moved"))
+    assert json.loads(Path("moved", MANIFEST).read_text())["version"] == version
     assert corpus.vocabulary == ("banks", "cats", "mice") and corpus.ids.tolist() == [2, 3, 4]
     assert not (corpus.counts != csr_matrix([[0, 2, 1], [0, 0, 0], [1, 0, 0]])).nnz
-    assert corpus.metadata["year"].tolist() == [2020, 2021, 2022] and corpus.pipeline.tokens("The CATS") == ["cats"]
+    assert corpus.metadata["year"].tolist() == [2020, 2021, 2022] and corpus.pipeline.tokens("The CATS CO2") == tokens
     assert align(corpus, ["the"], None)[0].n_tokens == 2
+
+
+@pytest.mark.parametrize("text_rules", [1, 2])
+def test_a_new_folder_is_of_version_2_and_keeps_its_text_rules(table, text_rules):
+    table.to_csv("t.csv", index=False)
+    assert assert_converts("t.csv", text_rules=text_rules).pipeline.text_rules == text_rules
+    assert json.loads(Path("out", MANIFEST).read_text())["version"] == 2
+
+
+def test_the_corpus_that_is_returned_keeps_a_tokenizer(table):
+    table.to_csv("t.csv", index=False)
+    assert Corpus.read("t.csv", into="out", tokenizer=str.split).pipeline.split("A b") == ["A", "b"]

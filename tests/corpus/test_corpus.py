@@ -59,7 +59,8 @@ def test_default_filters_grow_with_the_corpus():
     themes = ["ant", "bee", "cow", "dog"]
     texts = [f"report {themes[at % 4]} {'four' * (at < 4)} {'five' * (at < 5)}" for at in range(2500)]
     assert Corpus.from_texts(texts[:16], stopwords=()).vocabulary == (*themes, "five", "four", "report")
-    assert Corpus.from_texts(texts, stopwords=()).vocabulary == (*themes, "five")
+    assert Corpus.from_texts(texts, stopwords=(), text_rules=1).vocabulary == (*themes, "five")
+    assert Corpus.from_texts(texts, stopwords=()).vocabulary == (*themes, "five", "four")  # the texts are short
     assert len(Corpus.from_texts(texts, stopwords=(), min_df=1, max_df=1.0).vocabulary) == 7
 
 

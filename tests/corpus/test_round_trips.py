@@ -73,6 +73,16 @@ def test_files_that_gensim_writes_are_read(tmp_path, format, kind):
     ]
 
 
+@pytest.mark.parametrize(("name", "kind"), [("c.ldac", "BleiCorpus"), ("c.uci", "UciCorpus"), ("c.mm", "MmCorpus")])
+@pytest.mark.parametrize("words", [["a", "b", "c"], None])
+def test_gensim_reads_what_is_written(tmp_path, name, kind, words):
+    from gensim import corpora
+
+    corpus = Corpus.from_counts([[2, 0, 1], [0, 0, 0], [0, 3_000_001, 0], [0, 0, 0]], words)
+    corpus.write(tmp_path / name, vocabulary=None if words else tmp_path / f"{name}.vocab")
+    assert list(getattr(corpora, kind)(str(tmp_path / name))) == [[(0, 2), (2, 1)], [], [(1, 3_000_001)], []]
+
+
 def test_a_word_with_a_line_break_is_not_written(tmp_path):
     with pytest.raises(ValueError, match="line of its own"):
         Corpus.from_counts([[1]], ["a\nb"]).write(tmp_path / "a.ldac")
