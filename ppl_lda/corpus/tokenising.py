@@ -39,10 +39,10 @@ def fold(text: str) -> str:
     """One spelling for words that read the same: as `normalise`, but case-folded and without invisible characters."""
     if text.isascii():
         return text.lower()
+    text = unicodedata.normalize("NFKC", text).casefold()
     if _INVISIBLE.search(_beyond_ascii(text)):
         text = _INVISIBLE.sub(lambda found: found[0] if _MEANINGFUL.match(found.string, found.start()) else "", text)
     # Case folding leaves the dot of İ as a mark, takes some letters apart, and spells ς as σ.
-    text = unicodedata.normalize("NFKC", text).casefold()
     text = normalise(_DOTTED_I.sub("i", text))
     return _FINAL_SIGMA.sub("ς", text)
 
