@@ -23,7 +23,7 @@ LIMITS = {"E-step gamma": 1e-3, "E-step counts": 1e-3, "log likelihoods": 1e-6, 
 
 
 def check(corpus: Corpus, k: int, device: str) -> dict:
-    triton, pairs = load_backend("triton"), corpus[:CHECKED_DOCUMENTS].batch(device=device).pairs
+    triton, pairs = load_backend("triton"), corpus[:CHECKED_DOCUMENTS].batch(device=device, distinct=True).pairs
     torch.manual_seed(0)
     alpha, eta = (
         torch.tensor(value, device=device).double().expand(shape)

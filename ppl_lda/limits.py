@@ -41,9 +41,9 @@ def _limit_files() -> Iterator[Path]:
         yield from (Path(folder, group, name) for group in (own, *own.parents))
 
 
-def check_count(what: str, count: float, limit: int) -> None:
+def check_count(what: str, count: float, limit: int, remedy: str = "") -> None:
     if count > limit:
-        raise ValueError(f"There are {count:,.0f} {what}, and the limit is {limit:,}.")
+        raise ValueError(f"There are {count:,.0f} {what}, and the limit is {limit:,}. {remedy}".strip())
 
 
 def check_memory(what: str, n_bytes: float, remedy: str) -> None:

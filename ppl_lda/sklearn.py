@@ -100,7 +100,7 @@ class LatentDirichletAllocation(ClassNamePrefixFeaturesOutMixin, TransformerMixi
 
     @property
     def exp_dirichlet_component_(self) -> np.ndarray:
-        return expected_log(torch.tensor(self.components_)).exp().numpy()
+        return expected_log(torch.tensor(self.components_, device="cpu")).exp().numpy()
 
     @property
     def _n_features_out(self) -> int:

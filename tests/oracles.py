@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import digamma, gammaln, softmax, xlogy
-from scipy.stats import chisquare, norm
+from scipy.stats import binomtest, chisquare, norm
 
 TINY = np.array([[2, 0, 1, 0, 3], [0, 0, 0, 0, 0], [1, 4, 0, 0, 1], [0, 1, 1, 2, 0]])
 ALPHA = np.array([0.3, 0.9, 2.0])
@@ -124,3 +124,7 @@ def state_numbers(z, n_topics):
 def mean_z_scores(differences):
     """Standard errors from zero of each column's mean, for independent rows."""
     return np.mean(differences, 0) / (np.std(differences, 0, ddof=1) / np.sqrt(len(differences)))
+
+
+def binomial_p_value(hits, n, chance):
+    return binomtest(int(hits), n, chance).pvalue

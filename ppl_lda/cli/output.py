@@ -78,10 +78,11 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     effects = {"effects": result.effects().reset_index()} if has_effects else {}
     if as_json:
         facts = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
-        print_json({"topics": words, **facts, **effects})
+        scales = {f"{name}_scale": table.columns.name for name, table in effects.items()}
+        print_json({"topics": words, **facts, **effects, **scales})
         return
     rows = ((f"{k} {names[k]}".strip(), f"{sizes[k]:.1%}", " ".join(words[k])) for k in range(result.n_topics))
     print_table(("Topic", "Share", "Words"), rows)
     for table in effects.values():
-        print()
+        print(f"\nEffects {table.columns.name}:")
         print_frame(table)

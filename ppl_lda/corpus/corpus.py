@@ -312,11 +312,17 @@ class Corpus:
         own = self.counts[row]
         return " ".join(self.vocabulary[word] for word in own.indices[np.argsort(-own.data, kind="stable")[:30]])
 
-    def batch(self, rows: Any = None, device: Any = None) -> "Batch":
-        """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus."""
+    def batch(self, rows: Any = None, device: Any = None, *, distinct: bool = False) -> "Batch":
+        """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus.
+
+        Args:
+            distinct: give each word of a document once, with its count, as the engines take it. That is smaller,
+                and right for an ELBO that sums z out in the guide, but not for NUTS or `Predictive`.
+        """
         from ppl_lda.ppl import Batch  # reading text need not wait for Torch
 
-        return replace(Batch.of(self.counts, self.metadata, rows, device), vocabulary=self.vocabulary)
+        batch = replace(Batch.of(self.counts, self.metadata, rows, device), vocabulary=self.vocabulary)
+        return batch if distinct else batch.by_token()
 
     def split(self, test_fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
         """Random (train, test) parts. Each has at least one document, and keeps the order and the vocabulary."""

@@ -1,5 +1,6 @@
 """Count matrices whose columns have names."""
 
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -74,3 +75,12 @@ def words_of(column_of: dict[str, int]) -> tuple[str, ...]:
 
 def word_totals(counts: csr_matrix) -> np.ndarray:
     return sum((block.sum(0).A1 for block in row_blocks(counts)), np.zeros(counts.shape[1], counts.dtype))
+
+
+def checksum(counts: csr_matrix) -> int:
+    """It tells one matrix from another, and from the same with its rows in another order."""
+    total = 0
+    for block in row_blocks(counts):
+        for part in (block.indptr, block.indices, block.data):
+            total = zlib.crc32(part.astype("<i8").data, total)
+    return total

@@ -7,7 +7,7 @@ from typing import Any
 from ppl_lda.checks import number, whole_number
 from ppl_lda.engines.collapsed import Collapsed
 from ppl_lda.engines.engine import Engine, State
-from ppl_lda.engines.fixed_point import is_due
+from ppl_lda.engines.fixed_point import has_left_schedule, is_due
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.ppl import MeanField, NotConjugate, Structure
 
@@ -49,10 +49,14 @@ class CVB0(Engine):
         return state
 
     def snapshot(self, state: Any) -> dict[str, Any]:
-        return vars(state) | {"collapsed": state.collapsed.counts.memory()}
+        return vars(state) | {"collapsed": state.collapsed.counts.memory(), "limit": self.passes}
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> CVB0State:
-        collapsed = self.init(problem).collapsed
+        fresh = self.init(problem)
+        limit = saved.pop("limit", 0)
+        if saved["passes"] < self.passes and has_left_schedule(problem.outline, saved["passes"], limit):
+            return fresh
+        collapsed = fresh.collapsed
         collapsed.params, collapsed.sweeps = saved["params"], saved["passes"]
         collapsed.read_priors()
         for live, value in zip(collapsed.counts.memory(), saved["collapsed"], strict=True):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ppl_lda.arguments import KeepsArguments
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.ppl import MeanField, Structure
 
@@ -38,7 +39,7 @@ class Estimate:
     draws: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-class Engine(ABC):
+class Engine(KeepsArguments, ABC):
     """Subclass this and write `init` and `step`. The engine holds settings alone, so it can be used again.
 
     Attributes:
@@ -80,7 +81,12 @@ class Engine(ABC):
         return self.snapshot(state)
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> State:
+        """The inverse of `snapshot`. It may go back to an earlier pass, if it cannot go on from this one."""
         return replace(self.init(problem), **saved)
+
+    def free_settings(self, passes: int) -> set[str]:
+        """The settings that have had no bearing on the first `passes`, and so may change when a fit resumes."""
+        return {"passes"}
 
     def memory(self, problem: Problem) -> float:
         """The fewest bytes that it needs beside the tables, once `problem.outline` is known."""

@@ -15,16 +15,27 @@ from ppl_lda.ranks import ALONE, Ranks
 
 _ITERATIONS = 200
 _SETTLED = 1e-4
-# Random counts show no structure to learn from, so the first update waits for some.
-_FIRST, _EVERY = 20, 10
-# A search traces the model several times.
-_EVERY_WITH_SEARCH = 30
+# The sweep of the first update, and the sweeps between two. Random counts show no structure to learn from, so the
+# first waits for some. A search traces the model several times, so it comes less often.
+_WITHOUT_SEARCH = (20, 10)
+_WITH_SEARCH = (40, 30)
 
 
 def is_due(outline: Structure, sweeps: int, most: int) -> bool:
-    """Whether to update the priors after this many sweeps, of a run that has `most`."""
-    every = _EVERY_WITH_SEARCH if outline.free_params else _EVERY
-    return outline.learns_params and sweeps >= min(_FIRST, most) and (most - sweeps) % every == 0
+    """Whether to update the priors after this many sweeps. A run too short for the first update ends with one."""
+    first, every = _schedule(outline)
+    if most < first:
+        return outline.learns_params and sweeps == most
+    return outline.learns_params and sweeps >= first and (sweeps - first) % every == 0
+
+
+def has_left_schedule(outline: Structure, sweeps: int, most: int) -> bool:
+    """Whether a short run has ended with an update, which a longer one would not have made there."""
+    return outline.learns_params and sweeps == most < _schedule(outline)[0]
+
+
+def _schedule(outline: Structure) -> tuple[int, int]:
+    return _WITH_SEARCH if outline.free_params else _WITHOUT_SEARCH
 
 
 def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor], ranks: Ranks) -> None:
@@ -76,6 +87,13 @@ def _histogram(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     row, column = np.nonzero(~is_small)
     part, whole = np.modf(table[row, column].astype(float))
     every = np.arange(table.shape[1])
-    values, columns = np.r_[whole, whole + 1, np.ones_like(every)].astype(int), np.r_[column, column, every]
-    histogram = csr_matrix((np.r_[1 - part, part, (table * is_small).sum(0, dtype=float)], (values, columns))).tocoo()
-    return histogram.row, histogram.col, histogram.data
+    values = np.r_[whole, whole + 1, np.ones_like(every)].astype(int)
+    columns = np.r_[column, column, every]
+    weights = np.r_[1 - part, part, (table * is_small).sum(0, dtype=float)]
+    # The histogram has a row for each possible count, so large ones are replaced by their ranks.
+    if values.max() > len(values):
+        counts, values = np.unique(values, return_inverse=True)
+    else:
+        counts = np.arange(values.max() + 1)
+    histogram = csr_matrix((weights, (values, columns))).tocoo()
+    return counts[histogram.row], histogram.col, histogram.data

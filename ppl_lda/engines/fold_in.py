@@ -8,6 +8,7 @@ from ppl_lda.engines.problem import Problem
 from ppl_lda.kernels.streams import uniform
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl import Structure
+from ppl_lda.ppl.allocation import check_tokens
 
 _BURN_IN, _DRAWS = 20, 100
 
@@ -15,6 +16,7 @@ _BURN_IN, _DRAWS = 20, 100
 def fold_in(problem: Problem, structure: Structure) -> None:
     """Set gamma to alpha plus the mean counts. A document's random stream depends on its own words alone."""
     (mixes, topics), batch = structure.require_lda("Gibbs"), structure.batch
+    check_tokens("Gibbs", int(batch.count.sum()), "Use a model fitted by SVI.")
     tokens, alpha, lambda_ = (
         Tokens.of(batch.pairs),
         mixes.prior.detach().double(),

@@ -11,7 +11,7 @@ from torch import Tensor
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.engines.averages import Average
 from ppl_lda.engines.engine import Engine, Estimate, State
-from ppl_lda.engines.fixed_point import is_due, learn_from_counts
+from ppl_lda.engines.fixed_point import has_left_schedule, is_due, learn_from_counts
 from ppl_lda.engines.fold_in import fold_in
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.engines.samplers import DerivedSampler, TopicSampler
@@ -132,6 +132,7 @@ class Gibbs(Engine):
 
         return {
             **{name: getattr(state, name) for name in ("objective", "passes", "learned")},
+            "limit": self.sweeps,
             "scan": state.sampler.scan,
             "sampler": state.sampler.memory(),
             "averages": {name: vars(average) for name, average in state.averages.items()},
@@ -147,6 +148,8 @@ class Gibbs(Engine):
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
         state = self._begin(problem, saved.get("scan", self.scan))
+        if saved["passes"] < self.sweeps and has_left_schedule(problem.outline, saved["passes"], saved.get("limit", 0)):
+            return state
         state = replace(state, **{name: saved[name] for name in ("objective", "passes", "learned")})
         if state.sampler.scan == "partial":
             ranks, device = problem.ranks, problem.device
@@ -154,15 +157,18 @@ class Gibbs(Engine):
         _read_priors(problem, state)
         for live, value in zip(state.sampler.memory(), saved["sampler"], strict=True):
             live.copy_(value)
-        state.averages = {name: Average(**parts) for name, parts in saved["averages"].items()}
-        state.draws = [
-            dict(zip(saved["draws"], own, strict=True)) for own in zip(*saved["draws"].values(), strict=True)
-        ]
         state.log_joints = list(saved["log_joints"])
+        if state.passes > self.burn_in:  # a longer burn-in discards the draws
+            state.averages = {name: Average(**parts) for name, parts in saved["averages"].items()}
+            by_draw = zip(*saved["draws"].values(), strict=True)
+            state.draws = [dict(zip(saved["draws"], own, strict=True)) for own in by_draw]
         return state
 
+    def free_settings(self, passes: int) -> set[str]:
+        return {"sweeps"} if passes > self.burn_in else {"sweeps", "burn_in", "thin"}
+
     def memory(self, problem: Problem) -> float:
-        check_count("tokens for Gibbs", problem.n_tokens, MAX_SAMPLED_TOKENS)
+        check_count("tokens for Gibbs", problem.n_tokens, MAX_SAMPLED_TOKENS, "Use SVI.")
         kept = 2 * self.keep_assignments * ((self.sweeps - self.burn_in) // self.thin)
         own_tokens = problem.n_tokens / problem.ranks.size
         return (

@@ -22,7 +22,8 @@ from ppl_lda.kernels import choose_backend, load_backend, use_threads
 from ppl_lda.kernels.layout import word_major
 from ppl_lda.models.base import TopicModel
 from ppl_lda.ppl import Batch, MeanField, NotConjugate, Parameters, Structure, isolated, read_structure
-from ppl_lda.ppl.isolation import reseed
+from ppl_lda.ppl.isolation import in_either_precision, reseed
+from ppl_lda.ppl.parameters import check_attributes
 from ppl_lda.ppl.structure import ROUTES
 from ppl_lda.ranks import ALONE, Ranks
 
@@ -53,6 +54,7 @@ class Problem:
     outline: Structure
     local_params: set[str]
     is_new = False
+    default_dtype = torch.float32
     started: Params | None = None
 
     def __init__(
@@ -73,6 +75,7 @@ class Problem:
                 f"corpus must be a Corpus, not {type(corpus).__name__}. "
                 "Make one with Corpus.read, from_texts, from_tokens or from_counts."
             )
+        check_attributes(model)
         self.model = model if model.known else model.prepared(corpus)
         self.corpus, self.seed = corpus, whole_number("seed", seed, 0)
         self.threads = torch.get_num_threads() if threads is None else whole_number("threads", threads)
@@ -99,13 +102,20 @@ class Problem:
         # Torch's idle threads spin, which would take cores from the compiled kernels.
         torch_threads, seed = self.threads if self.backend == "torch" else 1, self.random("torch", *key).integers(2**63)
         with isolated(int(seed), torch_threads, self.device), use_threads(self.threads), reporting_full(self.device):
+            torch.set_default_dtype(self.default_dtype)
             yield
 
     def start(self, given: Params | None = None) -> Params:
         """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
-        given = given or {}
+        params = in_either_precision(lambda: self._start(given or {}))
+        self.default_dtype = torch.get_default_dtype()
+        return params
+
+    def _start(self, given: Params) -> Params:
         if self.corpus.on_disk:
+            default_dtype = torch.get_default_dtype()
             with isolated(self.seed, device=self.device):  # so that lambda gets the same start as in memory
+                torch.set_default_dtype(default_dtype)
                 given = given | initial_tables(self.model, self.batch(slice(1)), given, self.dtype)
         params = dict(given)
         with self.reading(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as outline:
@@ -124,7 +134,7 @@ class Problem:
         return sum((len(self.corpus) if is_local else rows) * values for is_local, rows, values in shapes)
 
     def batch(self, rows: Any = None) -> Batch:
-        return replace(self.corpus.batch(rows, self.device), memo=self._memo)
+        return replace(self.corpus.batch(rows, self.device, distinct=True), memo=self._memo)
 
     @contextmanager
     def reading(self, params: Params, batch: Batch) -> Iterator[Structure]:

@@ -1,11 +1,12 @@
 """Where mean-field inference begins. From a random start it stalls in a poor optimum; from CVB0's it does not."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from ppl_lda.engines.collapsed import Collapsed
+from ppl_lda.engines.collapsed import Collapsed, is_tuned
 from ppl_lda.engines.problem import Params, Problem
 from ppl_lda.engines.samplers import DerivedSampler
 from ppl_lda.kernels.layout import padded
@@ -22,6 +23,8 @@ _BUDGET_BYTES = 2**29
 _FEWEST_PAIR_BYTES = 256
 # Its tables, and their copies, cost a document about as much as this many pairs.
 _PAIRS_PER_DOCUMENT = 8
+# A sampler holds every token, so its start takes at most this many of each pair.
+_MOST_SAMPLED_COUNT = 100
 
 
 def begin(problem: Problem, start: str) -> tuple[Params, str]:
@@ -47,7 +50,7 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
     if structure.document_latents:
         _start_from_draws(problem, params, batch)
         return params, "collapsed"
-    collapsed, sweeps = Collapsed(problem, params, batch), _SWEEPS if structure.fused else _DERIVED_SWEEPS
+    collapsed, sweeps = Collapsed(problem, params, batch), _SWEEPS if is_tuned(structure) else _DERIVED_SWEEPS
     try:
         for _ in range(sweeps):
             collapsed.sweep(sweeps)
@@ -75,6 +78,7 @@ def _has_collapsed_start(structure: Structure) -> bool:
 
 def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
     """CVB0 cannot move a whole document, but Gibbs can."""
+    batch = replace(batch, pairs=replace(batch.pairs, count=batch.count.clamp(max=_MOST_SAMPLED_COUNT)))
     with problem.reading(params, batch) as structure, torch.no_grad():
         sampler = DerivedSampler(problem, structure, structure.priors, 1, "sequential")
         for sweep in range(_DERIVED_SWEEPS):

@@ -1,7 +1,5 @@
 """The state of a fit between two passes, in a file from which it goes on exactly as it would have."""
 
-import hashlib
-import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,26 +7,30 @@ from typing import Any
 import numpy as np
 import torch
 
-from ppl_lda.corpus import Corpus
 from ppl_lda.engines import Engine, Problem
-from ppl_lda.engines.on_disk import blocks, is_mapped
+from ppl_lda.engines.on_disk import is_mapped
+from ppl_lda.fitting.identity import changed_site, difference, identity, signature
 from ppl_lda.posterior.archive import Archive
 from ppl_lda.storage import check_writable
 
-ARCHIVE = Archive("checkpoint", version=1)
+ARCHIVE = Archive("checkpoint", version=2)
 
 
 class Checkpoint:
     def __init__(self, path: str | PathLike, problem: Problem, engine: Engine) -> None:
-        self.path, self.problem = Path(path), problem
+        self.path = Path(path)
+        self.problem = problem
+        self.engine = engine
         if problem.ranks.is_first:
             check_writable(self.path)
         self.identity = identity(problem, engine)
+        self.signature = signature(problem)
 
     def write(self, content: dict[str, Any]) -> None:
         if self.problem.ranks.is_first:
             arrays: dict[str, np.ndarray] = {}
-            ARCHIVE.write(self.path, arrays, {"identity": self.identity, "content": _packed(content, arrays, "")})
+            facts = {"identity": self.identity, "signature": self.signature, "content": _packed(content, arrays, "")}
+            ARCHIVE.write(self.path, arrays, facts)
 
     def read(self) -> dict[str, Any] | None:
         """None if there is no file yet."""
@@ -37,34 +39,19 @@ class Checkpoint:
             raise ValueError(f"The ranks do not all see the same {self.path}. Put it on a shared disk, or copy it.")
         if facts is None:
             return None
-        for name, own in self.identity.items():
-            if facts["identity"][name] != own:
-                raise ValueError(f"{self.path} is from a fit with another {name}. Use the same, or another checkpoint.")
+        if other := self._difference(facts):
+            raise ValueError(f"{self.path} is from a fit with another {other}. Use the same, or another checkpoint.")
         return _unpacked(facts["content"], arrays, self.problem)
 
-
-def identity(problem: Problem, engine: Engine) -> dict[str, Any]:
-    """What makes one fit the same as another. A limit on the passes may be raised, to let a finished fit go on."""
-    model, settings = problem.model, {name: value for name, value in engine.settings().items() if name != "passes"}
-    facts = {
-        "corpus": _fingerprint(problem.corpus),
-        "model": [type(model).__name__, model.settings(), model.known],
-        "engine": [type(engine).__name__, settings],
-        **{name: str(getattr(problem, name)) for name in ("seed", "backend", "dtype")},
-    }
-    return json.loads(json.dumps(facts, default=str))
-
-
-def _fingerprint(corpus: Corpus) -> str:
-    """Of the JSON of [words, rows of metadata], and then of the counts, a block at a time."""
-    digest = hashlib.sha256(f"[{json.dumps(corpus.vocabulary)}, [".encode())
-    for rows in blocks(slice(0, len(corpus))):
-        cells = json.dumps(corpus.metadata.iloc[rows].to_numpy(object).tolist(), default=str)[1:-1]
-        digest.update((cells + ("]]" if rows.stop == len(corpus) else ", ")).encode())
-    for part in (corpus.counts.indptr, corpus.counts.indices, corpus.counts.data):
-        for entries in blocks(slice(0, len(part))):
-            digest.update(part[entries].astype("<i8").data)
-    return digest.hexdigest()
+    def _difference(self, facts: dict[str, Any]) -> str | None:
+        passes = len(facts["content"]["dict"]["rows"])
+        other = difference(facts["identity"], self.identity, self.engine.free_settings(passes))
+        pipeline = self.problem.corpus.pipeline
+        if other == "corpus" and "signature" not in facts and pipeline and pipeline.text_rules > 1:
+            return "corpus (its text was cut as by text_rules=1, or --text-rules 1)"
+        if not other and "signature" in facts and (site := changed_site(facts["signature"], self.signature)):
+            return f"model (the site {site!r} has changed)"
+        return other
 
 
 def _packed(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:

@@ -11,14 +11,15 @@ from tqdm.auto import tqdm
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import SVI, Engine, Problem, State
-from ppl_lda.fitting.checkpoint import Checkpoint, identity
+from ppl_lda.fitting.checkpoint import Checkpoint
+from ppl_lda.fitting.identity import identity
 from ppl_lda.fitting.interruption import Interrupted, deferring_interrupt
 from ppl_lda.fitting.progress import Progress
 from ppl_lda.fitting.readout import check_model
 from ppl_lda.fitting.result import Result
 from ppl_lda.limits import check_memory
 from ppl_lda.models import TopicModel
-from ppl_lda.ppl.guides import BYTES_PER_CELL
+from ppl_lda.ppl.allocation import BYTES_PER_CELL
 
 
 def fit(
@@ -62,11 +63,11 @@ def fit(
     if problem.ranks.size > 1:
         _check_ranks(problem, engine)
     interval = number("checkpoint_seconds", checkpoint_seconds)
-    store = None if checkpoint is None else Checkpoint(checkpoint, problem, engine)
     with problem.isolated("check"):
-        saved = store and store.read()
         check_model(problem)
-    _check_memory(problem, engine)
+        _check_memory(problem, engine)
+        store = None if checkpoint is None else Checkpoint(checkpoint, problem, engine)
+        saved = store and store.read()
 
     hidden, run = not problem.ranks.is_first or (None if progress is None else not progress), None
     with tqdm(total=engine.passes, desc=type(engine).__name__, unit="pass", disable=hidden, leave=False) as bar:
@@ -87,15 +88,21 @@ def fit(
 def _check_ranks(problem: Problem, engine: Engine) -> None:
     if not engine.distributes:
         raise ValueError(f"{type(engine).__name__} runs in one process. On several, use SVI, VariationalEM or Gibbs.")
-    for name, own in (identity(problem, engine) | {"number of passes": engine.passes}).items():
+    for name, own in ({"number of passes": engine.passes} | identity(problem, engine)).items():
         if not problem.ranks.agree(own):
-            raise ValueError(f"The ranks must all run the same fit, but they differ in the {name}.")
+            what = name.replace("_", " ")
+            raise ValueError(f"The ranks must all run the same fit, but they differ in the {what}.")
 
 
 def _check_memory(problem: Problem, engine: Engine) -> None:
     """A GPU reports for itself when it is full."""
-    on_disk = sum(len(problem.corpus) * table.prior.shape[1] for table in problem.outline.local_tables)
-    needed = BYTES_PER_CELL * (problem.n_cells - problem.corpus.on_disk * on_disk) + engine.memory(problem)
+    cells = 0
+    for name, value in problem.outline.params.items():
+        if name not in problem.local_params:
+            cells += value.numel()
+        elif not problem.corpus.on_disk:
+            cells += len(problem.corpus) * value[0].numel()
+    needed = BYTES_PER_CELL * cells + engine.memory(problem)
     if problem.device.type == "cpu":
         remedy = "Use fewer topics, words or draws, or SVI on a converted corpus."
         check_memory(f"This fit by {type(engine).__name__}", needed, remedy)

@@ -1,6 +1,7 @@
 """A fit between two passes."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Self
@@ -35,7 +36,11 @@ class Progress:
     def resume(cls, problem: Problem, engine: Engine, saved: dict[str, Any]) -> Self:
         with problem.isolated("init"):
             state, problem.route = engine.restore(problem, saved["state"]), saved["route"]
-        return cls(problem, engine, state, saved["seconds"], saved["rows"], saved["changes"])
+        kept = min(state.passes, len(saved["rows"])) if "passes" in saved["state"] else len(saved["rows"])
+        if kept > engine.passes:
+            message = f"The checkpoint has run {kept} passes, more than the {engine.passes} asked for. All are kept."
+            warnings.warn(message, stacklevel=3)
+        return cls(problem, engine, state, saved["seconds"], saved["rows"][:kept], saved["changes"][:kept])
 
     def snapshot(self) -> dict[str, Any]:
         own = {"seconds": self.seconds, "rows": self.rows, "changes": self.changes, "route": self.problem.route}

@@ -7,13 +7,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ppl_lda.corpus.counting import word_totals
+from ppl_lda.corpus.counting import checksum, word_totals
 from ppl_lda.corpus.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
 from ppl_lda.engines.on_disk import copy_of, is_mapped
 from ppl_lda.engines.problem import Params
 from ppl_lda.kernels.layout import unbroadcast
-from ppl_lda.models import BUILT_IN
+from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.posterior import Posterior
 from ppl_lda.ppl import Structure, exact
 from ppl_lda.ppl.masked import is_dirichlet
@@ -82,9 +82,10 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
     corpus, params = problem.corpus, problem.start(estimate.params)
     check_finite(problem, params, "by its end", factors=False)
     run = {
-        "model": _describe(problem.model, BUILT_IN) | {"facts": problem.model.known or {}},
+        "model": describe_model(problem.model),
         "topic_names": problem.model.topic_names(),
         "engine": _describe(engine, METHODS),
+        "checksum": checksum(corpus.counts),
         "local_params": sorted(problem.local_params),
         "tables": {name: table.param for name, table in problem.outline.tables.items()},
         "dtype": str(problem.dtype).removeprefix("torch."),
@@ -160,6 +161,10 @@ def _copy(tensor: Tensor, dtype: torch.dtype) -> Tensor:
 
 def _array(tensor: Tensor) -> np.ndarray:
     return (copy_of(tensor) if is_mapped(tensor) else _copy(tensor, tensor.dtype)).cpu().numpy()
+
+
+def describe_model(model: TopicModel) -> dict[str, Any]:
+    return _describe(model, BUILT_IN) | {"facts": model.known or {}}
 
 
 def _describe(thing: Any, built_in: dict[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,10 @@ import torch
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.columns import without_columns
+from ppl_lda.corpus.counting import checksum
 from ppl_lda.engines import METHODS, SVI, Engine, Problem
 from ppl_lda.engines.problem import Params
+from ppl_lda.fitting.new_documents import check_applies
 from ppl_lda.fitting.readout import mixes
 from ppl_lda.metrics import Score, coherence
 from ppl_lda.metrics.held_out import score
@@ -24,7 +26,8 @@ from ppl_lda.metrics.topics import word_scores
 from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
 from ppl_lda.ppl import Structure, exact
-from ppl_lda.report import notebook, page, sheets
+from ppl_lda.ppl.isolation import plain_torch
+from ppl_lda.report import ldavis, notebook, page, sheets
 from ppl_lda.storage import write_atomically
 
 
@@ -64,9 +67,9 @@ class Result(Posterior):
         """The low and high ends of credible intervals for the mixes ("theta") or the topics ("beta")."""
         return intervals(self, site, level, rows)
 
-    def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10) -> np.ndarray:
-        """Each topic's coherence on the reference documents, by default the training ones."""
-        corpus = self._training(None) if reference is None else self.align(reference)[0]
+    def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
+        """Each topic's coherence on the reference documents; by default the training ones, which `corpus` supplies."""
+        corpus = self._training(corpus) if reference is None else self.align(reference)[0]
         return coherence(self.top_words(n), corpus, measure)
 
     def transform(
@@ -146,10 +149,8 @@ class Result(Posterior):
         write_atomically(Path(path), page.render(self, corpus, shares).encode())
 
     def to_pyldavis(self) -> dict[str, Any]:
-        """The arguments of `pyLDAvis.prepare`, set to keep the model's topic numbers."""
-        tables = {"topic_term_dists": self.topic_word, "doc_topic_dists": self.doc_topic}
-        counts = {"doc_lengths": self.doc_lengths, "term_frequency": self.word_counts}
-        return {**tables, **counts, "vocab": list(self.vocabulary), "sort_topics": False, "start_index": 0}
+        """The arguments of `pyLDAvis.prepare`. Topics keep their numbers, but for topic 0, which is shown as K."""
+        return ldavis.arguments(self)
 
     def __getattr__(self, name: str) -> Any:
         method = getattr(type(vars(self).get("model")), name, None)
@@ -170,6 +171,12 @@ class Result(Posterior):
             raise ValueError(f"This was fitted with your own model, {name}. Pass it in: load(path, model={name}(...)).")
         return self.model
 
+    def check_applies(self, corpus: Corpus, device: Any = None) -> None:
+        """Refuse new documents, if the model would mistake them for the training documents in their places."""
+        if not self._is_training(corpus):
+            problem = self._pose(corpus, device=device)
+            check_applies(problem, self._params(local=False, device=problem.device), len(self.doc_lengths))
+
     def _pose(self, corpus: Corpus, **how: Any) -> Problem:
         return Problem(self.require_model(), corpus, self.run["seed"], dtype=getattr(torch, self.run["dtype"]), **how)
 
@@ -177,17 +184,27 @@ class Result(Posterior):
         metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())
         problem = self._pose(replace(corpus, metadata=metadata), **how)
         problem.is_new = True
+        self.check_applies(problem.corpus, problem.device)
         return problem
 
     def _params(self, local: bool = True, device: Any = None) -> Params:
         kept = {name: value for name, value in self.params.items() if local or name not in self.run["local_params"]}
-        return {name: torch.tensor(value, device=device) for name, value in kept.items()}
+        with plain_torch():
+            return {name: torch.tensor(value, device=device) for name, value in kept.items()}
+
+    def _is_training(self, corpus: Corpus) -> bool:
+        """Whether these are the training documents in their own places: all of them, or the first few."""
+        if self.corpus is not None and len(corpus) < len(self.corpus):
+            return not (self.corpus.counts[: len(corpus)] != corpus.counts).nnz
+        if len(corpus) != len(self.doc_lengths) or not np.array_equal(corpus.counts.sum(1).A1, self.doc_lengths):
+            return False
+        return self.run.get("checksum") in (None, checksum(corpus.counts))  # a file before version 3 has none
 
     def _training(self, corpus: Corpus | None) -> Corpus:
         corpus = self.corpus if corpus is None else self.align(corpus)[0]
         if corpus is None:
             raise ValueError("A model file does not keep the training documents. Pass them as corpus=.")
-        if not np.array_equal(np.asarray(corpus.counts.sum(1)).ravel(), self.doc_lengths):
+        if len(corpus) != len(self.doc_lengths) or not self._is_training(corpus):
             raise ValueError("corpus must be the one that this model was fitted to, but its documents differ.")
         return corpus
 

@@ -14,11 +14,13 @@ from ppl_lda.checks import one_of
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.alignment import unknown_words
 from ppl_lda.corpus.arguments import as_documents
-from ppl_lda.engines import Engine
+from ppl_lda.engines import Engine, Problem
 from ppl_lda.fitting.loop import fit
+from ppl_lda.fitting.readout import describe_model
 from ppl_lda.fitting.result import Result
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl import Batch, MaskedDirichlet
+from ppl_lda.ppl.isolation import plain_torch
 from ppl_lda.ppl.parameters import IN_MODULE
 
 
@@ -27,7 +29,7 @@ def update(
 ) -> Result:
     """A new result, whose topics keep their numbers and have also seen these documents. `doc_topic` has their rows.
 
-    Learned priors and other parameters stay as they were.
+    Learned priors and other parameters stay as they were. A new author gets a mix.
 
     Args:
         engine: by default, the one that fitted `result`.
@@ -43,24 +45,54 @@ def update(
     documents = documents if isinstance(documents, Corpus) or hasattr(documents, "shape") else as_documents(documents)
     is_adding = one_of("new_words", new_words, ("ignore", "add")) == "add"
     added = unknown_words(documents, result.vocabulary, result.pipeline, result.named_words) if is_adding else ()
+    result.check_applies(result.align(documents)[0], how.get("device"))
     corpus, _ = align(documents, (*result.vocabulary, *added), result.pipeline, result.named_words)
+    extended = model.extended(corpus)
 
-    def widened(table: np.ndarray, site: str) -> np.ndarray:
-        room = [(0, 0)] * (table.ndim - 1) + [(0, len(added) * (table.shape[-1] == len(result.vocabulary)))]
-        return np.pad(table, room, constant_values=result.priors[site].min())
-
-    priors = {site: widened(result.params[param].astype(float), site) for site, param in tables.items()}
+    problem = Problem(extended, corpus, device=how.get("device"))
+    with problem.isolated():
+        shapes = {name: tuple(value.shape) for name, value in problem.start().items()}
+    rows = _kept_rows(model, extended)
+    priors = {}
+    own_priors = {}
+    for site, param in tables.items():
+        own_priors[site] = _widened(result.priors[site], shapes[param][-1], result.priors[site])
+        posterior = _widened(result.params[param].astype(float), shapes[param][-1], result.priors[site])
+        priors[site] = posterior
+        if site in rows:
+            priors[site] = np.broadcast_to(own_priors[site], shapes[param]).copy()
+            priors[site][rows[site]] = posterior
     fixed = {name: value for name, value in result.params.items() if name not in {*local, *tables.values()}}
-    found = fit(_Continued(model, priors, fixed), corpus, engine, **{"seed": result.run["seed"], **how})
-    own_priors = found.priors | {site: widened(result.priors[site], site) for site in tables}
-    run = found.run | {name: result.run[name] for name in ("model", "topic_names")} | {"updated": True}
-    return replace(found, model=model, params=fixed | found.params, priors=own_priors, run=run)
+    for name, value in fixed.items():
+        if value.shape != shapes.get(name, value.shape):
+            if name not in problem.outline.learned_priors:
+                raise ValueError(f"The parameter {name!r} has no entries for new words. Use new_words='ignore'.")
+            fixed[name] = _widened(value, shapes[name][-1], value)
+
+    found = fit(_Continued(extended, priors, fixed), corpus, engine, **{"seed": result.run["seed"], **how})
+    run = found.run | {"model": describe_model(extended), "topic_names": extended.topic_names(), "updated": True}
+    return replace(found, model=extended, params=fixed | found.params, priors=found.priors | own_priors, run=run)
+
+
+def _widened(table: np.ndarray, width: int, prior: np.ndarray) -> np.ndarray:
+    """A new word gets the prior of a typical one."""
+    room = [(0, 0)] * (table.ndim - 1) + [(0, width - table.shape[-1])]
+    return np.pad(table, room, constant_values=np.median(prior[prior > 0]))
+
+
+def _kept_rows(model: TopicModel, extended: TopicModel) -> dict[str, list[int]]:
+    """For each table that names its rows, where the fitted ones now lie."""
+    before = model.row_names()
+    places = {site: {name: row for row, name in enumerate(names)} for site, names in extended.row_names().items()}
+    return {site: [places[site][name] for name in names] for site, names in before.items()}
 
 
 class _Continued(TopicModel):
     def __init__(self, base: TopicModel, priors: dict[str, np.ndarray], fixed: dict[str, np.ndarray]) -> None:
         self.base = base
-        self.priors, self.fixed = ({name: torch.tensor(x) for name, x in part.items()} for part in (priors, fixed))
+        with plain_torch():
+            self.priors = {name: torch.tensor(value) for name, value in priors.items()}
+            self.fixed = {name: torch.tensor(value) for name, value in fixed.items()}
 
     def model(self, batch: Batch) -> None:
         self._run(self.base.model, batch, self.priors)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .first_phi import first_phi
 from .pairs import Pairs
 
 # A step that takes any index below zero, and so to cell 0.
@@ -129,11 +130,19 @@ class Expectations:
     def __init__(self, indexed: Indexed, prior: Tensor, dtype: torch.dtype, random: np.random.Generator) -> None:
         self.indexed, pairs, device = indexed, indexed.pairs, prior.device
         units, documents = (torch.arange(n, device=device) for n in (len(pairs.word), pairs.n_documents))
-        z = indexed.random_values(indexed.tokens, units, 0 * units, indexed.n_z, prior, random)
-        self.phi = torch.zeros(len(z), indexed.n_z, dtype=dtype, device=device).scatter_(1, z[:, None], 1)
+
+        def draw(own: Tensor) -> Tensor:
+            return indexed.random_values(indexed.tokens, own, 0 * own, indexed.n_z, prior, random)
+
+        self.phi = torch.zeros(len(units), indexed.n_z, dtype=dtype, device=device)
         fixed = torch.cat([indexed.fixed, indexed.documents.at(documents, 0 * documents)[0].flatten()])
-        self.n_cell, cells = fixed.bincount(minlength=len(prior)).double(), indexed.tokens.at(units, z)[0]
-        self.n_cell.index_add_(0, cells.flatten(), pairs.count.double().repeat_interleave(cells.shape[1]))
+        self.n_cell = fixed.bincount(minlength=len(prior)).double()
+        for own, z, weight in first_phi(pairs.count, draw, random):
+            # Whole multiples of this add up without rounding, so the counts are exactly those of phi.
+            weight = (weight * 2**20).round() / 2**20
+            self.phi.index_put_((own, z), weight.to(dtype), accumulate=True)
+            cells = indexed.tokens.at(own, z)[0]
+            self.n_cell.index_add_(0, cells.flatten(), (pairs.count[own] * weight).repeat_interleave(cells.shape[1]))
         self.n_row = indexed.by_row(self.n_cell)
         self.set_priors(prior)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .blocks import Blocks
+from .first_phi import first_phi
 from .first_topics import first_topics
 from .layout import padded, unbroadcast
 from .pairs import Pairs
@@ -40,16 +41,26 @@ class SoftCounts:
     def random(
         cls, pairs: Pairs, alpha: Tensor, eta: Tensor, dtype: torch.dtype, random: np.random.Generator
     ) -> "SoftCounts":
-        """Give each pair one random topic. `alpha` is D x K and `eta` is K x V."""
-        n_topics, device = len(eta), pairs.word.device
+        """`alpha` is D x K and `eta` is K x V."""
+        n_topics = len(eta)
+        device = pairs.word.device
         blocks = Blocks.cut(pairs, _DIAGONALS)
         order = torch.as_tensor(blocks.order, device=device)
-        document, word, count = pairs.document[order], pairs.word[order], pairs.count[order].to(dtype)
-        topic = first_topics(alpha, eta, document, word, 1, random)[0].long()
+        document = pairs.document[order]
+        word = pairs.word[order]
+        count = pairs.count[order].to(dtype)
 
-        phi = torch.zeros(len(order), padded(n_topics), dtype=dtype, device=device).scatter_(1, topic[:, None], 1)
-        doc_table = phi.new_zeros(pairs.n_documents, phi.shape[1]).index_put_((document, topic), count, True)
-        word_table = phi.new_zeros(pairs.n_words, phi.shape[1]).index_put_((word, topic), count, True)
+        def draw(own: Tensor) -> Tensor:
+            return first_topics(alpha, eta, document[own], word[own], 1, random)[0].long()
+
+        phi = torch.zeros(len(order), padded(n_topics), dtype=dtype, device=device)
+        doc_table = phi.new_zeros(pairs.n_documents, phi.shape[1])
+        word_table = phi.new_zeros(pairs.n_words, phi.shape[1])
+        for own, topic, weight in first_phi(count, draw, random):
+            tokens = count[own] * weight.to(dtype)
+            phi.index_put_((own, topic), weight.to(dtype), accumulate=True)
+            doc_table.index_put_((document[own], topic), tokens, accumulate=True)
+            word_table.index_put_((word[own], topic), tokens, accumulate=True)
         totals = torch.full(phi.shape[1:], torch.inf, dtype=torch.float64, device=device)
         none = totals.new_zeros(())
         state = cls(n_topics, blocks, document, word, count, phi, none, none, doc_table, word_table, totals)

@@ -14,6 +14,7 @@ from ppl_lda.kernels import Pairs, reference
 from ppl_lda.kernels.reference.dirichlet import log_mean
 from ppl_lda.metrics.score import Score
 from ppl_lda.ppl import MeanField, Structure, exact
+from ppl_lda.ppl.blindness import require_blind
 
 ITERATIONS = 100
 # A word's probability is averaged over this many draws of the sites that are not conjugate.
@@ -40,6 +41,7 @@ def _log_likelihoods(seen: Structure, pairs: Pairs) -> Tensor:
     logs = {name: log_mean(table.posterior.double()) for name, table in seen.tables.items()}
     if seen.lda:
         return reference.log_likelihoods(pairs, *(logs[table.name] for table in seen.lda))
+    require_blind(seen, pairs, "Completion")
     by_draw = []
     for _ in range(_DRAWS if seen.sampled else 1):
         seen = seen.again()

@@ -53,8 +53,9 @@ def held_out(
         raise ValueError(f"The vocabulary has {len(words)} words, but topic_word has {topics.shape[1]} columns.")
     corpus, n_unknown = align(documents, words, None, vocabulary is not None)
     known = keep_words(corpus, topics.sum(0) > 0)
-    problem, shared = Problem(LDA(len(topics), alpha, 1.0), known, threads=threads), {"lambda": torch.tensor(topics)}
-    shared["lambda"].clamp_(min=torch.finfo(torch.float64).tiny)
+    problem = Problem(LDA(len(topics), alpha, 1.0), known, threads=threads)
+    with problem.isolated():
+        shared = {"lambda": torch.tensor(topics).clamp_(min=torch.finfo(torch.float64).tiny)}
     return score(problem, shared, n_unknown + corpus.n_tokens - known.n_tokens, method, seed, settings)
 
 

@@ -14,11 +14,17 @@ from ppl_lda.engines.problem import Params
 from ppl_lda.kernels import parallel
 from ppl_lda.kernels.layout import padded
 from ppl_lda.kernels.reference.dirichlet import log_mean
+from ppl_lda.limits import check_memory
 from ppl_lda.metrics.score import Score
 from ppl_lda.ppl import Structure
+from ppl_lda.ppl.allocation import check_tokens
+from ppl_lda.ppl.blindness import require_blind
 
 # A topic that forbids a word gets this instead, as point topics do.
 _SMALLEST_LOG = -100
+# Each token has a row of log beta, and one of weights.
+_BYTES_PER_TOPIC = 12
+_REMEDY = "Score by method='completion'."
 
 
 def left_to_right(
@@ -48,6 +54,11 @@ def _score(method: str, estimator: Callable[..., float], problem: Problem, share
 
     def score_chunk(structure: Structure) -> None:
         mixes, topics = structure.require_lda(method)
+        require_blind(structure, structure.batch.pairs, method)
+        longest = int(structure.batch.pairs.lengths.max())
+        check_tokens(method, longest, _REMEDY)
+        needed = longest * _BYTES_PER_TOPIC * len(topics.prior)
+        check_memory(f"Scoring a document of {longest:,} tokens by {method}", needed, _REMEDY)
         log_beta = log_mean(topics.concentration.detach().double()).clamp(min=_SMALLEST_LOG).T.cpu()
         alpha = torch.nn.functional.pad(mixes.prior.detach(), (0, padded(len(log_beta.T)) - len(log_beta.T)))
 

@@ -1,6 +1,6 @@
 """The author-topic model (Rosen-Zvi, Griffiths, Steyvers and Smyth, 2004)."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from pyro.distributions import Dirichlet
 from torch import Tensor
 
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.columns import distinct_names, names_in
+from ppl_lda.corpus.columns import distinct_names, levels_of, names_in
 from ppl_lda.models.base import Means, readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet
@@ -61,6 +61,13 @@ class AuthorTopic(LDA):
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
         return {"authors": distinct_names(corpus.metadata, self.author_column)}
+
+    def extended(self, corpus: Corpus) -> Self:
+        authors = set(self.facts["authors"]).union(*names_in(corpus.metadata, self.author_column))
+        return super().extended(corpus).knowing({"authors": levels_of(self.author_column, authors)})
+
+    def row_names(self) -> dict[str, list]:
+        return {"theta": [*self.facts["authors"], None]}
 
     def doc_topic(self, means: Means, batch: Batch) -> Tensor:
         """The share of a document's tokens in each topic, with one more token for its authors' mix."""

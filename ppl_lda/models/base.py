@@ -9,11 +9,13 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
+from ppl_lda.arguments import KeepsArguments
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import Words, as_metadata, as_vocabulary
 from ppl_lda.models.prior import Prior
 from ppl_lda.ppl import Batch
+from ppl_lda.ppl.parameters import check_attributes
 from ppl_lda.ppl.simulation import draw_tokens
 
 Means = Mapping[str, Tensor]
@@ -33,7 +35,7 @@ class Simulation(NamedTuple):
     values: dict[str, np.ndarray]
 
 
-class TopicModel(ABC):
+class TopicModel(KeepsArguments, ABC):
     """Subclass this, or `LDA`, to write a model.
 
     `topic_word` and `doc_topic` are given `means`: each parameter and each continuous site's posterior mean, by name.
@@ -86,12 +88,23 @@ class TopicModel(ABC):
 
     def suited_to(self, corpus: Corpus) -> Self:
         """The model with the default priors that suit a training corpus of this size."""
+        return self._with_priors(lambda prior: prior.suited_to(corpus.n_tokens))
+
+    def extended(self, corpus: Corpus) -> Self:
+        """The model that `update` goes on with. Override it to add to `facts`, and name the rows that then move."""
+        return self._with_priors(lambda prior: prior.widened(len(corpus.vocabulary)) if prior.name == "eta" else prior)
+
+    def row_names(self) -> dict[str, list]:
+        """For each table to which `extended` may add rows, a distinct name for each row."""
+        return {}
+
+    def _with_priors(self, change: Callable[[Prior], Prior]) -> Self:
         priors = {name: prior for name, prior in vars(self).items() if isinstance(prior, Prior)}
-        suited = {name: prior.suited_to(corpus.n_tokens) for name, prior in priors.items()}
-        if suited == priors:
+        changed = {name: change(prior) for name, prior in priors.items()}
+        if changed == priors:
             return self
         model = copy(self)
-        vars(model).update(suited)
+        vars(model).update(changed)
         return model
 
     def knowing(self, facts: dict[str, Any]) -> Self:
@@ -120,6 +133,7 @@ class TopicModel(ABC):
                 None has an observed site drawn.
             vocabulary: the words, in place of `n_words` numbered ones.
         """
+        check_attributes(self)
         names = None if vocabulary is None else as_vocabulary(vocabulary)
         words = names or tuple(map(str, range(whole_number("n_words", n_words))))
         shape = whole_number("n_documents", n_documents), len(words)

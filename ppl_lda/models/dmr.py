@@ -50,6 +50,8 @@ class DMR(LDA):
     def effects(self, result: Any, level: float = 0.9) -> pd.DataFrame:
         """The change in each topic's log prior weight per unit of each term, with an interval.
 
+        It is not a change in the topic's share: a term may raise every weight, and leave all the shares as they were.
+
         The information is the outer product of the documents' scores, so the interval allows for doubt about the
         tokens' topics, but not about the topics' words.
         """
@@ -68,7 +70,8 @@ class DMR(LDA):
         half = ndtri((1 + number("level", level, 0, 1, above=True)) / 2) * error
         columns = {"estimate": estimate, "standard_error": error, "low": estimate - half, "high": estimate + half}
         rows = pd.MultiIndex.from_product([self.design.terms, range(self.n_topics)], names=["term", "topic"])
-        return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, rows)
+        table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, rows)
+        return table.rename_axis(columns="on log prior weight, not on share")
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"formula": self.formula, "spread": self.spread}

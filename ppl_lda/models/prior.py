@@ -41,6 +41,13 @@ class Prior:
             return self
         return Prior(self.name, self.value, False, 0, None)
 
+    def widened(self, size: int) -> "Prior":
+        """A vector gets a typical entry for each new word."""
+        if not self.value.dim() or len(self.value) == size:
+            return self
+        value = self.value.numpy()
+        return Prior(self.name, np.pad(value, (0, size - len(value)), "median"), self.learn, 0, None)
+
     def settings(self) -> dict[str, Any]:
         return {self.name: self.value.tolist(), f"learn_{self.name}": self.learn}
 
@@ -68,4 +75,5 @@ def _as_concentration(name: str, value: Any) -> Tensor:
     wrong = array[~((array >= _LIMITS[0]) & (array <= _LIMITS[1]))]
     if wrong.size:
         raise ValueError(f"{name} must be positive, from {_LIMITS[0]:g} to {_LIMITS[1]:g}, but it holds {wrong[0]:g}.")
-    return torch.from_numpy(array.astype(np.float64))
+    with torch.inference_mode(False):  # or no gradient could pass through a product with it
+        return torch.from_numpy(array.astype(np.float64))

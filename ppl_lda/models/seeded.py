@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from ppl_lda.checks import number
-from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.tokenising import normalise
+from ppl_lda.corpus import Corpus, Pipeline
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch
 
@@ -42,7 +41,10 @@ class SeededLDA(LDA):
         self.strength = None if strength is None else number("strength", strength)
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
-        columns, tokens, seeds = {word: at for at, word in enumerate(corpus.vocabulary)}, corpus.counts.sum(0).A1, []
+        columns = {word: at for at, word in enumerate(corpus.vocabulary)}
+        tokens = corpus.counts.sum(0).A1
+        normalise = (corpus.pipeline or Pipeline()).normalise
+        seeds = []
         for topic, (name, words) in enumerate(self.seeds.items()):
             found = {word: columns.get(word, columns.get(normalise(word))) for word in words}
             if missing := [word for word, at in found.items() if at is None]:

@@ -1,7 +1,7 @@
 """Batch: the documents that one call of a model or guide sees."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,13 +13,15 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from ppl_lda.kernels import Pairs
+from ppl_lda.ppl.allocation import check_tokens
+from ppl_lda.ppl.memo import remembered
 
 TOKENS = "tokens"
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some documents of a corpus, as distinct (document, word) pairs.
+    """Some documents of a corpus, as (document, word) pairs: one for each token, or distinct ones with counts.
 
     Attributes:
         ids: the documents' rows in the corpus, ascending.
@@ -42,6 +44,14 @@ class Batch:
             raise ValueError(f"A batch takes one or more distinct rows, from 0 to {len(every) - 1}.")
         pairs = Pairs.from_counts(counts if len(ids) == len(every) else counts[ids], device)
         return cls(torch.as_tensor(ids.astype(np.int64), device=device), pairs, metadata)
+
+    def by_token(self) -> Self:
+        """With a pair for each token. Stock Pyro needs that, since it reads a count as a power on one draw."""
+        check_tokens("a batch", int(self.count.sum()), "Pass distinct=True, or fewer rows.")
+        starts = torch.cat([self.pairs.starts[:1], self.pairs.lengths.cumsum(0)])
+        document = self.document.repeat_interleave(self.count)
+        word = self.word.repeat_interleave(self.count)
+        return replace(self, pairs=Pairs(starts, document, word, torch.ones_like(word), self.n_words))
 
     @property
     def corpus_size(self) -> int:
@@ -70,14 +80,16 @@ class Batch:
 
     def per_document(self, function: Callable[[pd.DataFrame], Any]) -> Tensor:
         """The batch's rows of `function(the corpus's metadata)`. A fit calls the same function only once."""
-        if function not in self.memo:
-            self.memo[function] = torch.tensor(np.asarray(function(self.corpus_metadata)), device=self.ids.device)
-        return self.memo[function][self.ids]
+
+        def compute() -> Tensor:
+            return torch.tensor(np.asarray(function(self.corpus_metadata)), device=self.ids.device)
+
+        return remembered(self.memo, function, compute, constant=Batch)[self.ids]
 
     def dense_counts(self) -> Tensor:
-        """Documents x words, in float32, for an amortised guide."""
+        """Documents x words, for an amortised guide."""
         counts = torch.zeros(len(self.ids), self.n_words, device=self.ids.device)
-        return counts.index_put_((self.document, self.word), self.count.float())
+        return counts.index_put_((self.document, self.word), self.count.to(counts.dtype), accumulate=True)
 
     @property
     def scale(self) -> float:

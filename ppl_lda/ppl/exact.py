@@ -111,15 +111,16 @@ def shares(structure: Structure, log_tables: LogTables, latent: str) -> Tensor:
 
 def log_predictive(structure: Structure, log_tables: LogTables) -> Tensor:
     """The log probability of each pair's word given c, with z summed out, as c x pairs."""
-    word, factors = structure.batch.word, structure.at("token")
-    emissions = [factor for factor in factors if factor.value.shape == word.shape and factor.value.equal(word)]
+    emissions = structure.emissions
     if not emissions:
         raise ValueError("The model has no site that observes batch.word, so it does not predict words.")
     emitted = emissions[-1].score(log_tables, weighted=False)
-    for factor in reversed(emissions[:-1]):  # under masks, the first site that is switched on emits the word
+    for factor in reversed(emissions[:-1]):
         score = factor.score(log_tables, weighted=False)
         emitted = score if factor.weight is None else torch.where(factor.weight != 0, score, emitted)
-    log_z = scores(structure, "token", log_tables, [factor for factor in factors if factor not in emissions])
+    # A scale weighs the evidence, and does not change how a token is drawn.
+    causes = [factor.unscaled() for factor in structure.at("token") if factor not in emissions]
+    log_z = scores(structure, "token", log_tables, causes)
     return (log_z.log_softmax(1) + _total(structure, "token", [emitted])).logsumexp(1)
 
 

@@ -1,6 +1,5 @@
 """The pieces that guides are made of."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 
@@ -9,19 +8,14 @@ import torch
 from pyro.distributions import Dirichlet, constraints
 from torch import Tensor
 
-from ppl_lda.limits import check_memory
+from ppl_lda.ppl.allocation import check_parameter
 from ppl_lda.ppl.parameters import IN_MODULE
-
-# A table, its logs, its expected counts and its mean.
-BYTES_PER_CELL = 24
 
 
 def free_dirichlet(name: str, *shape: int) -> Dirichlet:
     """A Dirichlet whose concentration is the parameter `name`. For a row per document, call it in their plate."""
 
     def near_one() -> Tensor:
-        size = " x ".join(f"{n:,}" for n in shape)
-        check_memory(f"A fit of {name}, {size},", BYTES_PER_CELL * math.prod(shape), "Use fewer topics or words.")
         return torch.empty(shape, dtype=torch.float64).uniform_(0.8, 1.2)
 
     return Dirichlet(pyro.param(name, near_one, constraints.positive, event_dim=1), validate_args=False)
@@ -31,6 +25,8 @@ def network(name: str, make: Callable[[], torch.nn.Module]) -> Callable[..., Ten
     """A module whose weights are parameters, so that its size can follow the corpus and its start the fit's seed."""
     with torch.device("meta"):
         skeleton = make()
+    for key, value in skeleton.named_parameters():
+        check_parameter(f"{name}.{key}", value.shape)
     fresh = cache(make)
 
     def weight(key: str) -> Tensor:

@@ -1,18 +1,37 @@
 """Supplying `pyro.param` from a fit's own state, in place of Pyro's global store."""
 
+import traceback
 import weakref
 from contextlib import ExitStack
 from typing import Any, Self
 
 import torch
 from pyro.distributions import constraints
+from pyro.nn import PyroModule, PyroParam, PyroSample
 from pyro.poutine.messenger import Messenger
 from torch import Tensor
 
+from ppl_lda.ppl.allocation import initial_value
 from ppl_lda.ppl.batch import Batch
 
 # How `pyro.module` joins a module's name to that of one of its weights.
 IN_MODULE = "$$$"
+
+_NOT_THE_STORE = (
+    "keeps its values in Pyro's global store, which a fit does not use. Write pyro.param(name, start) for a "
+    "PyroParam, pyro.module(name, module) on a plain torch.nn.Module for a PyroModule, and the guide's sites "
+    "in place of an autoguide."
+)
+
+
+def check_attributes(model: object) -> None:
+    """A PyroModule's parameters would be left untrained, or shared with every other fit."""
+    for holder in (model, *type(model).__mro__):
+        for name, value in getattr(holder, "__dict__", {}).items():
+            parts = value.modules() if isinstance(value, torch.nn.Module) else [value]
+            for part in parts:
+                if isinstance(part, PyroModule | PyroParam | PyroSample):
+                    raise ValueError(f"The model's {name!r} has a {type(part).__name__}, which {_NOT_THE_STORE}")
 
 
 class Parameters(Messenger):
@@ -64,10 +83,11 @@ class Parameters(Messenger):
 
     def _leaf(self, msg: Any, name: str, initial: Any = None) -> Tensor:
         if name not in self.values:
+            if any(frame.f_globals.get("__name__") == PyroModule.__module__ for frame, _ in traceback.walk_stack(None)):
+                raise ValueError(f"The parameter {name!r} belongs to a PyroModule, which {_NOT_THE_STORE}")
             if initial is None:
                 raise ValueError(f"The parameter {name!r} has no initial value. A fit does not read Pyro's store.")
-            start = initial() if callable(initial) else initial
-            self.values[name] = start.detach().to(self.batch.ids.device, copy=True)
+            self.values[name] = initial_value(name, initial).detach().to(self.batch.ids.device, copy=True)
         value = self.values[name]
         in_documents = any(frame.name in self._document_plates for frame in msg["cond_indep_stack"])
         if in_documents and msg["kwargs"].get("event_dim") == value.dim() - 1:

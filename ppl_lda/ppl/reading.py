@@ -158,6 +158,8 @@ def _factor(site: Any, tables: dict[str, Table], run: StandIns) -> Factor:
     if type(distribution).log_prob is not Choice.log_prob:
         return Factor(*common, log_prob=distribution.log_prob(value))
     row = distribution.row if level == "token" else distribution.row.expand(distribution.batch_shape)
+    if distribution.row is run.batch.document:
+        _check_rows(name, distribution.table.shape[:-1].numel(), run.batch)
     if id(distribution.table) not in run.watcher.tables:
         probs = torch.atleast_2d(distribution.table)
         if not (probs.detach().sum(-1) - 1).abs().max() < 1e-3 or probs.detach().min() < 0:
@@ -170,6 +172,16 @@ def _factor(site: Any, tables: dict[str, Table], run: StandIns) -> Factor:
     if table.local and row is not own and (row != own).any():
         raise NotConjugate(name, f"it reads another document's row of {table.name!r}.")
     return Factor(*common, row, table)
+
+
+def _check_rows(name: str, n_rows: int, batch: Batch) -> None:
+    """A position in the batch is a row of the corpus only while the batch is the corpus's beginning."""
+    if n_rows == batch.corpus_size and batch.ids[-1] >= len(batch.ids):
+        raise NotConjugate(
+            name,
+            "its table has a row for each document of the corpus, but batch.document is a position in the batch. "
+            "Write Choice(table[batch.ids], batch.document), or draw the table in batch.documents().",
+        )
 
 
 def _entropy(site: Any, run: StandIns) -> Factor:

@@ -1,6 +1,6 @@
 """The three kinds of site that an engine meets: conjugate tables, drawn sites, and factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -101,6 +101,10 @@ class Factor:
     def inputs(self) -> list[Tensor]:
         """The tensors through which a parameter can reach it."""
         return [part for part in (self.weight, self.probs, self.log_prob) if part is not None]
+
+    def unscaled(self) -> "Factor":
+        """With its mask alone."""
+        return self if self.weight is None else replace(self, weight=(self.weight != 0).double())
 
     def score(self, log_tables: LogTables, weighted: bool = True) -> Tensor:
         """Its log probability, with the logs of the tables given."""

@@ -65,6 +65,12 @@ class Structure:
         """Each table's, cut off from the parameters that it comes from."""
         return {name: table.prior.detach() for name, table in self.tables.items()}
 
+    @property
+    def emissions(self) -> list[Factor]:
+        """The sites that observe the word. Under masks, the first that is switched on emits it."""
+        word = self.batch.word
+        return [factor for factor in self.at("token") if factor.value.shape == word.shape and factor.value.equal(word)]
+
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]
 

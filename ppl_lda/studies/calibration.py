@@ -19,6 +19,7 @@ from ppl_lda.fitting import Progress, fit
 from ppl_lda.fitting.readout import Means
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl import Structure
+from ppl_lda.ppl.isolation import plain_torch
 from ppl_lda.ppl.simulation import draw_from_guide
 
 Values = dict[str, torch.Tensor]
@@ -82,7 +83,7 @@ def calibrate(
             read, draws = _posterior_draws(model, corpus, engine, 1 if turn else _DRAWS, seed=own_seed, **how)
             drawn = np.array([read(values) for values in draws])
             if not turn:
-                true = read({name: torch.as_tensor(truth[name]) for name in draws[0]})
+                true = read({name: torch.from_numpy(truth[name]) for name in draws[0]})
                 ranks.append((drawn < true).sum(0) + random.integers((drawn == true).sum(0) + 1))
         changes.append(drawn[-1] - true)
 
@@ -119,6 +120,7 @@ def _posterior_draws(
     return readers[0], draws
 
 
+@plain_torch()
 def _statistics(problem: Problem, structure: Structure, values: Values) -> np.ndarray:
     model, corpus, means = problem.model, problem.corpus, Means(structure)
     means |= {name: value.to(problem.device).double() for name, value in values.items()}

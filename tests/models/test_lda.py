@@ -21,7 +21,7 @@ def test_stock_pyro_trains_the_model_and_guide_on_minibatches(tiny):
 
 
 def test_the_conditioned_model_gives_the_joint_density(tiny):
-    random, batch = np.random.default_rng(0), tiny.batch()
+    random, batch = np.random.default_rng(0), tiny.batch(distinct=True)
     beta, theta, z = random.dirichlet(ETA, 3), random.dirichlet(ALPHA, 4), random.integers(3, size=len(batch.word))
     values = {"beta": torch.tensor(beta), "theta": torch.tensor(theta), "z": torch.tensor(z)}
     trace = pyro.poutine.trace(pyro.poutine.condition(LDA(3, ALPHA, ETA).model, values)).get_trace(batch)

@@ -1,0 +1,81 @@
+"""Whether a model applies to new documents: it must not know a document by its place in the training corpus."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torch import Tensor
+
+from ppl_lda.engines import Problem
+from ppl_lda.engines.problem import Params
+from ppl_lda.ppl import NotConjugate, Structure
+from ppl_lda.ppl.blindness import are_equal
+
+_TIED = (
+    "it has values for each training document outside batch.documents(), which new documents would take over. "
+    "Declare it in that plate, or fit all the documents together."
+)
+
+
+def check_applies(problem: Problem, shared: Params, n_trained: int) -> None:
+    """Trace two copies of one document. Only their places differ, so the model must say the same of both."""
+    counts = problem.corpus.counts
+    longest = int(counts.getnnz(1)[:1000].argmax())
+    twins = problem.on(replace(problem.corpus, unfiltered=None)[[longest, longest]])
+    twins.is_new = True
+    with twins.isolated(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            params = twins.start(shared)
+            for name in twins.local_params:
+                params[name][1] = params[name][0]
+            first, second = (_parts(twins, params, row, n_trained) for row in (0, 1))
+        except (ValueError, RuntimeError, IndexError):
+            _check_shapes(twins, shared)
+            return  # the fault is another, which the real documents will show
+    for key, (part, learned) in first.items():
+        if key in second and not are_equal(part, second[key][0]):
+            if learned:
+                raise NotConjugate(learned, _TIED)
+            message = f"The site {key[0]!r} depends on a document's place, and new documents count from 0 again."
+            warnings.warn(message, stacklevel=4)
+            return
+
+
+def _check_shapes(twins: Problem, shared: Params) -> None:
+    """A model that fails on two documents may have sized a shared parameter to its corpus."""
+    try:
+        fresh = twins.start()
+    except (ValueError, RuntimeError, IndexError):
+        return
+    sites = {table.param: table.name for table in twins.outline.tables.values()}
+    for name in sorted(shared.keys() & fresh.keys()):
+        if shared[name].shape != fresh[name].shape:
+            raise NotConjugate(sites.get(name, name), _TIED)
+
+
+def _parts(
+    twins: Problem, params: Params, row: int, n_trained: int
+) -> dict[tuple[str, str], tuple[Tensor, str | None]]:
+    """What the model says of one document, each with the name of the fitted thing that it reads, if any."""
+    with twins.reading(params, twins.batch([row])) as structure:
+        return {key: (part.detach(), learned) for key, part, learned in _sources(structure, n_trained)}
+
+
+def _sources(structure: Structure, n_trained: int) -> Iterator[tuple[tuple[str, str], Tensor, str | None]]:
+    def learned(part: Tensor) -> str | None:
+        """The shared parameter, if any, that has a row for each training document."""
+        names = sorted(structure.reaching([part]) - structure.local_params)
+        return next((name for name in names if any(n % n_trained == 0 for n in structure.params[name].shape)), None)
+
+    for table in structure.local_tables:
+        yield (table.name, "prior"), table.prior, learned(table.prior)
+    for factor in structure.factors:
+        if factor.level == "corpus":
+            continue
+        if factor.table is not None:
+            assert factor.row is not None
+            yield (factor.name, "row"), factor.row, factor.table.name
+        else:
+            score = factor.score({})
+            yield (factor.name, factor.term), score, learned(score)
