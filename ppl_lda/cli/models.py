@@ -61,7 +61,7 @@ class ModelChoice:
     formula: Formula = None
 
     def build(self, topics: int | None, reading: "Reading") -> "TopicModel":
-        from ppl_lda.corpus.files import read_word_groups
+        from ppl_lda.corpus.formats.files import read_word_groups
         from ppl_lda.models import BUILT_IN
 
         kind, own = _MODELS[self.model]

@@ -51,7 +51,7 @@ class Reading:
 
     def column_name(self, column: str | None) -> str | None:
         """With no header, any column may be given by its number, as the text column is."""
-        from ppl_lda.corpus.source import numbered_name
+        from ppl_lda.corpus.formats.source import numbered_name
 
         return numbered_name(int(column)) if self.no_header and column and column.isdecimal() else column
 
@@ -116,7 +116,7 @@ def columns_to_load(
     file: Path, model: "TopicModel | None", id_column: str | None, metadata: Path | None
 ) -> list[str] | None:
     """A converted corpus's columns stay on disk unless they may be used. None is all of them."""
-    from ppl_lda.corpus.files import format_by_name
+    from ppl_lda.corpus.formats.files import format_by_name
 
     if format_by_name(file) != "converted" or reads_metadata(model) or metadata:
         return None

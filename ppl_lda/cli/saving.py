@@ -16,7 +16,7 @@ _INTERRUPTED = 130
 
 
 def check_out(out: Path | None, *inputs: Path | None) -> None:
-    from ppl_lda.corpus.converted import FILES, MANIFEST
+    from ppl_lda.corpus.store.converted import FILES, MANIFEST
     from ppl_lda.storage import check_writable
 
     if out is not None:

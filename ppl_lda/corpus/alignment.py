@@ -14,15 +14,15 @@ from scipy.sparse import csr_matrix, issparse
 
 from ppl_lda.corpus.arguments import Words, as_documents, as_texts, as_token_lists, as_vocabulary
 from ppl_lda.corpus.corpus import Corpus, excerpts_of
-from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath
-from ppl_lda.corpus.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.formats.count_files import read_counts
+from ppl_lda.corpus.formats.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.text_files import read_texts
 from ppl_lda.corpus.frames import metadata_of, names_of_frame, words_of_frame
 from ppl_lda.corpus.matrices import as_counts, is_tensor
 from ppl_lda.corpus.pipeline import Pipeline
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.text_files import read_texts
+from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words
 
 # For a model that was fitted to counts. Its file names no rules, so these can never change.
 _NO_PIPELINE = Pipeline(text_rules=1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ppl_lda.corpus.files import FilePath, read_words
+from ppl_lda.corpus.formats.files import FilePath, read_words
 
 Words = FilePath | Iterable[str]
 

@@ -12,26 +12,26 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_words
-from ppl_lda.corpus.cells import with_types
-from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, TextOptions, given_words
-from ppl_lda.corpus.columns import require_column, without_columns
-from ppl_lda.corpus.converted import Columns, open_converted
-from ppl_lda.corpus.converting import convert_counts, convert_texts
-from ppl_lda.corpus.count_files import read_counts
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, format_by_name
-from ppl_lda.corpus.filters import FrequencyFilter
+from ppl_lda.corpus.formats.count_files import read_counts
+from ppl_lda.corpus.formats.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, format_by_name
+from ppl_lda.corpus.formats.records import split_frame
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.surveys import answers_in_frame
+from ppl_lda.corpus.formats.tables import read_metadata
+from ppl_lda.corpus.formats.text_files import read_texts
+from ppl_lda.corpus.formats.token_cells import token_lists, warn_if_token_lists
+from ppl_lda.corpus.formats.writing import write_counts, write_words
 from ppl_lda.corpus.frames import has_index, in_order_of, metadata_of, names_of_frame, words_of_frame
-from ppl_lda.corpus.mapped import is_mapped
 from ppl_lda.corpus.matrices import as_counts, from_bags
+from ppl_lda.corpus.metadata.cells import with_types
+from ppl_lda.corpus.metadata.columns import require_column, without_columns
 from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
-from ppl_lda.corpus.records import split_frame
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.surveys import answers_in_frame
-from ppl_lda.corpus.tables import read_metadata
-from ppl_lda.corpus.text_files import read_texts
-from ppl_lda.corpus.token_cells import token_lists, warn_if_token_lists
-from ppl_lda.corpus.writing import write_counts, write_words
+from ppl_lda.corpus.store.converted import Columns, open_converted
+from ppl_lda.corpus.store.converting import convert_counts, convert_texts
+from ppl_lda.corpus.store.mapped import is_mapped
+from ppl_lda.corpus.text.choosing import NO_TEXT, CountOptions, TextOptions, given_words
+from ppl_lda.corpus.text.filters import FrequencyFilter
 
 if TYPE_CHECKING:
     from ppl_lda.ppl import Batch

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from ppl_lda.corpus.mapped import is_mapped, row_blocks, temporary_matrix
+from ppl_lda.corpus.store.mapped import is_mapped, row_blocks, temporary_matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
-from ppl_lda.corpus import first_rules
-from ppl_lda.corpus.chinese import simplified
-from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
-from ppl_lda.corpus.tokenising import Phrases, fold, normalise, phrases_among, split_words
+from ppl_lda.corpus.text import first_rules
+from ppl_lda.corpus.text.chinese import simplified
+from ppl_lda.corpus.text.stopwords import DEFAULT_STOPWORDS
+from ppl_lda.corpus.text.tokenising import Phrases, fold, normalise, phrases_among, split_words
 
 Tokenizer = Callable[[str], Iterable[str]]
 Splitter = Literal["builtin", "custom", "pretokenized"]

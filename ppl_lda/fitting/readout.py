@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ppl_lda.corpus.counting import checksum, word_totals
-from ppl_lda.corpus.mapped import row_blocks
+from ppl_lda.corpus.store.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
 from ppl_lda.engines.on_disk import copy_of, is_mapped
 from ppl_lda.engines.problem import Params

@@ -13,8 +13,8 @@ import torch
 
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
-from ppl_lda.corpus.columns import without_columns
 from ppl_lda.corpus.counting import checksum
+from ppl_lda.corpus.metadata.columns import without_columns
 from ppl_lda.engines import METHODS, SVI, Engine, Problem
 from ppl_lda.engines.problem import Params
 from ppl_lda.fitting.new_documents import check_applies

@@ -9,7 +9,7 @@ from pyro.distributions import Dirichlet
 from torch import Tensor
 
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.columns import distinct_names, levels_of, names_in
+from ppl_lda.corpus.metadata.columns import distinct_names, levels_of, names_in
 from ppl_lda.models.base import Means, readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet

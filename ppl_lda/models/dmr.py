@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.formulas import Design, check_formula, covariates_of
+from ppl_lda.corpus.metadata.formulas import Design, check_formula, covariates_of
 from ppl_lda.models.base import readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch

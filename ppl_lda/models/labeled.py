@@ -9,7 +9,7 @@ from pyro.distributions import Dirichlet
 
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.columns import distinct_names, names_in
+from ppl_lda.corpus.metadata.columns import distinct_names, names_in
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice, MaskedDirichlet, Optimal, free_dirichlet

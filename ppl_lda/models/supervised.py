@@ -10,7 +10,7 @@ from pyro.distributions import Dirichlet, Normal, constraints
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import as_metadata
-from ppl_lda.corpus.columns import find_column, numbers_in, require_column
+from ppl_lda.corpus.metadata.columns import find_column, numbers_in, require_column
 from ppl_lda.models.base import Simulation, readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from ppl_lda import load
-from ppl_lda.corpus import converted as folder
+from ppl_lda.corpus.store import converted as folder
 
 
 @pytest.fixture(autouse=True)

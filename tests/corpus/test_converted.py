@@ -14,8 +14,9 @@ from scipy.io import mmwrite
 from scipy.sparse import csc_matrix, csr_matrix
 
 from ppl_lda import Corpus, limits
-from ppl_lda.corpus import align, converted, converting, mapped
-from ppl_lda.corpus.files import MANIFEST
+from ppl_lda.corpus import align
+from ppl_lda.corpus.formats.files import MANIFEST
+from ppl_lda.corpus.store import converted, converting, mapped
 
 COUNTS = np.random.default_rng(0).poisson(0.6, (70, 9)) * (np.arange(70) % 9 != 0)[:, None]
 WORDS = list("abcdefghi")
@@ -25,7 +26,7 @@ WORDS = list("abcdefghi")
 def small_blocks(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(converting, "_BLOCK_CHARACTERS", 1000)
-    monkeypatch.setattr("ppl_lda.corpus.count_files._BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr("ppl_lda.corpus.formats.count_files._BLOCK_CHARACTERS", 100)
     for module in (mapped, converting):
         monkeypatch.setattr(module, "PAIRS_AT_ONCE", 40)
 

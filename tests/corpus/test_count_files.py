@@ -3,7 +3,8 @@ import gzip
 import numpy as np
 import pytest
 
-from ppl_lda.corpus import Corpus, count_files
+from ppl_lda.corpus import Corpus
+from ppl_lda.corpus.formats import count_files
 
 WORDS = ["ant", "bee", "cow", "dog"]
 COUNTS = [[3, 0, 1, 0], [0, 0, 0, 0], [0, 2, 0, 0]]

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppl_lda import DMR, SVI, Corpus, fit, load
-from ppl_lda.corpus.columns import names_in, numbers_in
-from ppl_lda.corpus.files import read_word_groups
-from ppl_lda.corpus.formulas import Design, covariates_of
+from ppl_lda.corpus.formats.files import read_word_groups
+from ppl_lda.corpus.metadata.columns import names_in, numbers_in
+from ppl_lda.corpus.metadata.formulas import Design, covariates_of
 
 TABLE = pd.DataFrame(
     {"Party": ["a", "b", "c", "a", "b", "a"], "the day": [1, 5, 9, 20, 30, 31], "age": [3, 1, 4, 1, 5, 9]}

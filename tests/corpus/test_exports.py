@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ppl_lda import Corpus
 from ppl_lda.corpus import Pipeline, read_aligned
-from ppl_lda.corpus.token_cells import token_lists
+from ppl_lda.corpus.formats.token_cells import token_lists
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

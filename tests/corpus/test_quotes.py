@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.text_files import read_texts
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.text_files import read_texts
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

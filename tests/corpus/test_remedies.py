@@ -10,7 +10,7 @@ import pytest
 from ppl_lda import Corpus
 from ppl_lda.corpus import Pipeline, align, read_aligned
 from ppl_lda.corpus.alignment import unknown_words
-from ppl_lda.corpus.files import MANIFEST, read_word_groups
+from ppl_lda.corpus.formats.files import MANIFEST, read_word_groups
 from tests.cli.conftest import cli as cli
 
 WORDS = ("cats", "dogs")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from ppl_lda import LDA, SVI, Corpus, fit, limits, load
-from ppl_lda.corpus.formulas import covariates_of
+from ppl_lda.corpus.metadata.formulas import covariates_of
 
 TABLE = pd.DataFrame({"id": ["a", "b", "c"], "Text": ["Café, mice", "None", None], "score": [1.5, 2.0, 1234.25]})
 

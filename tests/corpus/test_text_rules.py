@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppl_lda.corpus import DEFAULT_STOPWORDS, Corpus, Pipeline, align
-from ppl_lda.corpus.filters import default_min_df
-from ppl_lda.corpus.tokenising import fold
+from ppl_lda.corpus.text.filters import default_min_df
+from ppl_lda.corpus.text.tokenising import fold
 
 pytestmark = pytest.mark.filterwarnings("error")
 

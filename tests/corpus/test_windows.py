@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from ppl_lda import Corpus
-from ppl_lda.corpus import align, converting, mapped
+from ppl_lda.corpus import align
+from ppl_lda.corpus.store import converting, mapped
 
 MAPS = Path("/proc/self/maps")
 pytestmark = pytest.mark.skipif(not MAPS.exists(), reason="needs the list of this process's maps")

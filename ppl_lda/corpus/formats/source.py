@@ -6,7 +6,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Self
 
-from ppl_lda.corpus.files import (
+from ppl_lda.corpus.formats.files import (
     COUNT_FORMATS,
     DEFAULT_ENCODING,
     FORMATS,

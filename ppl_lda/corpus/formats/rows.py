@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ppl_lda.corpus.columns import plain_name
-from ppl_lda.corpus.files import inner_suffix
-from ppl_lda.corpus.source import Source
+from ppl_lda.corpus.formats.files import inner_suffix
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.metadata.columns import plain_name
 
 NO_DELIMITER = "\x1f"  # in a table of one column, commas belong to the text
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ppl_lda.corpus.rows import Row
+from ppl_lda.corpus.formats.rows import Row
 
 _IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']\s*:.*\}""")
 # The Excel export has the wordings alone, with this one under this name.

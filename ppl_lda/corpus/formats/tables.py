@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ppl_lda.corpus.cells import is_typed, with_types
-from ppl_lda.corpus.files import TextBlock, in_blocks, open_text
-from ppl_lda.corpus.headers import read_header, text_position
-from ppl_lda.corpus.rows import Row, cells_of_any_length, rows_from
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.surveys import answers_among_rows
+from ppl_lda.corpus.formats.files import TextBlock, in_blocks, open_text
+from ppl_lda.corpus.formats.headers import read_header, text_position
+from ppl_lda.corpus.formats.rows import Row, cells_of_any_length, rows_from
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.surveys import answers_among_rows
+from ppl_lda.corpus.metadata.cells import is_typed, with_types
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|合计|总计)[:：]?", re.IGNORECASE)
 

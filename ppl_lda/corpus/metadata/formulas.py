@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_lda.corpus.columns import find_column, levels_of, numbers_in, require_column, with_meaning
-from ppl_lda.corpus.formula_syntax import alias, parse, unalias
+from ppl_lda.corpus.metadata.columns import find_column, levels_of, numbers_in, require_column, with_meaning
+from ppl_lda.corpus.metadata.formula_syntax import alias, parse, unalias
 from ppl_lda.extras import require
 
 _FEW_LEVELS = 8  # so many are allowed however few the documents

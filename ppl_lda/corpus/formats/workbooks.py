@@ -9,12 +9,12 @@ from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
-from ppl_lda.corpus.files import TextBlock
-from ppl_lda.corpus.headers import ROWS_SAMPLED, choose_header, numbered_header, warn_of_margins
-from ppl_lda.corpus.rows import Row
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.surveys import answers_among_rows
-from ppl_lda.corpus.tables import split_rows
+from ppl_lda.corpus.formats.files import TextBlock
+from ppl_lda.corpus.formats.headers import ROWS_SAMPLED, choose_header, numbered_header, warn_of_margins
+from ppl_lda.corpus.formats.rows import Row
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.surveys import answers_among_rows
+from ppl_lda.corpus.formats.tables import split_rows
 from ppl_lda.extras import require
 from ppl_lda.limits import check_file_size
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import regex
 
-from ppl_lda.corpus import chinese
-from ppl_lda.corpus.cleaning import join_broken_words, without_addresses, without_markup
+from ppl_lda.corpus.text import chinese
+from ppl_lda.corpus.text.cleaning import join_broken_words, without_addresses, without_markup
 
 # Runs of tokens, by their first token.
 Phrases = dict[str, list[list[str]]]

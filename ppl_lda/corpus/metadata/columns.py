@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_lda.corpus.cells import typed
-from ppl_lda.corpus.tokenising import normalise
+from ppl_lda.corpus.metadata.cells import typed
+from ppl_lda.corpus.text.tokenising import normalise
 
 NAME_SEPARATOR = ";"
 

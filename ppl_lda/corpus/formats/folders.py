@@ -7,8 +7,16 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from ppl_lda.corpus.files import COUNT_FORMATS, MANIFEST, TextBlock, format_by_name, in_blocks, inner_suffix, open_text
-from ppl_lda.corpus.source import Source
+from ppl_lda.corpus.formats.files import (
+    COUNT_FORMATS,
+    MANIFEST,
+    TextBlock,
+    format_by_name,
+    in_blocks,
+    inner_suffix,
+    open_text,
+)
+from ppl_lda.corpus.formats.source import Source
 
 _TEXT_SUFFIXES = (".txt", ".md")
 # Mail is saved under names such as "101551", "12.", "msg.004" and "00001.7c53336b37003a92", which have none.

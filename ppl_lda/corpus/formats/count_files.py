@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix, vstack
 
-from ppl_lda.corpus.files import numbered_lines, open_text
+from ppl_lda.corpus.formats.files import numbered_lines, open_text
+from ppl_lda.corpus.formats.source import Source
 from ppl_lda.corpus.matrices import first_bad_count
-from ppl_lda.corpus.source import Source
 from ppl_lda.limits import MAX_TOKENS, check_count
 
 # Sizes that a file merely claims are capped, so that one wrong number cannot exhaust memory.

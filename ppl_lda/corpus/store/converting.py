@@ -16,8 +16,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from ppl_lda.corpus.choosing import NO_TEXT, CountOptions, Fields, TextOptions
-from ppl_lda.corpus.converted import (
+from ppl_lda.corpus.counting import WordCounts, tally, words_of
+from ppl_lda.corpus.formats.count_files import Entries, check_counts, ldac_blocks, read_counts, read_entries
+from ppl_lda.corpus.formats.files import MANIFEST, open_text
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.text_files import text_blocks
+from ppl_lda.corpus.store.converted import (
     FILES,
     KEPT,
     UNFILTERED,
@@ -28,12 +32,8 @@ from ppl_lda.corpus.converted import (
     open_converted,
     write_manifest,
 )
-from ppl_lda.corpus.count_files import Entries, check_counts, ldac_blocks, read_counts, read_entries
-from ppl_lda.corpus.counting import WordCounts, tally, words_of
-from ppl_lda.corpus.files import MANIFEST, open_text
-from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, ROWS_AT_ONCE, append, files_of, row_blocks, write_matrix
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.text_files import text_blocks
+from ppl_lda.corpus.store.mapped import PAIRS_AT_ONCE, ROWS_AT_ONCE, append, files_of, row_blocks, write_matrix
+from ppl_lda.corpus.text.choosing import NO_TEXT, CountOptions, Fields, TextOptions
 from ppl_lda.storage import replacing_folder
 
 Block = tuple[csr_matrix, pd.DataFrame]

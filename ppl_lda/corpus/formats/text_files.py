@@ -6,15 +6,15 @@ from itertools import chain, islice
 
 import pandas as pd
 
-from ppl_lda.corpus.cells import with_types
-from ppl_lda.corpus.files import TextBlock, in_blocks, numbered_lines, open_text
-from ppl_lda.corpus.folders import folder_blocks
-from ppl_lda.corpus.records import json_blocks, parquet_blocks, split_frame
-from ppl_lda.corpus.source import Source
-from ppl_lda.corpus.surveys import answers_in_frame
-from ppl_lda.corpus.tables import table_blocks, without_blank_columns
-from ppl_lda.corpus.token_cells import token_lists, warn_if_token_lists
-from ppl_lda.corpus.workbooks import read_workbook
+from ppl_lda.corpus.formats.files import TextBlock, in_blocks, numbered_lines, open_text
+from ppl_lda.corpus.formats.folders import folder_blocks
+from ppl_lda.corpus.formats.records import json_blocks, parquet_blocks, split_frame
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.formats.surveys import answers_in_frame
+from ppl_lda.corpus.formats.tables import table_blocks, without_blank_columns
+from ppl_lda.corpus.formats.token_cells import token_lists, warn_if_token_lists
+from ppl_lda.corpus.formats.workbooks import read_workbook
+from ppl_lda.corpus.metadata.cells import with_types
 
 
 def read_texts(source: Source) -> TextBlock:

@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from ppl_lda.corpus.columns import find_column
-from ppl_lda.corpus.files import TextBlock, in_blocks, numbered_lines, open_text
-from ppl_lda.corpus.source import Source
+from ppl_lda.corpus.formats.files import TextBlock, in_blocks, numbered_lines, open_text
+from ppl_lda.corpus.formats.source import Source
+from ppl_lda.corpus.metadata.columns import find_column
 from ppl_lda.extras import require
 from ppl_lda.limits import check_file_size
 

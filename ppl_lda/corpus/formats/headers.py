@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from statistics import median, mode
 
-from ppl_lda.corpus.files import inner_suffix
-from ppl_lda.corpus.rows import NO_DELIMITER, Row, trial_rows
-from ppl_lda.corpus.source import Source, numbered_name
+from ppl_lda.corpus.formats.files import inner_suffix
+from ppl_lda.corpus.formats.rows import NO_DELIMITER, Row, trial_rows
+from ppl_lda.corpus.formats.source import Source, numbered_name
 
 ROWS_SAMPLED = 30
 _DELIMITERS = "\t;,|"

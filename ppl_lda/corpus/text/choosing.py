@@ -9,10 +9,10 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_vocabulary, as_words
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.filters import FrequencyFilter, choose_words, warn_if_emptied
 from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
-from ppl_lda.corpus.stopwords import DEFAULT_STOPWORDS
-from ppl_lda.corpus.tokenising import normalise
+from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words, warn_if_emptied
+from ppl_lda.corpus.text.stopwords import DEFAULT_STOPWORDS
+from ppl_lda.corpus.text.tokenising import normalise
 
 # Some of a Corpus's attributes, by name.
 Fields = dict[str, Any]

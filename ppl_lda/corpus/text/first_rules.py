@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import regex
 
-from ppl_lda.corpus.cleaning import without_markup
-from ppl_lda.corpus.tokenising import SCRIPT_RUN, cut_around, normalise, pieces_of
+from ppl_lda.corpus.text.cleaning import without_markup
+from ppl_lda.corpus.text.tokenising import SCRIPT_RUN, cut_around, normalise, pieces_of
 
 _DIGIT = regex.compile(r"\p{N}")
 

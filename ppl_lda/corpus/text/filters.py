@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.mapped import row_blocks
 from ppl_lda.corpus.pipeline import Pipeline
+from ppl_lda.corpus.store.mapped import row_blocks
 
 SMALL_CORPUS = 100  # with fewer documents, a word's document frequency says too little to drop it
 DEFAULT_MAX_DF = 0.5

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from ppl_lda.corpus.cells import with_types
-from ppl_lda.corpus.choosing import Fields
-from ppl_lda.corpus.columns import plain_name, require_column
 from ppl_lda.corpus.counting import WordCounts
-from ppl_lda.corpus.files import MANIFEST
-from ppl_lda.corpus.mapped import PAIRS_AT_ONCE, append, files_of, map_array, map_matrix
+from ppl_lda.corpus.formats.files import MANIFEST
+from ppl_lda.corpus.formats.tables import without_blank_columns
+from ppl_lda.corpus.metadata.cells import with_types
+from ppl_lda.corpus.metadata.columns import plain_name, require_column
 from ppl_lda.corpus.pipeline import Pipeline
-from ppl_lda.corpus.tables import without_blank_columns
+from ppl_lda.corpus.store.mapped import PAIRS_AT_ONCE, append, files_of, map_array, map_matrix
+from ppl_lda.corpus.text.choosing import Fields
 
 # The metadata's columns to load. None is all of them.
 Columns = Sequence[str] | None

@@ -1,0 +1,1 @@
+"""The converted corpus, which stays on disk and is mapped."""

@@ -1,0 +1,1 @@
+"""From text to a vocabulary: tokenising, its rules, stop words and filters."""
