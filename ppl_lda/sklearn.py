@@ -13,9 +13,10 @@ from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import Problem
 from ppl_lda.extras import require
+from ppl_lda.graph import Structure
 from ppl_lda.kernels.reference import expected_log
 from ppl_lda.models import LDA
-from ppl_lda.ppl import MeanField, Structure
+from ppl_lda.updates.mean_field import MeanField
 
 if TYPE_CHECKING or require("sklearn", "sklearn"):
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ppl_lda.checks import number, whole_number
-from ppl_lda.engines.collapsed import Collapsed
 from ppl_lda.engines.engine import Engine, State
-from ppl_lda.engines.fixed_point import has_left_schedule, is_due
-from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.ppl import MeanField, NotConjugate, Structure
+from ppl_lda.graph import NotConjugate, Structure
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.collapsed import Collapsed
+from ppl_lda.updates.fixed_point import has_left_schedule, is_due
+from ppl_lda.updates.mean_field import MeanField
 
 
 @dataclass

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
-from ppl_lda.engines.on_disk import copy_of
-from ppl_lda.engines.priors import maximise_priors
-from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.engines.start import STARTS, begin
+from ppl_lda.graph import Structure
 from ppl_lda.kernels.layout import unbroadcast, word_major
-from ppl_lda.ppl import MeanField, Structure
+from ppl_lda.runtime.on_disk import copy_of
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.priors import maximise_priors
+from ppl_lda.updates.start import STARTS, begin
 
 _SMALLEST_PROBABILITY = math.exp(-100)
 
@@ -96,7 +97,7 @@ class VariationalEM(Engine):
         problem.visit(params, e_step)
         for name, total in totals.items():
             problem.ranks.add_up(total)
-            params[name] = (total if self.smoothed else _probabilities(total)).view_as(params[name])
+            params[name] = (total if self.smoothed else _probabilities(total)).reshape(params[name].shape)
         maximise_priors(problem, params, self.mean_field(problem))
 
 

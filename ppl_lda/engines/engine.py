@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ppl_lda.arguments import KeepsArguments
-from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.ppl import MeanField, Structure
+from ppl_lda.graph import Structure
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.mean_field import MeanField
 
 
 @dataclass

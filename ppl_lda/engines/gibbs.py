@@ -9,15 +9,17 @@ import torch
 from torch import Tensor
 
 from ppl_lda.checks import one_of, whole_number
-from ppl_lda.engines.averages import Average
 from ppl_lda.engines.engine import Engine, Estimate, State
-from ppl_lda.engines.fixed_point import has_left_schedule, is_due, learn_from_counts
-from ppl_lda.engines.fold_in import fold_in
-from ppl_lda.engines.problem import Params, Problem
-from ppl_lda.engines.samplers import DerivedSampler, TopicSampler
+from ppl_lda.graph import Structure
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.limits import MAX_SAMPLED_TOKENS, check_count
-from ppl_lda.ppl import Batch, MeanField, Structure
+from ppl_lda.ppl import Batch
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.averages import Average
+from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts
+from ppl_lda.updates.fold_in import fold_in
+from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.samplers import DerivedSampler, TopicSampler
 
 
 @dataclass(kw_only=True)
@@ -113,8 +115,8 @@ class Gibbs(Engine):
             table, parts = problem.outline.tables[name], (average.concentration(chain), average.variance(chain))
             mean, variance = (_joined(problem, part, 0) if table.local else part for part in parts)
             param = str(table.param)
-            params[param] = mean.view_as(params[param])
-            draws[f"variance/{name}"] = variance.view_as(params[param]).cpu().numpy()
+            params[param] = mean.reshape(params[param].shape)
+            draws[f"variance/{name}"] = variance.reshape(params[param].shape).cpu().numpy()
         if self.chains > 1:
             draws["topic_word"] = averages[state.sampler.topics].mean.cpu().numpy().copy()
         return Estimate(params, None, {"scan": state.sampler.scan, "chain": chain}, draws)
@@ -123,7 +125,7 @@ class Gibbs(Engine):
         if not self._keeps(state.passes):
             return None
         tables = {str(problem.outline.tables[name].param): table for name, table in state.sampler.tables().items()}
-        drawn = {param: (prior[0] + n[0]).view_as(state.params[param]) for param, (prior, n) in tables.items()}
+        drawn = {param: (prior[0] + n[0]).reshape(state.params[param].shape) for param, (prior, n) in tables.items()}
         return state.params | state.learned[0] | drawn
 
     def snapshot(self, state: Any) -> dict[str, Any]:

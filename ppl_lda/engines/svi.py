@@ -1,4 +1,4 @@
-"""Stochastic variational inference: natural-gradient steps on minibatches, taken by `pyro.infer.SVI`."""
+"""Stochastic variational inference: natural-gradient steps on minibatches."""
 
 import math
 from collections.abc import Callable
@@ -12,13 +12,14 @@ from torch import Tensor
 
 from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
-from ppl_lda.engines.on_disk import copy_of
-from ppl_lda.engines.priors import maximise_priors
-from ppl_lda.engines.problem import Problem
-from ppl_lda.engines.start import STARTS, begin
-from ppl_lda.ppl import NaturalELBO, NaturalGradient, Parameters
-from ppl_lda.ppl.adam import Moments, RowMoments
+from ppl_lda.ppl import Parameters
 from ppl_lda.ppl.parameters import IN_MODULE
+from ppl_lda.runtime.on_disk import copy_of
+from ppl_lda.runtime.problem import Problem
+from ppl_lda.updates.adam import Moments, RowMoments
+from ppl_lda.updates.natural import NaturalELBO, NaturalGradient
+from ppl_lda.updates.priors import maximise_priors
+from ppl_lda.updates.start import STARTS, begin
 
 # With gradient steps: the fewest global steps in a pass, and the steps after which Adam's rate has halved.
 _FEWEST_STEPS, _HALF_RATE_STEPS = 8, 300
@@ -80,9 +81,9 @@ class SVI(Engine):
 
     def step(self, problem: Problem, state: Any) -> SVIState:
         is_noisy = problem.outline.needs_gradient_steps
-        elbo = NaturalELBO(replace(self.mean_field(problem), steps=_LOCAL_STEPS), state.rows, problem.shard.zeros)
+        mean_field = replace(self.mean_field(problem), steps=_LOCAL_STEPS)
+        elbo = NaturalELBO(mean_field, state.rows, problem.shard.zeros, maximises_elsewhere=True)
         optimiser = NaturalGradient(elbo, state.moments)
-        svi = pyro.infer.SVI(problem.model.model, problem.model.guide, optimiser, elbo)
         order = problem.shard.permutation(problem.random("order", state.passes))
         batches = np.array_split(order, math.ceil(len(order) / self.batch_size))
         for rows in batches * (math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1):
@@ -92,9 +93,8 @@ class SVI(Engine):
                 optimiser.rate = 0
             optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
             rows, optimiser.pool = _own_part(problem, rows)
-            with Parameters(state.params, batch := problem.batch(rows), problem.model, training=True):
-                svi.step(batch)
-            problem.note(elbo.structure)
+            with Parameters(state.params, problem.batch(rows), problem.model, training=True) as served:
+                _take_step(problem, served, optimiser)
             state.steps += 1
         for buffer in sorted(name for name in state.params.keys() - problem.outline.params.keys() if IN_MODULE in name):
             problem.ranks.copy_from(0, state.params[buffer])  # a module's running statistics have no gradient to pool
@@ -129,6 +129,17 @@ class SVI(Engine):
     def settings(self) -> dict[str, Any]:
         schedule = {name: getattr(self, name) for name in ("tau", "kappa", "step_size", "learning_rate")}
         return {"passes": self.passes, "batch_size": self.batch_size, "tol": self.tol, "init": self.start, **schedule}
+
+
+def _take_step(problem: Problem, served: Parameters, optimiser: NaturalGradient) -> None:
+    """Pyro's SVI is the definition. The compiled backends take the same step, and skip its loss."""
+    elbo = optimiser.elbo
+    if problem.backend == "torch":
+        elbo.read = lambda *_: problem.read(served)
+        pyro.infer.SVI(problem.model.model, problem.model.guide, optimiser, elbo).step(served.batch)
+    else:
+        elbo.set_gradients(problem.read(served))
+        optimiser()
 
 
 def _own_part(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, Callable[[Tensor], Tensor] | None]:

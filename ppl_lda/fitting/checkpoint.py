@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from ppl_lda.engines import Engine, Problem
-from ppl_lda.engines.on_disk import is_mapped
 from ppl_lda.fitting.identity import changed_site, difference, identity, signature
 from ppl_lda.posterior.archive import Archive
+from ppl_lda.runtime.on_disk import is_mapped
 from ppl_lda.storage import check_writable
 
 ARCHIVE = Archive("checkpoint", version=2)

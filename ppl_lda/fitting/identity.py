@@ -12,9 +12,9 @@ from torch.distributions import transform_to
 from ppl_lda.arguments import KeepsArguments, arguments_of
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import METHODS, Engine, Problem
-from ppl_lda.engines.on_disk import blocks
-from ppl_lda.engines.problem import Params
 from ppl_lda.models import BUILT_IN
+from ppl_lda.runtime.on_disk import blocks
+from ppl_lda.runtime.problem import Params
 
 _TRACED_DOCUMENTS = 64
 # Another processor rounds a trace differently, in float32 at worst.

@@ -20,6 +20,7 @@ from ppl_lda.fitting.result import Result
 from ppl_lda.limits import check_memory
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl.allocation import BYTES_PER_CELL
+from ppl_lda.storage import uninterrupted
 
 
 def fit(
@@ -115,7 +116,8 @@ def _train(run: Progress, bar: tqdm, callback: Callable | None, store: Checkpoin
         # Each rank has its own clock, signals and callback, but all must take the same turn.
         is_done, is_pressed = ranks.any(run.done), ranks.any(pressed)
         if store and (is_done or is_pressed or ranks.any(perf_counter() - written >= interval)):
-            store.write(run.snapshot())
+            with uninterrupted():
+                store.write(run.snapshot())
             written = perf_counter()
         if is_pressed:
             raise KeyboardInterrupt

@@ -7,9 +7,9 @@ from dataclasses import replace
 from torch import Tensor
 
 from ppl_lda.engines import Problem
-from ppl_lda.engines.problem import Params
-from ppl_lda.ppl import NotConjugate, Structure
-from ppl_lda.ppl.blindness import are_equal
+from ppl_lda.graph import NotConjugate, Structure
+from ppl_lda.graph.blindness import are_equal
+from ppl_lda.runtime.problem import Params
 
 _TIED = (
     "it has values for each training document outside batch.documents(), which new documents would take over. "

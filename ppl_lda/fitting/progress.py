@@ -11,7 +11,7 @@ import pandas as pd
 from ppl_lda.engines import Engine, Estimate, Problem, State
 from ppl_lda.fitting.readout import check_finite, read_out
 from ppl_lda.fitting.result import Result
-from ppl_lda.ppl.structure import ROUTES
+from ppl_lda.graph.structure import ROUTES
 
 
 @dataclass

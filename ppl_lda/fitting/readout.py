@@ -1,5 +1,6 @@
 """From an engine's parameters to topics and mixes, through the model's own readouts."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from torch import Tensor
 from ppl_lda.corpus.counting import checksum, word_totals
 from ppl_lda.corpus.store.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
-from ppl_lda.engines.on_disk import copy_of, is_mapped
-from ppl_lda.engines.problem import Params
+from ppl_lda.graph import Structure, exact
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.models import BUILT_IN, TopicModel
+from ppl_lda.models.readouts import mixes_site, topics_site
 from ppl_lda.posterior import Posterior
-from ppl_lda.ppl import Structure, exact
 from ppl_lda.ppl.masked import is_dirichlet
+from ppl_lda.runtime.on_disk import copy_of, is_mapped
+from ppl_lda.runtime.problem import Params
 
 
 class Means(dict[str, Tensor]):
@@ -24,15 +26,16 @@ class Means(dict[str, Tensor]):
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
+        self.graph = structure.graph
 
     @torch.no_grad()
     def __missing__(self, name: str) -> Tensor:
         structure = self.structure
         if name in structure.tables:
             value = _copy(structure.tables[name].posterior, torch.float64)
-            value = value.div_(value.sum(-1, keepdim=True)).view(structure.tables[name].site_shape)
+            value = structure.tables[name].as_site(value.div_(value.sum(-1, keepdim=True)))
         elif name in structure.latents:
-            logs = {table: torch.atleast_2d(self[table]).log() for table in structure.tables}
+            logs = {key: table.as_rows(self[key]).log() for key, table in structure.tables.items()}
             value = exact.shares(structure, logs, name)
         else:
             value = structure.sampled[name].mean if name in structure.sampled else structure.params[name].detach()
@@ -88,6 +91,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         "checksum": checksum(corpus.counts),
         "local_params": sorted(problem.local_params),
         "tables": {name: table.param for name, table in problem.outline.tables.items()},
+        "roles": {"topics": topics_site(problem.outline.graph), "mixes": mixes_site(problem.outline.graph)},
         "dtype": str(problem.dtype).removeprefix("torch."),
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,
@@ -123,10 +127,13 @@ def _priors(problem: Problem, params: Params) -> dict[str, np.ndarray]:
     def differing(structure: Structure) -> set[str]:
         return {name for name, x in _dirichlet_priors(structure).items() if (unbroadcast(x) != first[name][0]).any()}
 
+    def own_rows(name: str, structure: Structure) -> Tensor:
+        return _dirichlet_priors(structure)[name].double().unflatten(0, (len(structure.batch.ids), -1))
+
     def rows(name: str) -> np.ndarray:
         if not sites[name].local:
             return _array(first[name].double())
-        return problem.by_document(params, lambda own: _dirichlet_priors(own)[name].double()).cpu().numpy()
+        return problem.by_document(params, partial(own_rows, name)).squeeze(1).cpu().numpy()
 
     varied = set().union(*problem.map(params, differing))
     return {

@@ -16,19 +16,19 @@ from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.counting import checksum
 from ppl_lda.corpus.metadata.columns import without_columns
 from ppl_lda.engines import METHODS, SVI, Engine, Problem
-from ppl_lda.engines.problem import Params
 from ppl_lda.fitting.new_documents import check_applies
 from ppl_lda.fitting.readout import mixes
+from ppl_lda.graph import Structure, exact
 from ppl_lda.metrics import Score, coherence
 from ppl_lda.metrics.held_out import score
 from ppl_lda.metrics.intervals import intervals
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
-from ppl_lda.ppl import Structure, exact
 from ppl_lda.ppl.isolation import plain_torch
 from ppl_lda.report import ldavis, notebook, page, sheets
-from ppl_lda.storage import write_atomically
+from ppl_lda.runtime.problem import Params
+from ppl_lda.storage import uninterrupted, write_atomically
 
 
 @dataclass(eq=False, repr=False)
@@ -140,7 +140,8 @@ class Result(Posterior):
 
     def save(self, path: str | PathLike) -> None:
         """Write one file, atomically."""
-        write_posterior(self, path)
+        with uninterrupted():
+            write_posterior(self, path)
 
     def report(self, path: str | PathLike, documents: Any = None) -> None:
         """Write one HTML page. It shows the top ones of `documents`, by default those of the training corpus."""

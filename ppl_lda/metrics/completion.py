@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from ppl_lda.corpus.halves import halve
-from ppl_lda.engines import Problem
-from ppl_lda.engines.problem import Params
+from ppl_lda.graph import Structure, exact
+from ppl_lda.graph.blindness import require_blind
 from ppl_lda.kernels import Pairs, reference
 from ppl_lda.kernels.reference.dirichlet import log_mean
 from ppl_lda.metrics.score import Score
-from ppl_lda.ppl import MeanField, Structure, exact
-from ppl_lda.ppl.blindness import require_blind
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.mean_field import MeanField
 
 ITERATIONS = 100
 # A word's probability is averaged over this many draws of the sites that are not conjugate.

@@ -11,13 +11,12 @@ import torch
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.arguments import Words, as_vocabulary
-from ppl_lda.engines import Problem
-from ppl_lda.engines.problem import Params
 from ppl_lda.metrics.completion import complete_documents
 from ppl_lda.metrics.marginal import annealed, left_to_right
 from ppl_lda.metrics.score import Score
 from ppl_lda.metrics.topics import as_topics
 from ppl_lda.models import LDA
+from ppl_lda.runtime.problem import Params, Problem
 
 ESTIMATORS: dict[str, Callable[..., Score]] = {
     "completion": complete_documents,

@@ -9,16 +9,15 @@ import torch
 
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus.halves import document_seeds
-from ppl_lda.engines import Problem
-from ppl_lda.engines.problem import Params
+from ppl_lda.graph import Structure
+from ppl_lda.graph.blindness import require_blind
 from ppl_lda.kernels import parallel
 from ppl_lda.kernels.layout import padded
 from ppl_lda.kernels.reference.dirichlet import log_mean
 from ppl_lda.limits import check_memory
 from ppl_lda.metrics.score import Score
-from ppl_lda.ppl import Structure
 from ppl_lda.ppl.allocation import check_tokens
-from ppl_lda.ppl.blindness import require_blind
+from ppl_lda.runtime.problem import Params, Problem
 
 # A topic that forbids a word gets this instead, as point topics do.
 _SMALLEST_LOG = -100

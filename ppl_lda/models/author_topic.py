@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import distinct_names, levels_of, names_in
-from ppl_lda.models.base import Means, readout
+from ppl_lda.models.base import Means, TopicModel, readout
 from ppl_lda.models.lda import LDA
-from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet
+from ppl_lda.ppl import Batch, Choice
 
 
 class AuthorTopic(LDA):
@@ -33,14 +33,7 @@ class AuthorTopic(LDA):
             z = pyro.sample("z", Choice(theta, bylines[batch.document, x].clamp(min=0)))
             pyro.sample("w", Choice(beta, z), obs=batch.word)
 
-    def guide(self, batch: Batch) -> None:
-        with pyro.plate("topics", self.n_topics):
-            pyro.sample("beta", free_dirichlet("lambda", self.n_topics, batch.n_words))
-        with pyro.plate("authors", self.n_authors):
-            pyro.sample("theta", free_dirichlet("gamma", self.n_authors, self.n_topics))
-        with batch.tokens():
-            pyro.sample("x", Optimal(batch.per_document(self.bylines).shape[1]))
-            pyro.sample("z", Optimal(self.n_topics))
+    guide = TopicModel.guide
 
     def __init__(self, n_topics: int, author_column: str = "author", **priors: Any) -> None:
         super().__init__(n_topics, **priors)

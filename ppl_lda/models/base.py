@@ -13,10 +13,12 @@ from ppl_lda.arguments import KeepsArguments
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import Words, as_metadata, as_vocabulary
+from ppl_lda.graph.guide import derived_guide
+from ppl_lda.graph.simulation import draw_tokens
 from ppl_lda.models.prior import Prior
+from ppl_lda.models.readouts import default_doc_topic, default_topic_word
 from ppl_lda.ppl import Batch
 from ppl_lda.ppl.parameters import check_attributes
-from ppl_lda.ppl.simulation import draw_tokens
 
 Means = Mapping[str, Tensor]
 Method = TypeVar("Method", bound=Callable)
@@ -43,26 +45,32 @@ class TopicModel(KeepsArguments, ABC):
 
     Attributes:
         targets: the metadata columns that the model predicts, which are hidden from it in new documents.
+        parameter_names: other names for the derived guide's parameters.
     """
 
     targets: tuple[str, ...] = ()
+    parameter_names: Mapping[str, str] = {}
     known: dict[str, Any] | None = None
 
     @abstractmethod
     def model(self, batch: Batch) -> None:
         """The generative story, as a Pyro model."""
 
-    @abstractmethod
     def guide(self, batch: Batch) -> None:
-        """The same latent sites, in the same order."""
+        """The mean-field guide that follows from the model. One of your own must have the same latent sites."""
+        derived_guide(self.model, batch, self.parameter_names)
 
     def topic_word(self, means: Means) -> Tensor:
         """Topics x words."""
-        return means["beta"]
+        return default_topic_word(means)
 
     def doc_topic(self, means: Means, batch: Batch) -> Tensor:
         """The batch's documents x topics."""
-        return means["theta"]
+        return default_doc_topic(means)
+
+    def columns(self) -> tuple[str, ...] | None:
+        """The metadata columns that the model reads, so that no others need be loaded; None if it may read any."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments, as plain data for a model file."""

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pyro
 import torch
-from pyro.distributions import Dirichlet, MultivariateNormal, Normal, constraints
+from pyro.distributions import Dirichlet, MultivariateNormal, constraints
 from torch import Tensor
 
 from ppl_lda.checks import whole_number
 from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import Means, TopicModel, readout
 from ppl_lda.models.prior import Learning, Prior
-from ppl_lda.ppl import Batch, Choice, Optimal, free_dirichlet
+from ppl_lda.ppl import Batch, Choice
 
 # Mixes this spread out are about as sparse as those of the collapsed start.
 _FIRST_SCALE = 2.0
@@ -20,6 +20,8 @@ _FIRST_SCALE = 2.0
 
 class CTM(TopicModel):
     """A document's mix is the softmax of a normal vector, whose mean and covariance are learned."""
+
+    parameter_names = {"x_loc": "loc", "x_scale": "scale"}
 
     def model(self, batch: Batch) -> None:
         mean = pyro.param("mean", lambda: torch.zeros(self.n_topics))
@@ -31,17 +33,6 @@ class CTM(TopicModel):
         with batch.tokens():
             z = pyro.sample("z", Choice(x.softmax(-1), batch.document))
             pyro.sample("w", Choice(beta, z), obs=batch.word)
-
-    def guide(self, batch: Batch) -> None:
-        shape = batch.corpus_size, self.n_topics
-        with pyro.plate("topics", self.n_topics):
-            pyro.sample("beta", free_dirichlet("lambda", self.n_topics, batch.n_words))
-        with batch.documents():
-            loc = pyro.param("loc", lambda: torch.zeros(shape), event_dim=1)
-            scale = pyro.param("scale", lambda: torch.full(shape, 0.5), constraints.positive, event_dim=1)
-            pyro.sample("x", Normal(loc, scale, validate_args=False).to_event(1))
-        with batch.tokens():
-            pyro.sample("z", Optimal(self.n_topics))
 
     def __init__(self, n_topics: int, eta: Any = None, learn_eta: Learning = None) -> None:
         self.n_topics = whole_number("n_topics", n_topics, most=MAX_TOPICS)

@@ -12,7 +12,7 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import distinct_names, names_in
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.prior import Learning, Prior
-from ppl_lda.ppl import Batch, Choice, MaskedDirichlet, Optimal, free_dirichlet
+from ppl_lda.ppl import Batch, Choice, MaskedDirichlet
 
 
 class LabeledLDA(TopicModel):
@@ -32,14 +32,6 @@ class LabeledLDA(TopicModel):
         with batch.tokens():
             z = pyro.sample("z", Choice(theta, batch.document))
             pyro.sample("w", Choice(beta, z), obs=batch.word)
-
-    def guide(self, batch: Batch) -> None:
-        with pyro.plate("topics", self.n_topics):
-            pyro.sample("beta", free_dirichlet("lambda", self.n_topics, batch.n_words))
-        with batch.documents():
-            pyro.sample("theta", free_dirichlet("gamma", batch.corpus_size, self.n_topics))
-        with batch.tokens():
-            pyro.sample("z", Optimal(self.n_topics))
 
     def __init__(
         self,

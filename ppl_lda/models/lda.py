@@ -35,6 +35,10 @@ class LDA(TopicModel):
             pyro.sample("w", Choice(beta, z), obs=batch.word)
 
     def guide(self, batch: Batch) -> None:
+        """gamma, phi and lambda. A subclass that changes the story, and writes no guide, gets the derived one."""
+        kind = type(self)
+        if kind.guide is LDA.guide and (kind.model is not LDA.model or kind.priors is not LDA.priors):
+            return super().guide(batch)
         with pyro.plate("topics", self.n_topics):
             pyro.sample("beta", topics := free_dirichlet("lambda", self.n_topics, batch.n_words))
         with batch.documents():
@@ -42,6 +46,7 @@ class LDA(TopicModel):
         with batch.tokens():
             phi = Responsibilities(mixes.concentration, batch.document, topics.concentration, batch.word)
             pyro.sample("z", phi, infer={"enumerate": "parallel"})
+        return None
 
     def __init__(
         self,

@@ -43,11 +43,11 @@ class Posterior:
 
     @property
     def alpha(self) -> np.ndarray | None:
-        return self.priors.get("theta")
+        return self.priors.get(self.run.get("roles", {}).get("mixes", "theta"))
 
     @property
     def eta(self) -> np.ndarray | None:
-        return self.priors.get("beta")
+        return self.priors.get(self.run.get("roles", {}).get("topics", "beta"))
 
     @property
     def topic_names(self) -> list[str]:

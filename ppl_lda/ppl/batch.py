@@ -99,7 +99,7 @@ class Batch:
     @cached_property
     def weight(self) -> Tensor:
         """How many of the corpus's tokens each pair stands for."""
-        return self.count.double() * self.scale
+        return self.count.double() * (self.corpus_size / len(self.ids))
 
     def documents(self) -> pyro.plate:
         """A plate over the corpus's documents, of which these are a subsample."""
@@ -107,10 +107,11 @@ class Batch:
 
     def tokens(self) -> pyro.plate:
         """A plate over the pairs, each scaled by its count and by the share of the corpus that the batch is."""
-        return _TokenPlate(self.weight, self._positions)
+        return _TokenPlate(self.weight, self.positions)
 
     @cached_property
-    def _positions(self) -> Tensor:
+    def positions(self) -> Tensor:
+        """The pairs' own numbers."""
         return torch.arange(len(self.word), device=self.ids.device)
 
 

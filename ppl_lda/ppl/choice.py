@@ -33,31 +33,47 @@ class Discrete(TorchDistribution):
         return values.expand(-1, *self.batch_shape) if expand else values
 
 
+def flat_row(index: Sequence[Tensor], leading: Sequence[int]) -> Tensor:
+    """The number of the row that has this index on each of a table's leading axes."""
+    row = index[0]
+    for part, size in zip(index[1:], leading[1:], strict=True):
+        row = row * size + part
+    return row
+
+
 class Choice(Discrete):
     """A categorical whose probabilities are `table[row]`. The rows are never copied out.
 
     Args:
-        table: rows x values, each row summing to one; or a single such row.
-        row: the row that each draw reads.
+        table: its last axis runs over the values, and sums to one.
+        row: the row that each draw reads. For a table with several leading axes, a tuple with an index for each.
     """
 
-    def __init__(self, table: Tensor, row: Tensor | int = 0) -> None:
-        if table.dim() not in (1, 2):
+    def __init__(self, table: Tensor, row: Tensor | int | tuple[Tensor | int, ...] = 0) -> None:
+        index = row if isinstance(row, tuple) else (row,)
+        if not table.dim() or len(index) != max(table.dim() - 1, 1):
             raise ValueError(
-                f"A Choice table is rows x values, not of shape {tuple(table.shape)}. "
-                "Put the rows in one plate and compute the row; for particles, set vectorize_particles=False."
+                f"A Choice table is rows x values, with an index for each leading axis, but it has {len(index)} for "
+                f"the shape {tuple(table.shape)}. Pass a tuple of them; for particles, set vectorize_particles=False."
             )
         self.table = table
-        self.row = row if isinstance(row, Tensor) else torch.tensor(row, device=table.device)
-        super().__init__(table.shape[-1], self.row.shape, table.device)
+        self.index = tuple(
+            part if isinstance(part, Tensor) else torch.tensor(part, device=table.device) for part in index
+        )
+        shape = self.index[0].shape if len(index) == 1 else torch.broadcast_shapes(*(part.shape for part in self.index))
+        super().__init__(table.shape[-1], shape, table.device)
+
+    @property
+    def row(self) -> Tensor:
+        return flat_row(self.index, self.table.shape[:-1])
 
     def log_prob(self, value: Tensor) -> Tensor:
-        log_prob = torch.atleast_2d(self.table)[self.row, value].log()
+        log_prob = torch.atleast_2d(self.table)[*self.index, value].log()
         return log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         # With row i's cumulative sums shifted to (i, i + 1], one search serves every row.
-        sums = torch.atleast_2d(self.table).detach().double().cumsum(1)
+        sums = self.table.detach().reshape(-1, self.n_values).double().cumsum(1)
         steps = sums / sums[:, -1:] + torch.arange(len(sums), device=self.device)[:, None]
         uniform = torch.rand((*sample_shape, *self.batch_shape), dtype=sums.dtype, device=self.device)
         found = torch.searchsorted(steps.flatten(), self.row + uniform, right=True)

@@ -12,13 +12,18 @@ from ppl_lda.ppl.allocation import check_parameter
 from ppl_lda.ppl.parameters import IN_MODULE
 
 
-def free_dirichlet(name: str, *shape: int) -> Dirichlet:
-    """A Dirichlet whose concentration is the parameter `name`. For a row per document, call it in their plate."""
+def free_dirichlet(name: str, *shape: int, event_dim: int = 1) -> Dirichlet:
+    """A Dirichlet whose concentration is the parameter `name`. For a row per document, call it in their plate.
 
-    def near_one() -> Tensor:
-        return torch.empty(shape, dtype=torch.float64).uniform_(0.8, 1.2)
+    `event_dim` is the number of axes to the right of the plates'.
+    """
+    concentration = pyro.param(name, lambda: near_one(shape), constraints.positive, event_dim=event_dim)
+    dirichlet = Dirichlet(concentration, validate_args=False)
+    return dirichlet.to_event(event_dim - 1)
 
-    return Dirichlet(pyro.param(name, near_one, constraints.positive, event_dim=1), validate_args=False)
+
+def near_one(shape: tuple[int, ...]) -> Tensor:
+    return torch.empty(shape, dtype=torch.float64).uniform_(0.8, 1.2)
 
 
 def network(name: str, make: Callable[[], torch.nn.Module]) -> Callable[..., Tensor]:

@@ -1,10 +1,12 @@
 """A Dirichlet over some of its values, since a concentration of zero cannot forbid one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pyro.distributions import Dirichlet
 from torch import Tensor
+from torch.distributions import Independent
 
 from ppl_lda.kernels.reference.dirichlet import draw_log, log_density
 
@@ -30,6 +32,11 @@ class MaskedDirichlet(Dirichlet):
     def log_prob(self, value: Tensor) -> Tensor:
         inside = log_density(self.concentration, value.masked_fill(~self.allowed, 1).log())
         return inside.masked_fill(((value > 0) & ~self.allowed).any(-1), -torch.inf)
+
+
+def base_of(distribution: Any) -> Any:
+    """Without any `to_event`."""
+    return base_of(distribution.base_dist) if isinstance(distribution, Independent) else distribution
 
 
 def is_dirichlet(distribution: object) -> bool:

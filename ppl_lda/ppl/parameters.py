@@ -9,6 +9,7 @@ import torch
 from pyro.distributions import constraints
 from pyro.nn import PyroModule, PyroParam, PyroSample
 from pyro.poutine.messenger import Messenger
+from pyro.poutine.runtime import _PYRO_STACK
 from torch import Tensor
 
 from ppl_lda.ppl.allocation import initial_value
@@ -53,6 +54,10 @@ class Parameters(Messenger):
         self.local: set[str] = set()
         self._document_plates: set[str] = set()
         self._undo = ExitStack()
+
+    @classmethod
+    def is_serving(cls, batch: Batch) -> bool:
+        return any(isinstance(handler, cls) and handler.batch is batch for handler in _PYRO_STACK)
 
     def __enter__(self) -> Self:
         for name, module in self.modules.items():

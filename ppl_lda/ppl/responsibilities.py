@@ -16,8 +16,14 @@ class Optimal(Discrete):
     Several such sites are fitted jointly. Stock Pyro cannot derive them, and sees uniform distributions.
     """
 
-    def __init__(self, n_values: int, device: torch.device | None = None) -> None:
+    def __init__(self, n_values: int, device: torch.device | None = None, values: Tensor | None = None) -> None:
+        """`values` are the site's, if they are not the integers from 0: a Bernoulli's are floats."""
         super().__init__(n_values, torch.Size(), device or torch.device("cpu"))
+        self.values = values
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        places = super().enumerate_support(expand)
+        return places if self.values is None else self.values[places]
 
     def log_prob(self, value: Tensor) -> Tensor:
         shape = torch.broadcast_shapes(value.shape, self.batch_shape)

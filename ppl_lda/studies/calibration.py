@@ -17,10 +17,10 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.engines import Engine, Problem
 from ppl_lda.fitting import Progress, fit
 from ppl_lda.fitting.readout import Means
+from ppl_lda.graph import Structure
+from ppl_lda.graph.simulation import draw_from_guide
 from ppl_lda.models import TopicModel
-from ppl_lda.ppl import Structure
 from ppl_lda.ppl.isolation import plain_torch
-from ppl_lda.ppl.simulation import draw_from_guide
 
 Values = dict[str, torch.Tensor]
 

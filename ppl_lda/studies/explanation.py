@@ -7,8 +7,8 @@ import pandas as pd
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import METHODS, Engine, Problem
 from ppl_lda.fitting.readout import check_model
+from ppl_lda.graph import NotConjugate, Structure
 from ppl_lda.models import TopicModel
-from ppl_lda.ppl import NotConjugate, Structure
 
 _COLUMNS = ["site", "per", "kind", "conjugate", "detail"]
 

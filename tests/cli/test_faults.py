@@ -17,7 +17,8 @@ PROMPTLY = 10
 ENDLESS = """
 import sys, time
 from ppl_lda import *
-from ppl_lda.engines import collapsed, start, svi
+from ppl_lda.updates import collapsed, start
+from ppl_lda.engines import svi
 
 def announce(function):
     def announced(*arguments):

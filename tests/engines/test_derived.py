@@ -22,12 +22,13 @@ from ppl_lda import (
     VariationalEM,
     fit,
 )
+from ppl_lda.compiler.indexing import Layout, index
 from ppl_lda.engines import Problem
+from ppl_lda.graph import exact
 from ppl_lda.kernels import load_backend
 from ppl_lda.kernels.reads import Assignments, Expectations
 from ppl_lda.kernels.reference import derived
-from ppl_lda.ppl import MeanField, exact
-from ppl_lda.ppl.indexing import Layout, index
+from ppl_lda.ppl import MeanField
 from tests import oracles
 from tests.brute_force import enumerate_model
 from tests.edits import Edited, roundabout

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from ppl_lda import LDA, Corpus, VariationalEM, fit
-from ppl_lda.engines import Problem, problem
+from ppl_lda.engines import Problem
 from ppl_lda.ppl import MeanField
+from ppl_lda.runtime import problem
 from tests import oracles
 from tests.edits import Edited, roundabout
 from tests.oracles import ALPHA, ETA, TINY

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from ppl_lda import CVB0, LDA, SVI, Corpus, Gibbs, VariationalEM, fit
-from ppl_lda.engines import Problem, start
+from ppl_lda.engines import Problem
+from ppl_lda.updates import start
 from tests import oracles
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from ppl_lda import CVB0, LDA, SVI, Corpus, Gibbs, VariationalEM, fit
-from ppl_lda.engines.fixed_point import fixed_point
-from ppl_lda.engines.priors import newton
+from ppl_lda.updates.fixed_point import fixed_point
+from ppl_lda.updates.priors import newton
 from tests import oracles
 
 ALPHA = np.array([0.2, 0.5, 1.5])

@@ -26,8 +26,9 @@ from ppl_lda import (
     free_dirichlet,
     load,
 )
+from ppl_lda.graph import exact
 from ppl_lda.kernels import load_backend
-from ppl_lda.ppl import MeanField, Parameters, exact, isolated, read_structure
+from ppl_lda.ppl import MeanField, Parameters, isolated, read_structure
 from tests import oracles
 from tests.edits import Edited, story
 from tests.oracles import ALPHA, ETA, TINY

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from ppl_lda import LDA, SVI, Corpus, fit
-from ppl_lda.engines import Problem, start
+from ppl_lda.engines import Problem
 from ppl_lda.ppl import MeanField, NaturalELBO, Parameters
+from ppl_lda.updates import start
 from tests import oracles
 from tests.edits import Edited, roundabout
 from tests.oracles import ALPHA, ETA, TINY

@@ -13,8 +13,8 @@ import torch
 
 import ppl_lda as p
 from ppl_lda.engines import Problem
-from ppl_lda.engines.fixed_point import fixed_point, learn_from_counts
 from ppl_lda.fitting.checkpoint import ARCHIVE
+from ppl_lda.updates.fixed_point import fixed_point, learn_from_counts
 from tests import oracles
 
 # The ranks' documents differ in length and in their topics, so a count that is left out shows.

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import ppl_lda as p
-from ppl_lda.engines import on_disk, problem
+from ppl_lda.runtime import on_disk, problem
 
 METADATA = {"author": ["a", "b; c", "c"] * 20, "label": ["x", "y"] * 30, "rating": np.linspace(0, 1, 60)}
 LEARNED = {"learn_alpha": True, "learn_eta": True}

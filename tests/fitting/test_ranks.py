@@ -18,8 +18,8 @@ import torch
 from scipy.special import softmax
 
 import ppl_lda as p
-from ppl_lda.engines.shard import Shard
-from ppl_lda.ranks import Ranks, new_attempt
+from ppl_lda.runtime.ranks import Ranks, new_attempt
+from ppl_lda.runtime.shard import Shard
 from tests import oracles
 from tests.fitting import ranked_fits
 from tests.fitting.ranked_fits import CORPUS, EQUAL, RESUMED, TEST

@@ -4,7 +4,7 @@ import torch
 from scipy.sparse import vstack
 
 from ppl_lda import LDA, SVI, Corpus, fit, load
-from ppl_lda.engines import problem
+from ppl_lda.runtime import problem
 from tests import oracles
 from tests.edits import Edited, roundabout
 from tests.oracles import ALPHA, ETA, TINY

@@ -100,7 +100,7 @@ def test_uniforms_at_the_ends_give_no_forbidden_topic(uniform):
     ids=lambda part: type(part).__name__,
 )
 def test_a_fit_equals_the_torch_backend_s(tiny, monkeypatch, model, engine):
-    monkeypatch.setattr("ppl_lda.engines.start._SWEEPS", 3)
+    monkeypatch.setattr("ppl_lda.updates.start._SWEEPS", 3)
     corpus = tiny.with_metadata({"label": ["x", "y", "x; z", ""]})
     found, expected = (p.fit(model, corpus, engine, backend=name, device=DEVICE) for name in ("triton", "torch"))
     assert found.run["backend"] == "triton"

@@ -1,0 +1,1 @@
+"""From a graph's token part to what the kernels take."""

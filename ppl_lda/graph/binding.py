@@ -1,0 +1,151 @@
+"""Binding a graph to a batch: its terms become tensors, and are checked."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyro
+import torch
+from torch import Tensor
+
+from ppl_lda.graph.errors import NotConjugate
+from ppl_lda.graph.graph import FactorNode, Graph, ParamNode, TableNode
+from ppl_lda.graph.program import Ref, Sizes, fill, run
+from ppl_lda.graph.reading import are_identical
+from ppl_lda.graph.sites import Factor, Sampled, Table
+from ppl_lda.graph.structure import Structure
+from ppl_lda.graph.tracing import batch_input, enumerated
+from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.ppl.batch import Batch
+from ppl_lda.ppl.choice import flat_row
+
+Values = dict[Ref, Any]
+
+
+def sizes_of(batch: Batch) -> Sizes:
+    return {"documents": len(batch.ids), "pairs": len(batch.word)}
+
+
+def evaluate(graph: Graph, batch: Batch, kept: Values) -> tuple[Values, dict[str, Tensor]]:
+    """The results of the graph's steps on this batch, and its parameters, without running the model."""
+    params = {param.name: _served(param, batch) for param in graph.nodes.params}
+    latents = {
+        latent.name: enumerated(latent.support.value, axis, latent.level, batch)
+        for axis, latent in enumerate(graph.nodes.latents)
+    }
+
+    def given(kind: str, name: str) -> Tensor:
+        return batch_input(batch, name) if kind == "batch" else (params if kind == "param" else latents)[name]
+
+    return run(graph.program, given, sizes_of(batch), kept), params
+
+
+def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], again: Callable) -> Structure:
+    nodes = graph.nodes
+    tensors = fill((nodes.tables, nodes.draws, nodes.factors), values, sizes_of(batch))
+    tables = {node.name: _table(node) for node in tensors[0]}
+    sampled = {
+        node.name: Sampled(node.name, node.reason, node.local, node.prior, node.guide, node.value)
+        for node in tensors[1]
+    }
+    factors = [_factor(node, tables, batch) for node in tensors[2]]
+    latents = {latent.name: latent.size for latent in nodes.latents}
+    per_document = [latent.name for latent in nodes.latents if latent.level == "document"]
+    log_guide = {latent.name: values[latent.log_guide] for latent in nodes.latents if latent.log_guide is not None}
+    local_params = {param.name for param in nodes.params if param.local}
+    is_plain = graph.is_plain and len(latents) == 1 and not (per_document or log_guide)
+    fused = _lda_shape(factors, latents, len(tables), batch) if is_plain else None
+    return Structure(
+        batch, tables, sampled, factors, latents, per_document, log_guide, params, local_params, fused, again, graph
+    )
+
+
+def _served(param: ParamNode, batch: Batch) -> Tensor:
+    initial = param.module_weight and param.module_weight.value
+    if not param.local:
+        return pyro.param(param.name, initial, param.constraint)
+    with batch.documents():
+        return pyro.param(param.name, initial, param.constraint, param.event_dim)
+
+
+def _table(node: TableNode) -> Table:
+    least, most = unbroadcast(node.prior.detach()).aminmax()
+    if not 0 < float(least) <= float(most) < torch.inf:
+        raise ValueError(
+            f"The prior of the site {node.name!r} must be positive and finite. To forbid a value, use MaskedDirichlet."
+        )
+
+    def as_rows(cells: Tensor) -> Tensor:
+        """Each document's rows lie together."""
+        return (
+            cells if cells.dim() == 2 and not node.document_axis else _rows(cells.movedim(node.document_axis or 0, 0))
+        )
+
+    support = None if node.support is None else as_rows(node.support)
+    prior = as_rows(node.prior) if support is None else torch.where(support, as_rows(node.prior), 0)
+    is_local = node.document_axis is not None
+    shape = torch.Size(node.shape)
+    concentration = as_rows(node.concentration)
+    return Table(
+        node.name, prior, concentration, is_local, node.param, node.prior_param, support, shape, node.document_axis
+    )
+
+
+def _rows(cells: Tensor) -> Tensor:
+    return cells if cells.dim() == 2 else cells.reshape(-1, cells.shape[-1])
+
+
+def _factor(node: FactorNode, tables: dict[str, Table], batch: Batch) -> Factor:
+    common = (node.name, node.level, node.value, node.weight)
+    if node.index is None:
+        return Factor(*common, log_prob=node.log_prob, in_guide=node.in_guide)
+    table = None if node.table is None else tables[node.table]
+    leading = list(node.probs.shape[:-1] if table is None else table.site_shape[:-1])
+    index = [torch.as_tensor(part, device=batch.ids.device) for part in node.index or (0,)]
+    for part, size in zip(index, leading, strict=False):
+        if part is batch.document:
+            _check_rows(node.name, size, batch)
+        elif len(index) > 1 and ((part < 0) | (part >= size)).any():
+            raise ValueError(f"The site {node.name!r} reads a row that its table lacks: an axis has {size} entries.")
+    if table is None:
+        probs = _rows(node.probs)
+        if not (probs.detach().sum(-1) - 1).abs().max() < 1e-3 or probs.detach().min() < 0:
+            raise ValueError(f"The site {node.name!r} reads a table whose rows are not probabilities that sum to one.")
+        return Factor(*common, flat_row(index, leading), probs=probs)
+    if table.document_axis is not None:
+        if node.level == "corpus":
+            raise NotConjugate(node.name, f"it reads {table.name!r}, so it belongs in the documents' plate.")
+        index.insert(0, index.pop(table.document_axis))
+        leading.insert(0, leading.pop(table.document_axis))
+        own = batch.document if node.level == "token" else torch.arange(len(batch.ids), device=batch.ids.device)
+        if index[0] is not own and (index[0] != own).any():
+            raise NotConjugate(node.name, f"it reads another document's row of {table.name!r}.")
+    return Factor(*common, flat_row(index, leading), table)
+
+
+def _check_rows(name: str, n_rows: int, batch: Batch) -> None:
+    """A position in the batch is a row of the corpus only while the batch is the corpus's beginning."""
+    if n_rows == batch.corpus_size and batch.ids[-1] >= len(batch.ids):
+        raise NotConjugate(
+            name,
+            "its table has a row for each document of the corpus, but batch.document is a position in the batch. "
+            "Write Choice(table[batch.ids], batch.document), or draw the table in batch.documents().",
+        )
+
+
+def _lda_shape(
+    factors: list[Factor], latents: dict[str, int], n_tables: int, batch: Batch
+) -> tuple[Factor, Factor] | None:
+    [(latent, n_topics)] = latents.items()
+    match [factor for factor in factors if factor.level == "token" or factor.table]:
+        case [z, w] if (
+            (z.name, w.level, z.weight, w.weight) == (latent, "token", None, None)
+            and (z.shape, w.shape) == ((len(batch.ids), n_topics), (n_topics, batch.n_words))
+            and are_identical(z.row, batch.document)
+            and w.row is z.value
+            and are_identical(w.value, batch.word)
+            and n_tables == bool(z.table) + bool(w.table)
+            and (z.table is None or z.table.local)
+            and (w.table is None or not (w.table.local or w.table.support is not None))
+        ):
+            return z, w
+    return None

@@ -1,0 +1,147 @@
+"""A model as one trace found it: an immutable value that holds no batch, and can be printed, compared and hashed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ppl_lda.graph.printing import Printer
+from ppl_lda.graph.program import Program, Size
+
+# A step's result, a constant, or a tree of them. `fill` turns it into tensors.
+Term = Any
+Shape = tuple[int | Size, ...]
+
+
+class Plate(NamedTuple):
+    name: str
+    level: str
+    size: int | Size
+    dim: int
+
+
+class ParamNode(NamedTuple):
+    """A `pyro.param`. `module_weight` is its tensor if it belongs to a Torch module."""
+
+    name: str
+    local: bool
+    constraint: Any
+    event_dim: int | None
+    module_weight: Term
+
+
+class TableNode(NamedTuple):
+    """A conjugate Dirichlet site.
+
+    Attributes:
+        shape: of its value. The last axis runs over the values, and `event_dim` of them are the distribution's own.
+        document_axis: the axis with an entry for each document of the batch; None for a table that all share.
+        prior, concentration, support: in that shape.
+        param, prior_param: the `pyro.param` that the concentration, or the prior, is; None if it is not one.
+    """
+
+    name: str
+    shape: Shape
+    event_dim: int
+    plates: tuple[Plate, ...]
+    document_axis: int | None
+    prior: Term
+    concentration: Term
+    support: Term
+    param: str | None
+    prior_param: str | None
+
+
+class LatentNode(NamedTuple):
+    """A discrete site, with a value for each "token" or "document". `log_guide` is None if it is kept optimal."""
+
+    name: str
+    size: int
+    level: str
+    plates: tuple[Plate, ...]
+    support: Term
+    log_guide: Term
+
+
+class DrawNode(NamedTuple):
+    """A site that is not conjugate, for the `reason` given. `prior` and `guide` are distributions."""
+
+    name: str
+    reason: str
+    local: bool
+    plates: tuple[Plate, ...]
+    prior: Term
+    guide: Term
+    value: Term
+    log_value: Term
+
+
+class FactorNode(NamedTuple):
+    """A term of the ELBO: a read of `table[index][value]` or of `probs[index][value]`, or else a `log_prob`."""
+
+    name: str
+    level: str
+    value: Term
+    weight: Term
+    index: tuple[Term, ...] | None = None
+    table: str | None = None
+    probs: Term = None
+    log_prob: Term = None
+    in_guide: bool = False
+
+
+class Nodes(NamedTuple):
+    params: tuple[ParamNode, ...]
+    tables: tuple[TableNode, ...]
+    latents: tuple[LatentNode, ...]
+    draws: tuple[DrawNode, ...]
+    factors: tuple[FactorNode, ...]
+
+
+class Roles(NamedTuple):
+    """Which sites play the parts of LDA's, where any does.
+
+    Attributes:
+        topics: the table that emits the words.
+        topic: the discrete site that chooses its row, along `topic_axis` if it indexes one directly.
+        mixes: the site that `topic` is drawn from.
+    """
+
+    topics: str | None = None
+    topic: str | None = None
+    topic_axis: int | None = None
+    mixes: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Two graphs are equal if they print the same, and a constant prints as a digest of its values.
+
+    Attributes:
+        program: the Torch operations that compute the nodes' terms from a batch and the parameters.
+        is_plain: whether the discrete sites' values go to the reads untouched.
+        branch: why the model must be traced on each batch; None if this graph serves them all.
+    """
+
+    nodes: Nodes
+    roles: Roles
+    program: Program
+    is_plain: bool
+    branch: str | None
+
+    @cached_property
+    def tables(self) -> Mapping[str, TableNode]:
+        return {table.name: table for table in self.nodes.tables}
+
+    @cached_property
+    def _text(self) -> str:
+        return Printer(self.program, self.nodes).text()
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)

@@ -1,0 +1,117 @@
+"""A graph as text, in one form however its model was spelled."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ppl_lda.graph.program import Constant, Program, Record, Ref, Size, expect, leaves, refs_in, run
+from ppl_lda.kernels.layout import unbroadcast
+
+# They only repeat a value to fill a plate, or leave it as it is.
+_BROADCASTS = {"expand", "expand_as", "unbroadcast", "clone", "contiguous", "as_tensor"}
+
+
+class Printer:
+    def __init__(self, program: Program, nodes: Any) -> None:
+        self.program = program
+        self.nodes = nodes
+        self.lines: list[str] = []
+        self.names = {ref: draw.name for draw in nodes.draws for ref in refs_in(draw.value)}
+        self.names |= {ref: f"log {draw.name}" for draw in nodes.draws for ref in refs_in(draw.log_value)}
+        self.known: dict[str, str] = {}
+
+    def text(self) -> str:
+        for param in sorted(self.nodes.params):
+            if not any(param.name == table.param for table in self.nodes.tables):
+                self.lines.append(f"parameter {param.name}{', per document' if param.local else ''}")
+        for draw in self.nodes.draws:
+            self.lines.append(f"continuous {draw.name}{', per document' if draw.local else ''}")
+        for table in self.nodes.tables:
+            shape = list(table.shape)
+            if table.document_axis is not None:
+                shape = ["documents", *shape[: table.document_axis], *shape[table.document_axis + 1 :]]
+            support = "" if table.support is None else f" on {self.term(table.support)}"
+            line = f"table {table.name}[{', '.join(map(str, shape))}] ~ Dirichlet({self.term(table.prior)}){support}"
+            self.lines.append(line)
+        latents = {latent.name: latent for latent in self.nodes.latents}
+        for factor in self.nodes.factors:
+            if not factor.in_guide:
+                self.lines.append(self._factor(factor, latents.get(factor.name)))
+        return "\n".join(self.lines)
+
+    def term(self, term: Any) -> str:
+        if isinstance(term, Ref):
+            if term not in self.names:
+                self.names[term] = self._step(term)
+            return self.names[term]
+        if isinstance(term, Constant):
+            return _constant(term.value)
+        if isinstance(term, Record):
+            return ", ".join(map(self.term, term.attributes.values()))
+        if isinstance(term, tuple | list):
+            return f"({', '.join(map(self.term, term))})"
+        if isinstance(term, slice):
+            return ":".join("" if part is None else self.term(part) for part in (term.start, term.stop, term.step))
+        return _constant(term) if isinstance(term, np.ndarray) else repr(term)
+
+    def _factor(self, factor: Any, latent: Any) -> str:
+        head = f"{factor.level} {factor.name}"
+        if factor.index is None:
+            source = f"exp({self.term(factor.log_prob)})"
+        else:
+            source = f"{factor.table or self.term(factor.probs)}[{', '.join(map(self.term, factor.index))}]"
+            head += f" in {latent.size}" if latent else f" = {self.term(factor.value)}"
+        weight = "" if factor.weight is None else f", weighted by {self.term(factor.weight)}"
+        return f"{head} ~ {source}{weight}"
+
+    def _step(self, ref: Ref) -> str:
+        function, args, kwargs = self.program[ref]
+        if function is None:
+            return args[1]
+        name = getattr(function, "__name__", "call")
+        name = getattr(getattr(function, "__self__", None), "__name__", name) if name == "__get__" else name.strip("_")
+        if name in _BROADCASTS or (name == "to" and isinstance(args[-1], torch.device)):
+            return self.term(args[0])
+        if name == "getitem" and type(args[0]) is Ref and self.program[args[0]].function is torch.broadcast_tensors:
+            return self.term(self.program[args[0]].args[args[1]])
+        if (steps := self._constant_steps(ref)) is not None:
+            with torch.random.fork_rng([]):
+                return _constant(run(steps, _no_input, {}, {})[ref])
+        parts = [*map(self.term, args), *(f"{key}={self.term(value)}" for key, value in kwargs.items())]
+        call = f"{parts[0]}[{parts[1]}]" if name == "getitem" else f"{name}({', '.join(parts)})"
+        if call not in self.known:
+            self.known[call] = f"v{len(self.known) + 1}"
+            self.lines.append(f"{self.known[call]} = {call}")
+        return self.known[call]
+
+    def _constant_steps(self, ref: Ref) -> Program | None:
+        """The steps that lead to this one, if none has an input or a size of the batch."""
+        found = [ref]
+        for own in found:
+            step = self.program[own]
+            if step.function in (None, expect) or any(isinstance(leaf, Size) for leaf in leaves(step[1:])):
+                return None
+            found += [parent for parent in refs_in(step[1:]) if parent not in found]
+        return {own: step for own, step in self.program.items() if own in found}
+
+
+def _no_input(kind: str, name: str) -> Tensor:
+    raise AssertionError(name)
+
+
+def _constant(value: Any) -> str:
+    array = np.asarray(unbroadcast(value.detach()).cpu() if isinstance(value, Tensor) else value)
+    if array.dtype.kind == "f":
+        array = array.astype(np.float32)
+    for axis in range(array.ndim if array.size else 0):
+        if (array == array.take([0], axis)).all():
+            array = array.take([0], axis)
+    while array.ndim and len(array) == 1:
+        array = array[0]
+    if not array.ndim:
+        return str(array)
+    digest = hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()[:12]
+    return f"constant({' x '.join(map(str, array.shape))}, {digest})"

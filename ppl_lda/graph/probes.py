@@ -1,0 +1,112 @@
+"""One graph for every batch, from traces of two made-up batches that differ in their sizes and their words."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ppl_lda.graph.binding import sizes_of
+from ppl_lda.graph.errors import Varies
+from ppl_lda.graph.graph import Graph
+from ppl_lda.graph.program import Size, Unifier, fill, leaves, run
+from ppl_lda.graph.tracing import Trace
+from ppl_lda.kernels import Pairs
+from ppl_lda.ppl.batch import Batch
+
+# The probes' numbers of documents and of pairs. No multiple of the one pair of numbers is a multiple of the other.
+_DOCUMENTS = (2, 3)
+_PAIRS = (19, 23)
+
+
+class Traced(NamedTuple):
+    graph: Graph
+    trace: Trace
+
+
+class _Probe(Batch):
+    """It notes what a model takes from it that is no tensor."""
+
+    @property
+    def metadata(self) -> pd.DataFrame:  # type: ignore[override]
+        vars(self)["has_shown_metadata"] = True
+        return super().metadata
+
+    @property
+    def scale(self) -> float:
+        vars(self)["has_shown_scale"] = True
+        return super().scale
+
+
+def general_graph(trace: Callable[[Batch], Traced], batch: Batch, n_documents: int | None) -> Graph | None:
+    """The graph for batches of `n_documents`, or of any number. None if the model needs another number, or fails.
+
+    If the model branches on its data, the graph is that of a probe, and its `branch` says how.
+    """
+    if n_documents is None and batch.corpus_size <= max(_DOCUMENTS):
+        return None
+    counts = _DOCUMENTS if n_documents is None else (n_documents, n_documents)
+    devices = [batch.ids.device] if batch.ids.is_cuda else []
+    with torch.random.fork_rng(devices), torch.enable_grad():
+        try:
+            first, second = (trace(_probe(batch, *sizes)) for sizes in zip(counts, _PAIRS, strict=True))
+        except (ValueError, RuntimeError, LookupError, AssertionError):  # a real batch will show it, if it is a fault
+            return None
+        try:
+            return _merged(first, second, n_documents)
+        except Varies as why:
+            return None if n_documents is None and not first.graph.branch else replace(first.graph, branch=str(why))
+
+
+def _probe(batch: Batch, n_documents: int, n_pairs: int) -> Batch:
+    device = batch.ids.device
+    ids = batch.ids.clone() if len(batch.ids) == n_documents else torch.arange(n_documents, device=device)
+    places = torch.arange(n_pairs, device=device)
+    document = places * n_documents // n_pairs
+    word = (places * n_pairs) % batch.n_words
+    starts = torch.searchsorted(document, torch.arange(n_documents + 1, device=device))
+    pairs = Pairs(starts, document, word, (1 + places % 3).to(batch.count.dtype), batch.n_words)
+    return _Probe(ids, pairs, batch.corpus_metadata, batch.vocabulary, batch.memo)
+
+
+def _merged(first: Traced, second: Traced, n_documents: int | None) -> Graph:
+    for graph, trace in (first, second):
+        if graph.branch:
+            raise Varies(graph.branch)
+        if "has_shown_metadata" in vars(trace.batch):
+            raise Varies("it reads batch.metadata, where batch.per_document would give a tensor")
+        if "has_shown_scale" in vars(trace.batch) and n_documents is None:
+            raise Varies("it reads the batch's scale")
+    programs = first.graph.program, second.graph.program
+    unifier = Unifier(programs, (sizes_of(first.trace.batch), sizes_of(second.trace.batch)))
+    steps = unifier.merge(*(list(program.values()) for program in programs))
+    program = dict(zip(programs[0], steps, strict=True))
+    if any(isinstance(leaf, Size) for ref in first.trace.recorder.sizes_read for leaf in leaves(program[ref].args)):
+        raise Varies("it reads the batch's size")
+    graph = replace(first.graph, nodes=unifier.merge(first.graph.nodes, second.graph.nodes), program=program)
+    _check_replay(graph, second)
+    return graph
+
+
+def _check_replay(graph: Graph, traced: Traced) -> None:
+    """On the second probe, the merged steps must give tensors of the kinds that the model gave."""
+    recorded = traced.trace.recorder.values
+    inputs = {step.args: recorded[ref] for ref, step in traced.graph.program.items() if step.function is None}
+    sizes = sizes_of(traced.trace.batch)
+    try:
+        values = run(graph.program, lambda *key: inputs[key], sizes, {})
+    except (RuntimeError, IndexError, TypeError) as error:
+        raise Varies(f"its operations cannot be repeated: {error}") from None
+    found = leaves(fill((graph.nodes.tables, graph.nodes.factors), values, sizes))
+    expected = leaves(fill((traced.graph.nodes.tables, traced.graph.nodes.factors), recorded, sizes))
+    if not all(_is_like(*pair) for pair in zip(found, expected, strict=True)):
+        raise Varies("its operations give other results when they are repeated")
+
+
+def _is_like(found: Any, expected: Any) -> bool:
+    if not isinstance(expected, Tensor):
+        return True
+    facts = ("shape", "dtype", "device", "requires_grad")
+    return all(getattr(found, fact) == getattr(expected, fact) for fact in facts)

@@ -1,0 +1,196 @@
+"""The Torch operations that a model made, as steps that can be taken again on any batch."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Distribution, Transform
+from torch.distributions.constraints import Constraint
+
+from ppl_lda.graph.errors import Varies
+
+# The batch's number of "documents" and of "pairs".
+Sizes = Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Ref:
+    """The result of a step."""
+
+    step: int
+
+
+@dataclass(frozen=True)
+class Size:
+    """A multiple of one of the batch's sizes."""
+
+    axis: str
+    factor: int = 1
+
+    def __repr__(self) -> str:
+        return self.axis if self.factor == 1 else f"{self.factor} * {self.axis}"
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """A value that is passed on whole."""
+
+    value: Any
+
+
+class Record(NamedTuple):
+    """A distribution or a transform, taken apart so that it can be put together around other tensors."""
+
+    kind: type
+    attributes: dict[str, Any]
+
+
+class Step(NamedTuple):
+    """A call. An input has no function, and its arguments are its kind and its name."""
+
+    function: Callable | None
+    args: tuple
+    kwargs: dict[str, Any]
+
+
+Program = dict[Ref, Step]
+
+
+def expect(value: Any, expected: Any) -> None:
+    """The step for a Python value that the trace took from a tensor."""
+    if value != expected:
+        raise Varies("a check on its values has another outcome")
+
+
+def run(program: Program, given: Callable[[str, str], Tensor], sizes: Sizes, kept: dict[Ref, Any]) -> dict[Ref, Any]:
+    """Every step's result. `given` supplies the inputs, and `kept` replaces some results."""
+    values = dict(kept)
+    for ref, (function, args, kwargs) in program.items():
+        if ref in kept:
+            continue
+        if function is None:
+            values[ref] = given(*args)
+        else:
+            values[ref] = function(*fill(args, values, sizes), **fill(kwargs, values, sizes))
+    return values
+
+
+def fill(tree: Any, values: Mapping[Ref, Any], sizes: Sizes) -> Any:
+    """The tree with its steps' results, its sizes and its distributions in place."""
+    kind = type(tree)
+    if kind is Ref:
+        return values[tree]
+    if kind is Size:
+        return tree.factor * sizes[tree.axis]
+    if kind is Constant:
+        return tree.value
+    if kind is Record:
+        if tree.kind is torch.Size:
+            return torch.Size(fill(tree.attributes["sizes"], values, sizes))
+        made: Any = object.__new__(tree.kind)
+        vars(made).update(fill(tree.attributes, values, sizes))
+        return made
+    parts = _parts(tree)
+    return tree if parts is None else _like(tree, [fill(part, values, sizes) for part in parts])
+
+
+def take_apart(tree: Any, ref_of: Callable[[Tensor], Ref | None]) -> Any:
+    """The inverse of `fill`, but for the sizes. A tensor that no step made is a constant."""
+    if isinstance(tree, Tensor):
+        return ref_of(tree) or Constant(tree)
+    if isinstance(tree, torch.Size):
+        return Record(torch.Size, {"sizes": tuple(tree)})
+    if isinstance(tree, Distribution | Transform):
+        attributes = tree.__getstate__() if isinstance(tree, Transform) else vars(tree)
+        if hasattr(tree, "_inv") and isinstance(tree._inv, Transform):
+            attributes = vars(tree)
+        return Record(type(tree), take_apart(attributes, ref_of))
+    parts = _parts(tree)
+    if parts is None:
+        return tree
+    found = _like(tree, [take_apart(part, ref_of) for part in parts])
+    is_data = (
+        isinstance(tree, list) and len(tree) > 16 and not any(isinstance(x, Ref | Constant) for x in leaves(found))
+    )
+    return Constant(tree) if is_data else found
+
+
+def leaves(tree: Any) -> Iterator[Any]:
+    parts = _parts(tree)
+    if parts is None:
+        yield tree
+    else:
+        for part in parts:
+            yield from leaves(part)
+
+
+def refs_in(tree: Any) -> list[Ref]:
+    return [leaf for leaf in leaves(tree) if type(leaf) is Ref]
+
+
+class Unifier:
+    """Merges two traces of batches of different sizes. A number that follows a size becomes that size."""
+
+    def __init__(self, programs: tuple[Program, Program], sizes: tuple[Sizes, Sizes]) -> None:
+        if len(programs[0]) != len(programs[1]):
+            raise Varies("the number of its operations follows the batch")
+        self.partners = dict(zip(*programs, strict=True))
+        self.sizes = sizes
+
+    def merge(self, first: Any, second: Any) -> Any:
+        if type(first) is not type(second):
+            raise Varies("its operations differ from batch to batch")
+        if type(first) is int and first != second:
+            return self._size(first, second)
+        parts = _parts(first)
+        if parts is None:
+            if not (self.partners[first] == second if type(first) is Ref else _are_same(first, second)):
+                raise Varies("it computes with a value that differs from one call to the next")
+            return first
+        others = _parts(second) or []
+        if len(parts) != len(others):
+            raise Varies("its operations differ from batch to batch")
+        return _like(first, [self.merge(*pair) for pair in zip(parts, others, strict=True)])
+
+    def _size(self, first: int, second: int) -> Size:
+        for axis, size in self.sizes[0].items():
+            factor = first // size
+            if (first, second) == (factor * size, factor * self.sizes[1][axis]):
+                return Size(axis, factor)
+        raise Varies("it computes with the batch's size")
+
+
+def _are_same(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
+    if type(first) is Constant:
+        return type(first.value) is type(second.value) and _are_same(first.value, second.value)
+    if isinstance(first, Tensor):
+        return not first.requires_grad and first.dtype == second.dtype and torch.equal(first, second)
+    if isinstance(first, np.ndarray):
+        return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+    if isinstance(first, float):
+        return math.isclose(first, second, rel_tol=1e-14) or (math.isnan(first) and math.isnan(second))
+    if isinstance(first, Constraint):
+        return repr(first) == repr(second)
+    return bool(first == second)
+
+
+def _parts(tree: Any) -> list | tuple | None:
+    if isinstance(tree, tuple | list):
+        return tree
+    if isinstance(tree, dict):
+        return list(tree.values())
+    return (tree.start, tree.stop, tree.step) if isinstance(tree, slice) else None
+
+
+def _like(tree: Any, parts: list) -> Any:
+    if isinstance(tree, dict):
+        return dict(zip(tree, parts, strict=True))
+    if isinstance(tree, slice) or hasattr(tree, "_fields"):
+        return type(tree)(*parts)
+    return parts if isinstance(tree, list) else tuple(parts)

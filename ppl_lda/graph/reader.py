@@ -1,0 +1,157 @@
+"""From a model and a batch to a structure: by tracing, or by binding a graph that was traced once."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from pyro import poutine
+from torch import Tensor
+
+from ppl_lda.graph.binding import Values, bind, evaluate
+from ppl_lda.graph.errors import NeedsDraws, NotConjugate, Varies
+from ppl_lda.graph.graph import Graph
+from ppl_lda.graph.probes import Traced, general_graph
+from ppl_lda.graph.program import refs_in
+from ppl_lda.graph.reading import read_graph
+from ppl_lda.graph.spot_check import agrees_on_single_assignments
+from ppl_lda.graph.structure import Structure
+from ppl_lda.graph.tracing import Plan, PyroProgram, Trace
+from ppl_lda.kernels import Pairs
+from ppl_lda.ppl.batch import Batch
+from ppl_lda.ppl.parameters import IN_MODULE, Parameters
+
+_NOT_TOKENWISE = (
+    "the model mixes its values across tokens or documents. "
+    "A site may use only the value of its own token, or of its own document, as z[batch.document]."
+)
+# A few batches are traced more quickly than a graph for all of them is made.
+_TRACES_BEFORE_A_GRAPH = 3
+
+
+def read_structure(
+    model: PyroProgram, guide: PyroProgram | None, batch: Batch, shared_noise: bool = False
+) -> Structure:
+    """Trace the guide and the model on this batch. With no guide, each table stands at its prior."""
+    return _trace(model, guide, batch, Plan(shared_noise=shared_noise))[0]
+
+
+class Reader:
+    """Serves the batches of one corpus from one graph, unless the model branches on its data.
+
+    Attributes:
+        owner: the object whose `model` and `guide` are read. If one of its attributes is replaced, they are read anew.
+    """
+
+    def __init__(self, owner: Any, shared_noise: bool = False) -> None:
+        self.owner = owner
+        self.shared_noise = shared_noise
+        self._graphs: dict[tuple[bool, int | None], Graph | None] = {}
+        self._attributes: list[Any] = []
+        self._traces = 0
+
+    def read(self, served: Parameters) -> Structure:
+        """The structure on the batch that `served` has the parameters for. Call it inside that handler."""
+        batch = served.batch
+        if not _are_same(self._attributes, _attributes(self.owner)):
+            self._graphs.clear()
+        self._traces += 1
+        graph = self.graph(served) if self._traces > _TRACES_BEFORE_A_GRAPH else None
+        try:
+            if graph and not graph.branch and all(param.name in served.values for param in graph.nodes.params):
+                return self._bind(graph, batch, {})
+            return read_structure(self.owner.model, self.owner.guide, batch, self.shared_noise)
+        finally:
+            self._attributes = _attributes(self.owner)
+
+    def graph(self, served: Parameters) -> Graph | None:
+        """The graph for batches of any size, or else of this one's number of documents; None if there is neither."""
+
+        def trace(probe: Batch) -> Traced:
+            # A module's buffers would learn from the probe.
+            values = {name: value.clone() if IN_MODULE in name else value for name, value in served.values.items()}
+            with poutine.block(), Parameters(values, probe, self.owner, served.training):
+                structure, trace = _trace(
+                    self.owner.model, self.owner.guide, probe, Plan(shared_noise=self.shared_noise)
+                )
+                return Traced(structure.graph, trace)
+
+        for n_documents in (None, len(served.batch.ids)):
+            key = served.training, n_documents
+            if key not in self._graphs:
+                self._graphs[key] = general_graph(trace, served.batch, n_documents)
+            if self._graphs[key]:
+                break
+        return self._graphs[key]
+
+    def _bind(self, graph: Graph, batch: Batch, kept: Values) -> Structure:
+        def again(pairs: Pairs | None = None) -> Structure:
+            with torch.enable_grad():
+                if pairs is None:
+                    return self._bind(graph, batch, {})
+                drawn = refs_in([(draw.value, draw.log_value) for draw in graph.nodes.draws])
+                return self._bind(graph, replace(batch, pairs=pairs), {ref: values[ref] for ref in drawn})
+
+        try:
+            values, params = evaluate(graph, batch, kept)
+        except (Varies, IndexError, RuntimeError):  # the model itself will say what is wrong with this batch
+            if kept:
+                raise
+            return read_structure(self.owner.model, self.owner.guide, batch, self.shared_noise)
+        return bind(graph, batch, values, params, again)
+
+
+def _trace(model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Plan) -> tuple[Structure, Trace]:
+    while True:
+        trace = Trace(model, guide, batch, plan)
+        try:
+            structure = _structure(trace)
+            break
+        except NeedsDraws as found:
+            plan = replace(plan, demoted=plan.demoted | {found.site: found.args[1]})
+        except torch.OutOfMemoryError:
+            raise
+        except (RuntimeError, IndexError) as error:
+            if trace.recorder.touched:
+                reason = f"the model fails with all its values at once: {error}"
+                raise NotConjugate(trace.recorder.touched[0], reason) from error
+            if plan.demoted:
+                reason = f"it is not conjugate, and the model fails on a draw: {error}"
+                raise NotConjugate(next(iter(plan.demoted)), reason) from error
+            raise
+
+    def assigned(assignment: dict[str, Tensor]) -> Structure:
+        return _structure(Trace(model, guide, batch, replace(plan, assignment=assignment, draws=trace.draws)))
+
+    doubtful = trace.recorder.touched or structure.document_latents
+    if guide and doubtful and not agrees_on_single_assignments(structure, assigned):
+        raise NotConjugate(doubtful[0], _NOT_TOKENWISE)
+    return structure, trace
+
+
+def _structure(trace: Trace) -> Structure:
+    graph = read_graph(trace)
+    params = {name: site["value"] for name, site in trace.params.items()}
+    again = partial(_trace_again, trace.model, trace.guide, trace.batch, trace.plan, trace.draws)
+    return bind(graph, trace.batch, trace.recorder.values, params, again)
+
+
+def _trace_again(
+    model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Plan, draws: dict, pairs: Pairs | None = None
+) -> Structure:
+    if pairs is not None:
+        batch = replace(batch, pairs=pairs)
+        plan = replace(plan, draws=draws)
+    with torch.enable_grad():
+        return _structure(Trace(model, guide, batch, plan))
+
+
+def _attributes(owner: object) -> list[Any]:
+    """With the entries of its small dicts and lists, such as a callback may change between passes."""
+    values = list(vars(owner).values())
+    small = [value for value in values if isinstance(value, dict | list) and len(value) <= 16]
+    return [*values, *(entry for own in small for entry in (own.values() if isinstance(own, dict) else own))]
+
+
+def _are_same(first: list, second: list) -> bool:
+    return len(first) == len(second) and all(a is b for a, b in zip(first, second, strict=True))

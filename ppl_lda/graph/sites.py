@@ -1,0 +1,156 @@
+"""The three kinds of site that an engine meets: conjugate tables, drawn sites, and factors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ppl_lda.kernels.layout import unbroadcast
+
+LogTables = dict[str, Tensor]
+
+_DRAWS_FOR_A_MEAN = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A conjugate Dirichlet site, as rows x values.
+
+    Attributes:
+        prior, concentration: the model's and the guide's. Engines write to the concentration.
+        local: whether it has rows for each document of the batch. A document's rows lie together.
+        param, prior_param: the `pyro.param` that the concentration, or the prior, is; None if it is not one.
+        support: the cells that the model allows, or None for all. The prior is zero in the others.
+        site_shape: the shape of the site's value, which may be a single row.
+        document_axis: the axis of that shape that runs over the documents.
+    """
+
+    name: str
+    prior: Tensor
+    concentration: Tensor
+    local: bool
+    param: str | None
+    prior_param: str | None
+    support: Tensor | None
+    site_shape: torch.Size
+    document_axis: int | None = None
+
+    def as_rows(self, value: Tensor) -> Tensor:
+        """The inverse of `as_site`."""
+        return value.movedim(self.document_axis or 0, 0).reshape(-1, value.shape[-1])
+
+    def as_site(self, rows: Tensor) -> Tensor:
+        """Rows x values, in the shape of the site's value."""
+        shape = list(self.site_shape)
+        shape.insert(0, shape.pop(self.document_axis or 0))
+        return rows.view(shape).movedim(0, self.document_axis or 0)
+
+    @property
+    def posterior(self) -> Tensor:
+        """The guide's concentration on the model's support."""
+        return self.restrict(self.concentration)
+
+    def restrict(self, cells: Tensor) -> Tensor:
+        return cells if self.support is None else torch.where(self.support, cells, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """A site that is not conjugate, and is drawn from its guide. `prior` and `guide` are distributions."""
+
+    name: str
+    reason: str
+    local: bool
+    prior: Any
+    guide: Any
+    value: Tensor
+
+    @property
+    def mean(self) -> Tensor:
+        try:
+            return self.guide.mean.detach()
+        except NotImplementedError:
+            return self.guide.sample((_DRAWS_FOR_A_MEAN,)).mean(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A term of the ELBO other than a table's own. It is one of:
+
+    - a `Choice` that reads `table[row, value]` of a conjugate table;
+    - a `Choice` that reads `probs[row, value]` of a constant or computed one;
+    - any other site, with its `log_prob`; or, `in_guide`, minus the guide's at a drawn site.
+
+    `weight` is its scale and mask beyond those of its plate, or None.
+    """
+
+    name: str
+    level: str
+    value: Tensor
+    weight: Tensor | None
+    row: Tensor | None = None
+    table: Table | None = None
+    probs: Tensor | None = None
+    log_prob: Tensor | None = None
+    in_guide: bool = False
+
+    @property
+    def term(self) -> str:
+        return f"-log q({self.name})" if self.in_guide else f"log p({self.name})"
+
+    @property
+    def shape(self) -> torch.Size:
+        """Of the table that a `Choice` reads."""
+        return self.table.prior.shape if self.table else torch.Size() if self.probs is None else self.probs.shape
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether its weight is more than a mask."""
+        return self.weight is not None and bool(((self.weight != 0) & (self.weight != 1)).any())
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """The tensors through which a parameter can reach it."""
+        return [part for part in (self.weight, self.probs, self.log_prob) if part is not None]
+
+    def unscaled(self) -> "Factor":
+        """With its mask alone."""
+        return self if self.weight is None else replace(self, weight=(self.weight != 0).double())
+
+    def score(self, log_tables: LogTables, weighted: bool = True) -> Tensor:
+        """Its log probability, with the logs of the tables given."""
+        if self.log_prob is not None:
+            score = self.log_prob
+        else:
+            source = log_tables[self.table.name] if self.table else self.probs
+            assert source is not None
+            score = source.flatten().index_select(0, self._cells.flatten()).view_as(self._cells)
+            score = score if self.table else self.log_of(score)
+        if self.weight is None or not weighted:
+            return score
+        return self.weight.to(score.dtype) * torch.where(self.weight != 0, score, 0)
+
+    def log_of(self, probs: Tensor) -> Tensor:
+        """A constant table's zero forbids a value, but a computed one's is underflow, and would give NaN gradients."""
+        is_computed = self.probs is not None and self.probs.requires_grad
+        return (probs.clamp(min=torch.finfo(probs.dtype).tiny) if is_computed else probs).log()
+
+    @cached_property
+    def indices(self) -> tuple[Tensor, Tensor]:
+        """The row and the value that a `Choice` reads, checked against its table."""
+        assert self.row is not None
+        indices = unbroadcast(self.row), unbroadcast(self.value)
+        for index, size, axis in zip(indices, self.shape, ("row", "value"), strict=True):
+            if index.is_floating_point() or ((index < 0) | (index >= size)).any():
+                raise ValueError(
+                    f"The site {self.name!r} reads a {axis} that {repr(self.table.name) if self.table else 'its table'}"
+                    f" lacks: it must be an integer from 0 to {size - 1}."
+                )
+        return indices[0].long(), indices[1].long()
+
+    @cached_property
+    def _cells(self) -> Tensor:
+        row, value = self.indices
+        return (row * self.shape[1] + value).contiguous()

@@ -1,0 +1,185 @@
+"""What an engine knows about a model: its sites, and the route and the updates that they allow."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ppl_lda.graph.errors import NotConjugate
+from ppl_lda.graph.graph import Graph
+from ppl_lda.graph.sites import Factor, Sampled, Table
+from ppl_lda.ppl.batch import Batch
+
+# From the most special to the most general.
+ROUTES = ("fused", "exact", "sampled")
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A graph, bound to a batch. A factor has an axis per discrete site, then one for its pairs or documents.
+
+    Attributes:
+        latents: the number of values of each discrete site. The first has the axis next to the pairs'.
+        document_latents: those with one value per document. The others have one per token.
+        log_guide: each discrete site's log probability under the guide; empty if they are kept at their optimum.
+        local_params: the parameters that have a row for each document.
+        fused: the sites z and w, if each token draws z from its document's mix, its word from topic z, and no more.
+        again: reads the structure anew, with fresh draws. Given other pairs of the same documents, it keeps its draws.
+    """
+
+    batch: Batch
+    tables: dict[str, Table]
+    sampled: dict[str, Sampled]
+    factors: list[Factor]
+    latents: dict[str, int]
+    document_latents: list[str]
+    log_guide: dict[str, Tensor]
+    params: dict[str, Tensor]
+    local_params: set[str]
+    fused: tuple[Factor, Factor] | None
+    again: Callable[..., "Structure"]
+    graph: Graph
+
+    @property
+    def route(self) -> str:
+        return "sampled" if self.sampled else "fused" if self.fused else "exact"
+
+    @property
+    def lda(self) -> tuple[Table, Table] | None:
+        """The tables of mixes and of topics, if the tokens have LDA's shape and both are conjugate."""
+        mixes, topics = (factor.table for factor in self.fused) if self.fused else (None, None)
+        return (mixes, topics) if mixes and topics else None
+
+    @property
+    def local_tables(self) -> list[Table]:
+        return [table for table in self.tables.values() if table.local]
+
+    @property
+    def global_tables(self) -> list[Table]:
+        return [table for table in self.tables.values() if not table.local]
+
+    @property
+    def priors(self) -> dict[str, Tensor]:
+        """Each table's, cut off from the parameters that it comes from."""
+        return {name: table.prior.detach() for name, table in self.tables.items()}
+
+    @property
+    def emissions(self) -> list[Factor]:
+        """The sites that observe the word. Under masks, the first that is switched on emits it."""
+        word = self.batch.word
+        return [factor for factor in self.at("token") if factor.value.shape == word.shape and factor.value.equal(word)]
+
+    def at(self, level: str) -> list[Factor]:
+        return [factor for factor in self.factors if factor.level == level]
+
+    def level(self, latent: str) -> str:
+        return "document" if latent in self.document_latents else "token"
+
+    def sizes(self, level: str) -> dict[str, int]:
+        """The discrete sites of a level, in the order of the digits of their joint value."""
+        return {name: size for name, size in reversed(self.latents.items()) if self.level(name) == level}
+
+    def shape(self, level: str) -> tuple[int, ...]:
+        """What the factors of a level broadcast to."""
+        if level == "token":
+            return (*reversed(self.latents.values()), len(self.batch.word))
+        return (*(self.sizes(level).get(name, 1) for name in reversed(self.latents)), len(self.batch.ids))
+
+    def arrange(self, scores: Tensor, level: str) -> Tensor:
+        """As the document's joint values x the token's joint values x pairs or documents. A last axis of 1 stays."""
+        axes, scores = list(reversed(self.latents)), torch.atleast_1d(scores)
+        order = [axes.index(name) for own in ("document", "token") for name in self.sizes(own)]
+        values = math.prod(self.sizes("document").values()), math.prod(self.sizes(level).values())
+        scores = scores.expand(*self.shape(level)[:-1], scores.shape[-1]).permute(*order, -1)
+        return scores.reshape(values[0], values[1] if level == "token" else 1, scores.shape[-1])
+
+    @cached_property
+    def learned_priors(self) -> dict[str, Table]:
+        """The parameters that are one table's prior and nothing else, which have updates of their own."""
+        learned = {}
+        for table in self.tables.values():
+            priors = [other.prior for other in self.tables.values() if other is not table]
+            if table.prior_param and table.prior_param not in self.reaching([*priors, *self._inputs(self.factors)]):
+                learned[table.prior_param] = table
+        return learned
+
+    @cached_property
+    def free_params(self) -> list[str]:
+        """The remaining parameters, which only their gradients can train."""
+        taken = {*(table.param for table in self.tables.values()), *self.learned_priors}
+        return [name for name in self.params if name not in taken]
+
+    @cached_property
+    def free_guide_params(self) -> list[str]:
+        """The free parameters that belong to a document, or shape the guide over the discrete sites."""
+        in_guide = self.local_params | self.reaching(self.log_guide.values())
+        return [name for name in self.free_params if name in in_guide]
+
+    @cached_property
+    def assignment_params(self) -> list[str]:
+        """The free parameters that bear directly on the probability of a discrete site's values."""
+        factors = self.at("token") + (self.at("document") if self.document_latents else [])
+        inputs = self._inputs(factors + [factor for factor in self.factors if factor.table])
+        reached = self.reaching([*inputs, *self.log_guide.values()])
+        return [name for name in self.free_params if name in reached]
+
+    @property
+    def learns_params(self) -> bool:
+        return bool(self.learned_priors or self.free_params)
+
+    @property
+    def needs_gradient_steps(self) -> bool:
+        return bool(self.sampled or self.free_guide_params)
+
+    def reaching(self, tensors: Iterable[Tensor]) -> set[str]:
+        """The parameters on which any of these tensors depends."""
+        nodes: list[Any] = [torch.autograd.graph.get_gradient_edge(x).node for x in tensors if x.requires_grad]
+        seen = set(nodes)
+        for node in nodes:
+            found = {parent for parent, _ in node.next_functions if parent is not None} - seen
+            seen |= found
+            nodes += found
+        leaves = {id(node.variable) for node in nodes if hasattr(node, "variable")}
+        return {name for name, value in self.params.items() if id(value) in leaves}
+
+    def require_closed_form(self, engine: str) -> None:
+        for site in self.sampled.values():
+            raise NotConjugate(site.name, f"{site.reason}, so it is not conjugate, which {engine} needs. Use SVI.")
+        for name in self.free_guide_params:
+            raise ValueError(f"{engine} cannot train the guide's parameter {name!r}, which needs gradients. Use SVI.")
+
+    def require_collapsible(self, engine: str) -> None:
+        """Summing the tables out needs whole counts of their cells."""
+        self.require_closed_form(engine)
+        for name in self.assignment_params:
+            raise ValueError(f"{engine} cannot train the parameter {name!r}, which is no prior. Use VariationalEM.")
+        for factor in self.factors:
+            if factor.table and factor.is_scaled:
+                raise NotConjugate(factor.name, f"it is scaled, so {engine} has no whole counts. Use VariationalEM.")
+
+    def require_lda(self, purpose: str) -> tuple[Table, Table]:
+        for name in self.sampled:
+            raise ValueError(f"{purpose} needs LDA's conjugate sites, and {name!r} is not conjugate.")
+        if self.lda is None:
+            sites = ", ".join(repr(factor.name) for factor in self.factors if factor.level == "token" or factor.table)
+            raise ValueError(f"{purpose} needs tokens of LDA's shape, which the sites {sites} do not have.")
+        return self.lda
+
+    def require_params(self) -> None:
+        """Closed-form updates write to a table's concentration, so it must be a parameter of its own."""
+        params = [table.param for table in self.tables.values()]
+        for table in self.tables.values():
+            misplaced = table.local != (table.param in self.local_params)
+            if table.param is None or params.count(table.param) > 1 or misplaced:
+                raise ValueError(
+                    f"Cannot fit the site {table.name!r}: its concentration in the guide must be a pyro.param of "
+                    "its own, unchanged. Declare one with a row per document in that plate, with event_dim=1."
+                )
+
+    @staticmethod
+    def _inputs(factors: list[Factor]) -> list[Tensor]:
+        return [part for factor in factors for part in factor.inputs]

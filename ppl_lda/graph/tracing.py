@@ -1,0 +1,179 @@
+"""Running a guide and its model on stand-in values."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyro import poutine
+from pyro.poutine.messenger import Messenger
+from pyro.poutine.util import site_is_subsample
+from torch import Tensor
+
+from ppl_lda.graph.draws import Draw
+from ppl_lda.graph.errors import NotConjugate
+from ppl_lda.graph.graph import Plate
+from ppl_lda.graph.recorder import Recorder
+from ppl_lda.ppl.batch import TOKENS, Batch
+from ppl_lda.ppl.masked import base_of, is_dirichlet
+
+PyroProgram = Callable[[Batch], object]
+Site = Any
+
+# The batch's tensors from which a program computes everything else.
+BATCH_INPUTS = ("ids", "document", "word", "count", "starts", "weight", "positions")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to trace.
+
+    Attributes:
+        demoted: the Dirichlet sites to draw, each with the reason that it is not conjugate.
+        shared_noise: whether all documents get the same noise.
+        assignment, draws: values to use for the discrete sites, and for the drawn ones.
+    """
+
+    demoted: dict[str, str] = field(default_factory=dict)
+    shared_noise: bool = False
+    assignment: dict[str, Tensor] | None = None
+    draws: dict[str, Draw] = field(default_factory=dict)
+
+
+def batch_input(batch: Batch, name: str) -> Tensor:
+    return batch.pairs.starts if name == "starts" else getattr(batch, name)
+
+
+def enumerated(support: Tensor, axis: int, level: str, batch: Batch) -> Tensor:
+    """A discrete site's values, along an axis of their own to the left of the pairs' or the documents'."""
+    value = support.view(-1, *[1] * (axis + 1))
+    return value.expand(*value.shape[:-1], len(batch.ids)) if level == "document" else value
+
+
+class Trace(Messenger):
+    """Traces a guide and then its model, drawing only the sites that are not conjugate.
+
+    A conjugate site gets a stand-in. A discrete site gets all its values along a new axis. With no guide, a site
+    that is not conjugate gets its prior's mean.
+    """
+
+    def __init__(self, model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Plan) -> None:
+        super().__init__()
+        self.model = model
+        self.guide = guide
+        self.batch = batch
+        self.plan = plan
+        self.recorder = Recorder(batch.document)
+        self.values: dict[str, Tensor] = {}
+        self.versions: dict[str, int] = {}
+        self.tables: list[str] = []
+        self.supports: dict[str, Tensor] = {}
+        self.draws: dict[str, Draw] = {}
+        self.params: dict[str, Site] = {}
+        self.document_plates: set[str] = set()
+        self.token_plates = {TOKENS}
+        self._is_first_program = True
+
+    def run(self) -> tuple[dict[str, Site], dict[str, Site]]:
+        """The sample sites of the model and of the guide. Call it while recording."""
+        with self.recorder.paused():
+            for name in BATCH_INPUTS:
+                self.recorder.input("batch", name, batch_input(self.batch, name))
+        if self.guide is None:
+            sites = self._sites(self.model)
+            return sites, {name: site for name, site in sites.items() if name in self.values}
+        guide_sites = self._sites(self.guide)
+        self._is_first_program = False
+        return self._sites(self.model), guide_sites
+
+    def level(self, site: Site) -> str:
+        """Whether the site repeats per "token", per "document", or belongs to the whole "corpus"."""
+        plates = self.plates(site)
+        levels = {plate.level for plate in plates} - {"corpus"}
+        is_table = is_dirichlet(base_of(site["fn"])) and levels == {"document"} and not site["is_observed"]
+        if levels and len(plates) > 1 and not (is_table and site["name"] not in self.plan.demoted):
+            names = sorted(plate.name for plate in plates)
+            raise NotConjugate(site["name"], f"it lies in nested plates, {names}. Keep it in one, and use to_event.")
+        return levels.pop() if levels else "corpus"
+
+    def plates(self, site: Site) -> tuple[Plate, ...]:
+        """From the outermost in."""
+        frames = sorted((frame for frame in site["cond_indep_stack"] if frame.vectorized), key=lambda own: -own.dim)
+        return tuple(Plate(frame.name, self._plate_level(frame.name), frame.size, frame.dim) for frame in frames)
+
+    def _plate_level(self, name: str) -> str:
+        return "token" if name in self.token_plates else "document" if name in self.document_plates else "corpus"
+
+    def _sites(self, program: PyroProgram) -> dict[str, Site]:
+        with poutine.trace() as tracer, self:
+            program(self.batch)
+        nodes: dict[str, Site] = tracer.trace.nodes
+        return {name: site for name, site in nodes.items() if site["type"] == "sample" and not site_is_subsample(site)}
+
+    def _pyro_post_param(self, msg: Site) -> None:
+        self.params[msg["name"]] = dict(msg)
+        self.recorder.input("param", msg["name"], msg["value"])
+
+    def _pyro_sample(self, site: Site) -> None:
+        name = site["name"]
+        if site_is_subsample(site):
+            if site["value"] is self.batch.ids:
+                self.document_plates.add(name)
+            return
+        if site["value"] is self.batch.word or (not site["is_observed"] and site["fn"].has_enumerate_support):
+            # A plate of the user's own over the pairs is the tokens' plate.
+            frames = [frame for frame in site["cond_indep_stack"] if frame.name not in self.document_plates]
+            self.token_plates |= {frame.name for frame in frames if frame.size == len(self.batch.word)}
+        if not site["is_observed"]:
+            if self._is_first_program:
+                self.values[name] = self._stand_in(site)
+                self.versions[name] = self.values[name]._version
+            elif name not in self.values:
+                raise NotConjugate(name, "the guide has no site of that name. Add one, or leave the guide out.")
+            site["value"] = self.values[name]
+
+    def _stand_in(self, site: Site) -> Tensor:
+        name = site["name"]
+        distribution = site["fn"]
+        level = self.level(site)
+        if is_dirichlet(base_of(distribution)) and level != "token" and name not in self.plan.demoted:
+            self.tables.append(name)
+            with self.recorder.paused():
+                return self.recorder.lookups.add_table(name, base_of(distribution).concentration)
+        if distribution.has_enumerate_support and level != "corpus":
+            return self._enumerated(name, distribution, level)
+        if distribution.has_rsample and level != "token":
+            if self.guide is None:
+                self.draws[name] = Draw(_mean(distribution))
+            else:
+                shared_noise = self.plan.shared_noise and level == "document"
+                self.draws[name] = self.plan.draws.get(name) or Draw.of(distribution, shared_noise)
+            self.recorder.vary(self.draws[name].value)
+            return self.draws[name].value
+        raise NotConjugate(
+            name,
+            f"it is a {type(distribution).__name__} per {level}. A site must be discrete and per token or "
+            "per document, or else reparameterised and outside batch.tokens().",
+        )
+
+    def _enumerated(self, name: str, distribution: Any, level: str) -> Tensor:
+        with self.recorder.paused():
+            support = distribution.enumerate_support(expand=False).flatten().to(self.batch.ids.device)
+            if self.plan.assignment is not None:
+                value = support[self.plan.assignment[name]]
+            else:
+                value = enumerated(support, len(self.supports), level, self.batch)
+                if level == "document":
+                    self.recorder.enumerated_documents.add(id(value))
+        self.supports[name] = support
+        self.recorder.input("latent", name, value)
+        self.recorder.latents[id(value)] = name
+        return value
+
+
+def _mean(distribution: Any) -> Tensor:
+    """Or a draw, where it has none."""
+    value = distribution.sample()
+    with suppress(NotImplementedError):
+        value = distribution.mean.where(distribution.mean.isfinite(), value)
+    return value.detach()

@@ -1,0 +1,1 @@
+"""Where a model runs: chunks of documents, tables on disk, ranks and devices."""

@@ -1,0 +1,224 @@
+"""A model and a corpus, with everything about how they are to be run."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Protocol, TypeVar
+from zlib import crc32
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ppl_lda.checks import one_of, whole_number
+from ppl_lda.corpus import Corpus
+from ppl_lda.graph import NotConjugate, Reader, Structure
+from ppl_lda.graph.structure import ROUTES
+from ppl_lda.kernels import choose_backend, load_backend, use_threads
+from ppl_lda.kernels.layout import word_major
+from ppl_lda.models.base import TopicModel
+from ppl_lda.ppl import Batch, Parameters, isolated
+from ppl_lda.ppl.isolation import in_either_precision, reseed
+from ppl_lda.ppl.parameters import check_attributes
+from ppl_lda.runtime.devices import reporting_full, usable
+from ppl_lda.runtime.on_disk import initial_tables
+from ppl_lda.runtime.ranks import ALONE, Ranks
+from ppl_lda.runtime.shard import Shard
+
+Params = dict[str, Tensor]
+T = TypeVar("T")
+
+# Work on the whole corpus goes in chunks of at most this many pairs, enumerated values, and documents x values.
+_FUSED_PAIRS, _ENUMERATED_VALUES, _DOCUMENT_VALUES = 2**20, 2**22, 2**20
+# It takes thousands of documents to fill a GPU.
+_GPU_CHUNKS = 16
+# A model with drawn sites may hold a row of the vocabulary for each document.
+_SAMPLED_DOCUMENTS = 1024
+_OUTLINE_DOCUMENTS = 4
+
+
+class Bound(Protocol):
+    def local_bound(self, structure: Structure) -> float: ...
+    def global_bound(self, structure: Structure) -> float: ...
+
+
+class Problem:
+    """What an engine is given. Call its methods inside `isolated`, as the training loop does.
+
+    Attributes:
+        outline: the model's structure on a few documents, known once `start` has run.
+        local_params: the parameters that have a row per document, likewise.
+        ranks, shard: the processes that share the fit, and this one's documents.
+        route: the most general route that any batch has needed.
+        is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
+        started: the parameters to keep if Ctrl-C comes before the first pass has ended.
+    """
+
+    outline: Structure
+    local_params: set[str]
+    is_new = False
+    default_dtype = torch.float32
+    started: Params | None = None
+
+    def __init__(
+        self,
+        model: TopicModel,
+        corpus: Corpus,
+        seed: int = 0,
+        threads: int | None = None,
+        backend: str = "auto",
+        device: Any = None,
+        dtype: torch.dtype = torch.float32,
+        distributed: bool = False,
+    ) -> None:
+        if not isinstance(model, TopicModel):
+            raise TypeError(f"model must be an LDA, such as LDA(20), or another TopicModel, not {model!r:.60}.")
+        if not isinstance(corpus, Corpus):
+            raise TypeError(
+                f"corpus must be a Corpus, not {type(corpus).__name__}. "
+                "Make one with Corpus.read, from_texts, from_tokens or from_counts."
+            )
+        check_attributes(model)
+        self.model = model if model.known else model.prepared(corpus)
+        self.corpus, self.seed = corpus, whole_number("seed", seed, 0)
+        self.threads = torch.get_num_threads() if threads is None else whole_number("threads", threads)
+        self.device, self.dtype = usable(device, distributed), one_of("dtype", dtype, (torch.float32, torch.float64))
+        self.backend = choose_backend(backend, self.device, self.dtype)
+        self.kernels = load_backend(self.backend)
+        self.ranks = Ranks.join(self.device) if distributed else ALONE
+        self.shard = Shard(corpus, self.ranks, self.device)
+        self.n_tokens, self.route = corpus.n_tokens, "fused"
+        self._memo: dict[Any, Tensor] = {}
+        self._reader = Reader(self.model)
+
+    def on(self, corpus: Corpus) -> "Problem":
+        """The same model and settings, on other documents."""
+        other = Problem(self.model, corpus, self.seed, self.threads, self.backend, self.device, self.dtype)
+        other.is_new = self.is_new
+        return other
+
+    def random(self, *key: int | str) -> np.random.Generator:
+        """The stream that belongs to this seed and key, such as `("order", state.passes)`."""
+        return np.random.default_rng([self.seed, *(crc32(str(part).encode()) for part in key)])
+
+    @contextmanager
+    def isolated(self, *key: int | str) -> Iterator[None]:
+        # Torch's idle threads spin, which would take cores from the compiled kernels.
+        torch_threads, seed = self.threads if self.backend == "torch" else 1, self.random("torch", *key).integers(2**63)
+        with isolated(int(seed), torch_threads, self.device), use_threads(self.threads), reporting_full(self.device):
+            torch.set_default_dtype(self.default_dtype)
+            yield
+
+    def start(self, given: Params | None = None) -> Params:
+        """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
+        params = in_either_precision(lambda: self._start(given or {}))
+        self.default_dtype = torch.get_default_dtype()
+        return params
+
+    def _start(self, given: Params) -> Params:
+        if self.corpus.on_disk:
+            default_dtype = torch.get_default_dtype()
+            with isolated(self.seed, device=self.device):  # so that lambda gets the same start as in memory
+                torch.set_default_dtype(default_dtype)
+                given = given | initial_tables(self.model, self.batch(slice(1)), given, self.dtype)
+        params = dict(given)
+        with self.reading(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as outline:
+            self.outline, self.local_params = outline, outline.local_params
+        outline.require_params()
+        for table in outline.tables.values():
+            name = str(table.param)
+            value = params[name] if name in given else params[name].to(self.dtype)
+            params[name] = value if table.local or value.dim() != 2 else word_major(value)
+        return params
+
+    @property
+    def n_cells(self) -> int:
+        """Of all the tables, for the whole corpus."""
+        scale = self.outline.batch.scale
+        return sum(round(table.prior.numel() * (scale if table.local else 1)) for table in self.outline.tables.values())
+
+    def batch(self, rows: Any = None) -> Batch:
+        return replace(self.corpus.batch(rows, self.device, distinct=True), memo=self._memo)
+
+    @contextmanager
+    def reading(self, params: Params, batch: Batch, training: bool = False) -> Iterator[Structure]:
+        """The graph, bound to a batch. What is written to its tables' concentrations reaches `params`."""
+        if self.is_new:
+            reseed(self.seed, self.device)
+        with Parameters(params, batch, self.model, training) as served:
+            yield self.read(served)
+
+    def read(self, served: Parameters) -> Structure:
+        """`reading`, for a caller that is already inside the handler."""
+        return self.note(self.reader.read(served))
+
+    @property
+    def reader(self) -> Reader:
+        if self._reader.owner is not self.model or self._reader.shared_noise != self.is_new:
+            self._reader = Reader(self.model, self.is_new)
+        return self._reader
+
+    def map(self, params: Params, function: Callable[[Structure], T], enumerated: bool = False) -> list[T]:
+        """Apply a function to the structure of each of this rank's chunks. `enumerated` asks for small chunks."""
+        results = []
+        for batch in self._chunks(enumerated=True) if enumerated else self.chunks:
+            with self.reading(params, batch) as structure:
+                results.append(function(structure))
+        return results
+
+    def visit(self, params: Params, function: Callable[[Structure], object]) -> None:
+        """`map` that keeps no results, each of which may be as large as the topics."""
+        for batch in self.chunks:
+            with self.reading(params, batch) as structure:
+                function(structure)
+
+    def by_document(self, params: Params, function: Callable[[Structure], Tensor]) -> Tensor:
+        """The table of every chunk's rows, from all ranks."""
+        table = None
+        for batch in self.chunks:
+            with self.reading(params, batch) as structure:
+                rows = function(structure).detach()
+            table = self.shard.zeros([len(self.corpus), *rows.shape[1:]], rows.dtype) if table is None else table
+            table[batch.ids.to(table.device)] = rows.to(table.device)
+        assert table is not None
+        return self.shard.gather(table)
+
+    def gather(self, params: Params) -> None:
+        """Bring the rows of the other ranks' documents up to date."""
+        for name in sorted(self.local_params) if self.ranks.size > 1 else ():
+            self.shard.gather(params[name])
+
+    def elbo(self, params: Params, mean_field: Bound) -> float:
+        """The bound on the whole corpus, in nats."""
+
+        def share(structure: Structure) -> float:
+            is_first = structure.batch.ids[0] == 0
+            return mean_field.local_bound(structure) + (mean_field.global_bound(structure) if is_first else 0)
+
+        return self.ranks.total(math.fsum(self.map(params, share)))
+
+    def note(self, structure: Structure) -> Structure:
+        for name in structure.sampled.keys() ^ getattr(self, "outline", structure).sampled.keys():
+            raise NotConjugate(name, "it is conjugate for some documents but not for others. Use it alike for all.")
+        self.route = max(self.route, structure.route, key=ROUTES.index)
+        return structure
+
+    @property
+    def chunks(self) -> Iterable[Batch]:
+        """This rank's documents, in pieces small enough for their route. Those on disk are read anew each time."""
+        return self._chunks(enumerated=self.outline.fused is None) if self.corpus.on_disk else self._kept_chunks
+
+    @cached_property
+    def _kept_chunks(self) -> list[Batch]:
+        return list(self._chunks(enumerated=self.outline.fused is None))
+
+    def _chunks(self, enumerated: bool) -> Iterator[Batch]:
+        values, scale = math.prod(self.outline.latents.values()), 1 if self.device.type == "cpu" else _GPU_CHUNKS
+        pairs = scale * (_ENUMERATED_VALUES // values + 1 if enumerated else _FUSED_PAIRS)
+        documents = _SAMPLED_DOCUMENTS if self.outline.sampled else scale * _DOCUMENT_VALUES // values + 1
+        starts, first, last = self.corpus.counts.indptr, self.shard.rows.start, self.shard.rows.stop
+        cuts = starts.searchsorted(np.arange(starts[first], starts[last], pairs, dtype=starts.dtype)[1:]).tolist()
+        return (self.batch(slice(*ends)) for ends in pairwise(sorted({*range(first, last, documents), *cuts, last})))

@@ -1,0 +1,120 @@
+"""CVB0 on some documents. It serves both the engine and the collapsed start."""
+
+import torch
+from torch import Tensor
+
+from ppl_lda.compiler.indexing import Layout, index
+from ppl_lda.graph import Structure
+from ppl_lda.graph.prior_mixes import prior_mixes
+from ppl_lda.kernels import reference
+from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.kernels.reads import Expectations
+from ppl_lda.kernels.soft_counts import SoftCounts
+from ppl_lda.ppl import Batch
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.runtime.ranks import ALONE
+from ppl_lda.updates.fixed_point import is_due, learn_from_counts
+
+# Where the mixes are learned but not conjugate, a start gives them a Dirichlet prior with this mean entry.
+_STAND_IN_ALPHA = 0.1
+# It first holds them near the model's own for this many sweeps, so that each topic takes the number meant for it.
+_HELD_SWEEPS = 20
+# Taking a larger count out of a float32 table would leave rounding errors the size of a token.
+_LARGEST_FLOAT32_COUNT = 2**20
+
+
+def is_tuned(structure: Structure) -> bool:
+    """Whether the tuned kernel serves. It learns the mixes, so constant ones need the derived kernel."""
+    if not (structure.fused and structure.fused[1].table):
+        return False
+    z = structure.fused[0]
+    return z.table is not None or (z.probs is not None and z.probs.requires_grad)
+
+
+class Collapsed:
+    def __init__(self, problem: Problem, params: Params, batch: Batch) -> None:
+        self.problem, self.params, self.batch, self.sweeps = problem, params, batch, 0
+        with problem.reading(params, batch) as structure:
+            self.counts = (_Topics if is_tuned(structure) else _Derived)(problem, structure)
+
+    def sweep(self, most: int) -> float:
+        """One of `most` sweeps. Returns the number of tokens that changed topic."""
+        moved, self.sweeps = self.counts.sweep(), self.sweeps + 1
+        if self.sweeps == _HELD_SWEEPS and isinstance(self.counts, _Topics) and self.counts.release():
+            self.read_priors()
+        if is_due(self.problem.outline, self.sweeps, most):
+            learn_from_counts(self.problem, self.params, self.batch, self.counts.expected(), ALONE)
+            self.read_priors()
+        return moved
+
+    def read_priors(self) -> None:
+        with self.problem.reading(self.params, self.batch) as structure:
+            self.counts.set_priors(structure)
+
+    def write(self) -> None:
+        """Set each table to its prior plus its expected counts, scaled up to the corpus."""
+        with self.problem.reading(self.params, self.batch) as structure, torch.no_grad():
+            for name, counts in self.counts.expected().items():
+                table = structure.tables[name]
+                prior, scale = unbroadcast(table.prior).to(counts.dtype), 1 if table.local else self.batch.scale
+                table.concentration.copy_(table.restrict(prior.add(counts, alpha=scale)))
+
+
+class _Topics:
+    """The tuned kernel, for LDA's shape."""
+
+    def __init__(self, problem: Problem, structure: Structure) -> None:
+        assert structure.fused
+        pairs = structure.batch.pairs
+        is_large = bool((pairs.count > _LARGEST_FLOAT32_COUNT).any())
+        dtype = torch.float64 if is_large else problem.dtype
+        self.kernels = reference if is_large else problem.kernels
+        self.names = [factor.table.name if factor.table else "" for factor in structure.fused]
+        self.mixes = None if structure.fused[0].table else prior_mixes(problem.model.model, structure)
+        self.is_held = self.mixes is not None and not torch.allclose(self.mixes, self.mixes[:1])
+        self.state = SoftCounts.random(pairs, *self._priors(structure), dtype, problem.random("start"))
+
+    def release(self) -> bool:
+        """Stop holding the mixes, and say whether they were held."""
+        was_held, self.is_held = self.is_held, False
+        return was_held
+
+    def sweep(self) -> float:
+        return self.kernels.cvb0_sweep(self.state)
+
+    def expected(self) -> dict[str, Tensor]:
+        return {name: counts for name, counts in zip(self.names, self.state.expected(), strict=True) if name}
+
+    def set_priors(self, structure: Structure) -> None:
+        self.state.set_priors(*self._priors(structure))
+
+    def memory(self) -> list[Tensor]:
+        """The tensors that a sweep changes."""
+        return [self.state.phi, self.state.doc_table, self.state.word_table, self.state.totals]
+
+    def _priors(self, structure: Structure) -> tuple[Tensor, Tensor]:
+        priors = structure.priors
+        eta = priors[self.names[1]]
+        if self.mixes is None:
+            return priors[self.names[0]], eta
+        total = _STAND_IN_ALPHA * len(eta) + self.is_held * structure.batch.pairs.lengths[:, None]
+        return (total * self.mixes).to(eta.dtype), eta
+
+
+class _Derived:
+    def __init__(self, problem: Problem, structure: Structure) -> None:
+        self.kernels, self.layout, random = problem.kernels, Layout(structure), problem.random("start")
+        priors = self.layout.join(structure.priors)
+        self.state = Expectations(index(structure, self.layout), priors, problem.dtype, random)
+
+    def sweep(self) -> float:
+        return self.kernels.derived_cvb0_sweep(self.state)
+
+    def expected(self) -> dict[str, Tensor]:
+        return {name: self.layout.view(self.state.n_cell, name).relu() for name in self.layout.places}
+
+    def set_priors(self, structure: Structure) -> None:
+        self.state.set_priors(self.layout.join(structure.priors))
+
+    def memory(self) -> list[Tensor]:
+        return [self.state.phi, self.state.n_cell, self.state.n_row]

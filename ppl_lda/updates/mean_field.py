@@ -1,0 +1,186 @@
+"""Mean-field inference on one batch, by the route that its structure allows."""
+
+from dataclasses import dataclass
+from types import ModuleType
+
+import torch
+from torch import Tensor
+
+from ppl_lda.graph import exact
+from ppl_lda.graph.sites import Factor, LogTables, Table
+from ppl_lda.graph.structure import Structure
+from ppl_lda.kernels import reference
+from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.kernels.reference.dirichlet import expected_log_density, log_mean
+from ppl_lda.updates.adam import Moments, adam_step
+
+# The E-step kernels take positive numbers, so this stands for a zero.
+_NOTHING = 1e-30
+# Adam's first rate for a document's own parameters; and its steps and first rate on a later visit.
+_FIRST_RATE, _LATER_VISIT = 0.3, (6, 0.1)
+
+
+@dataclass(frozen=True)
+class MeanField:
+    """The E-step and the bound.
+
+    Attributes:
+        iterations, tolerance: a document stops after so many updates, or once gamma's mean change is below this.
+        point_topics, point_mixes: read the global, or the local, tables as their means, not as distributions.
+        steps: gradient steps for the documents' parameters that have no closed-form update.
+    """
+
+    kernels: ModuleType = reference
+    iterations: int = 100
+    tolerance: float = 1e-3
+    point_topics: bool = False
+    point_mixes: bool = False
+    steps: int = 200
+
+    def converge(self, structure: Structure, afresh: bool = True) -> dict[str, Tensor]:
+        """Fit the documents' parameters in place. Returns the global tables' expected counts, scaled to the corpus."""
+        return self.converge_tables(self.ascend(structure), afresh)
+
+    def ascend(self, structure: Structure, moments: Moments | None = None) -> Structure:
+        """Adam on the documents' free parameters, at a rate that falls to zero. Returns the structure afterwards."""
+        names = [name for name in structure.free_params if name in structure.local_params]
+        moments = {} if moments is None else moments
+        steps, first_rate = _LATER_VISIT if moments else (self.steps, _FIRST_RATE)
+        shared = {table.name: self.log(table) for table in structure.global_tables} if names else {}
+        for step in range(steps if names else 0):
+            if structure.local_tables:
+                self.converge_tables(structure, afresh=not step)
+                structure = structure.again() if structure.log_guide else structure
+            leaves, rate = [structure.params[name] for name in names], first_rate * (1 - step / steps)
+            with torch.enable_grad():
+                objective = self.local_objective(structure, shared, names)
+                gradients = torch.autograd.grad(-objective, leaves, materialize_grads=True)
+            for name, leaf, gradient in zip(names, leaves, gradients, strict=True):
+                adam_step(name, leaf, gradient, rate, moments)
+            structure = structure.again()
+        return structure
+
+    @torch.no_grad()
+    def converge_tables(self, structure: Structure, afresh: bool = True) -> dict[str, Tensor]:
+        for table in structure.local_tables if afresh else []:
+            table.concentration.fill_(1)
+        if structure.fused is None:
+            return self._converge_exactly(structure)
+        (z, w), batch = structure.fused, structure.batch
+        if z.table is None:
+            return {w.table.name: self._token_counts(structure, self._log(w), 0)[1] * batch.scale} if w.table else {}
+        prior, gamma = z.table.prior, z.table.concentration
+        if z.table.support is not None:
+            prior, gamma = prior.clamp(min=_NOTHING), z.table.posterior.clamp(min=_NOTHING)
+        settings = (self.iterations, self.tolerance, batch.scale, self.point_mixes)
+        gamma, counts = self.kernels.e_step(batch.pairs, self._log(w), prior, gamma, *settings)
+        z.table.concentration.copy_(z.table.restrict(gamma))
+        return {w.table.name: counts} if w.table else {}
+
+    @torch.no_grad()
+    def local_bound(self, structure: Structure) -> float:
+        """The ELBO's terms for the batch's documents, in nats."""
+        divergence = sum(self._divergence(table) for table in structure.local_tables)
+        return float(self._data_term(structure, self.logs(structure)) - divergence)
+
+    @torch.no_grad()
+    def global_bound(self, structure: Structure) -> float:
+        """The ELBO's terms that all documents share, in nats."""
+        divergence = sum(self._divergence(table) for table in structure.global_tables if not self.point_topics)
+        return float(self._corpus_term(structure) - divergence)
+
+    def local_objective(self, structure: Structure, known: LogTables, names: list[str]) -> Tensor:
+        """`local_bound` for gradients, less the costly terms that these parameters do not reach.
+
+        `known` has the logs of any tables that are at hand.
+        """
+        objective = self._prior_term(structure, structure.local_tables, names)
+        if set(names).isdisjoint(structure.assignment_params):
+            return objective + sum(factor.score({}).sum() for factor in structure.at("document") if factor.inputs)
+        log_tables = self.logs(structure, known)
+        objective = objective + self._data_term(structure, log_tables)
+        for axis, factor in enumerate(structure.fused or ()):
+            if factor.probs is not None and not structure.reaching([factor.probs]).isdisjoint(names):
+                assert structure.fused
+                counts = self._token_counts(structure, self._log(structure.fused[1], log_tables), 1 - axis)[axis]
+                # The kernels have no gradients, but those with respect to a log table are its expected counts.
+                linear = (counts * factor.log_of(factor.probs)).sum()
+                objective = objective + (linear - linear.detach())
+        return objective
+
+    def global_objective(self, structure: Structure, names: list[str]) -> Tensor:
+        tables = [] if self.point_topics else structure.global_tables
+        return self._corpus_term(structure) + self._prior_term(structure, tables, names)
+
+    def log(self, table: Table) -> Tensor:
+        """What a `Choice` reads in place of the table's log."""
+        is_point = self.point_mixes if table.local else self.point_topics
+        return (log_mean if is_point else self._backend(table).expected_log)(table.posterior.detach())
+
+    def logs(self, structure: Structure, known: LogTables | None = None) -> LogTables:
+        known = known or {}
+        return {name: known[name] if name in known else self.log(table) for name, table in structure.tables.items()}
+
+    def points(self, structure: Structure) -> LogTables:
+        return {table.name: self.log(table).double() for table in structure.global_tables if self.point_topics}
+
+    def _backend(self, table: Table) -> ModuleType:
+        return self.kernels if table.support is None else reference
+
+    def _divergence(self, table: Table) -> Tensor:
+        return self._backend(table).dirichlet_kl(table.posterior, table.prior)
+
+    def _log(self, factor: Factor, known: LogTables | None = None) -> Tensor:
+        """The log of the table that a `Choice` reads, conjugate or not."""
+        if factor.table:
+            return known[factor.table.name] if known else self.log(factor.table)
+        assert factor.probs is not None
+        return factor.probs.detach().clamp(min=torch.finfo(factor.probs.dtype).tiny).log()
+
+    def _token_counts(self, structure: Structure, log_topics: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
+        """With the mixes fixed, n_dk after one iteration of the E-step, or n_kw after none."""
+        assert structure.fused
+        mixes = self._log(structure.fused[0]).softmax(1).clamp(min=_NOTHING).to(log_topics.dtype)
+        prior = torch.full_like(mixes, _NOTHING)
+        return self.kernels.e_step(structure.batch.pairs, log_topics, prior, mixes, iterations, 0, 1.0, True)
+
+    def _data_term(self, structure: Structure, log_tables: LogTables) -> Tensor:
+        if structure.fused is None:
+            contiguous = {name: table.contiguous() for name, table in log_tables.items()}
+            return exact.data_term(structure, contiguous)
+        # With phi at its optimum, a pair's three terms add up to the log of phi's normaliser.
+        logs = (self._log(factor, log_tables) for factor in structure.fused)
+        tokens = self.kernels.log_likelihoods(structure.batch.pairs, *logs).sum()
+        return tokens + sum(factor.score({}).sum() for factor in structure.at("document"))
+
+    def _corpus_term(self, structure: Structure) -> Tensor:
+        factors = structure.at("corpus")
+        log_tables = {factor.table.name: self.log(factor.table) for factor in factors if factor.table}
+        return torch.as_tensor(sum(factor.score(log_tables).sum() for factor in factors))
+
+    def _prior_term(self, structure: Structure, tables: list[Table], names: list[str]) -> Tensor:
+        reached = [table for table in tables if not structure.reaching([table.prior]).isdisjoint(names)]
+        logs = (self._backend(table).expected_log(table.posterior.detach()) for table in reached)
+        return torch.as_tensor(sum(map(expected_log_density, (table.prior for table in reached), logs)))
+
+    def _converge_exactly(self, structure: Structure) -> dict[str, Tensor]:
+        shared = {table.name: self.log(table).contiguous() for table in structure.global_tables}
+        tables = structure.local_tables
+
+        def counts(names: list[str]) -> dict[str, Tensor]:
+            # A guide that computes its own phi must see the latest gamma.
+            current = structure.again() if structure.log_guide else structure
+            return exact.expected_counts(current, self.logs(structure, shared), names)
+
+        moving = torch.full_like(structure.batch.ids, bool(tables), dtype=torch.bool)[:, None]
+        for _ in range(self.iterations):
+            if not moving.any():
+                break
+            changes = []
+            for table, count in zip(tables, counts([table.name for table in tables]).values(), strict=True):
+                rows = moving.repeat_interleave(len(count) // len(moving), 0)
+                update = torch.where(rows, unbroadcast(table.prior).to(count.dtype) + count, table.concentration)
+                changes.append((update - table.concentration).abs().view(len(moving), -1))
+                table.concentration.copy_(update)
+            moving &= torch.cat(changes, 1).mean(1, keepdim=True) >= self.tolerance
+        return counts(list(shared)) if shared else {}

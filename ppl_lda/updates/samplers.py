@@ -1,0 +1,115 @@
+"""The two collapsed samplers behind `Gibbs`: the tuned one for LDA's shape, and the one derived for any other."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ppl_lda.compiler.indexing import Layout, index
+from ppl_lda.graph import Structure
+from ppl_lda.kernels.first_topics import first_topics
+from ppl_lda.kernels.hard_counts import HardCounts
+from ppl_lda.kernels.reads import Assignments
+from ppl_lda.kernels.tokens import Tokens
+from ppl_lda.ppl.isolation import reseed
+from ppl_lda.runtime.problem import Problem
+
+# By site, as rows x values, perhaps after an axis for the chain.
+Tables = dict[str, Tensor]
+
+# Up to this many tokens, a backend's exact scan is quick enough to be the default.
+_SEQUENTIAL_TOKENS = {"numba": 50_000, "torch": 500}
+
+
+class TopicSampler:
+    def __init__(self, problem: Problem, structure: Structure, priors: Tables, chains: int, scan: str) -> None:
+        self.kernels, self.ranks, self.dtype = problem.kernels, problem.ranks, problem.dtype
+        random = problem.random("start") if self.ranks.is_first else problem.random("start", self.ranks.rank)
+        self.mixes, self.topics = (table.name for table in structure.require_lda("This sampler"))
+        tokens, [self.latent] = Tokens.of(structure.batch.pairs), structure.latents
+        z = first_topics(priors[self.mixes], priors[self.topics], tokens.document, tokens.word, chains, random)
+        self.state = HardCounts(tokens, z, priors[self.mixes], priors[self.topics].mT, self.ranks.add_up)
+        self.scan = _automatic(problem) if scan == "auto" else scan
+        self.sweep: Callable[[np.random.Generator], None]
+        self.sweep = self._partial if self.scan == "partial" else self._sequential
+        if self.scan == "parallel":
+            self.sweep = self.kernels.parallel_scan(self.state, random)
+
+    def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
+        """Each table's prior and counts."""
+        state = self.state
+        return {self.mixes: (state.alpha, state.n_dk), self.topics: (state.eta.mT, state.n_wk.mT)}
+
+    def set_priors(self, priors: Tables) -> None:
+        self.state.set_priors(priors[self.mixes], priors[self.topics].mT)
+
+    def topic_tokens(self) -> Tensor:
+        return self.state.n_k
+
+    def assignments(self) -> Tables:
+        return {self.latent: self.state.z}
+
+    def memory(self) -> list[Tensor]:
+        """The tensors that a sweep changes."""
+        state, scan = self.state, map(torch.from_numpy, getattr(self.sweep, "memory", []))
+        return [state.z, state.n_dk, state.n_wk, state.n_k, state.log_joint, *scan]
+
+    def _sequential(self, random: np.random.Generator) -> None:
+        self.kernels.sequential_scan(self.state, torch.as_tensor(random.random(self.state.z.shape)))
+
+    def _partial(self, random: np.random.Generator) -> None:
+        """All ranks draw the same topics, and then each its own uniforms."""
+        state, beta = self.state, self.kernels.draw_topics(self.state, self.dtype)
+        reseed(int(random.integers(2**63, size=self.ranks.size)[self.ranks.rank]), beta.device)
+        self.kernels.document_scan(state, beta, torch.rand_like(state.z, dtype=self.dtype))
+        state.pool()
+
+
+def _automatic(problem: Problem) -> str:
+    if problem.ranks.size > 1 or problem.backend == "triton":
+        return "partial"
+    return "parallel" if problem.n_tokens > _SEQUENTIAL_TOKENS[problem.backend] else "sequential"
+
+
+class DerivedSampler:
+    scan = "sequential"
+
+    def __init__(self, problem: Problem, structure: Structure, priors: Tables, chains: int, scan: str) -> None:
+        if scan in ("parallel", "partial"):
+            structure.require_lda(f"scan={scan!r}")
+        self.kernels, self.layout = problem.kernels, Layout(structure)
+        self.sizes = {level: structure.sizes(level) for level in ("document", "token")}
+        words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]
+        self.topics = next((table.name for table in words if table), next(iter(structure.tables)))
+        indexed = index(structure, self.layout)
+        self.state = Assignments(indexed, self.layout.join(priors), chains, problem.random("start"))
+
+    def sweep(self, random: np.random.Generator) -> None:
+        state = self.state
+        n_uniforms = state.c.shape[1] + (state.z.shape[1] if state.indexed.n_z > 1 else 0)
+        self.kernels.derived_scan(state, torch.as_tensor(random.random((len(state.c), n_uniforms))))
+        if not state.log_joint.isfinite().all():  # a document's first value may be one that its words rule out
+            state.recompute_log_joint()
+            if not state.log_joint.isfinite().all():
+                raise ValueError("Gibbs found no assignment that the model's masks and constant tables allow.")
+
+    def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
+        view, state = self.layout.view, self.state
+        return {name: (view(state.prior_cell, name), view(state.n_cell, name)) for name in self.layout.places}
+
+    def set_priors(self, priors: Tables) -> None:
+        self.state.set_priors(self.layout.join(priors))
+
+    def memory(self) -> list[Tensor]:
+        return [self.state.c, self.state.z, self.state.n_cell, self.state.n_row, self.state.log_joint]
+
+    def topic_tokens(self) -> Tensor:
+        return self.layout.view(self.state.n_cell, self.topics).sum(-1)
+
+    def assignments(self) -> Tables:
+        return {
+            name: digit.int()
+            for sizes, joint in zip(self.sizes.values(), (self.state.c, self.state.z), strict=True)
+            for name, digit in zip(sizes, torch.unravel_index(joint, tuple(sizes.values())), strict=True)
+        }

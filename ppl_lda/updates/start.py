@@ -1,0 +1,89 @@
+"""Where mean-field inference begins. From a random start it stalls in a poor optimum; from CVB0's it does not."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ppl_lda.graph import Structure
+from ppl_lda.kernels.layout import padded
+from ppl_lda.ppl import Batch
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.collapsed import Collapsed, is_tuned
+from ppl_lda.updates.samplers import DerivedSampler
+
+# Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
+STARTS = {"collapsed": 1e-3, "random": 1e-5}
+
+# The derived kernel is slower.
+_SWEEPS, _DERIVED_SWEEPS = 100, 40
+# CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
+_BUDGET_BYTES = 2**29
+# With few topics, a pair's indices and their sorting take more room than its phi.
+_FEWEST_PAIR_BYTES = 256
+# Its tables, and their copies, cost a document about as much as this many pairs.
+_PAIRS_PER_DOCUMENT = 8
+# A sampler holds every token, so its start takes at most this many of each pair.
+_MOST_SAMPLED_COUNT = 100
+
+
+def begin(problem: Problem, start: str) -> tuple[Params, str]:
+    """The first parameters, and the start that gave them: a model with no counts to collapse starts at random."""
+    params, start = _begin_alone(problem, start)
+    # Every rank works out the same start, but two GPUs would round it differently.
+    for name in sorted(params.keys() - problem.local_params):
+        problem.ranks.copy_from(0, params[name])
+    return params, start
+
+
+def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
+    params = problem.start()
+    for name, table in problem.outline.learned_priors.items():
+        if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
+            params[name] = params[name].clamp(max=1)
+    if start == "random" or not _has_collapsed_start(problem.outline):
+        return params, "random"
+    batch = problem.batch(_sample(problem))
+    with problem.reading(params, batch) as structure:
+        if not _has_collapsed_start(structure):
+            return params, "random"
+    if structure.document_latents:
+        _start_from_draws(problem, params, batch)
+        return params, "collapsed"
+    collapsed, sweeps = Collapsed(problem, params, batch), _SWEEPS if is_tuned(structure) else _DERIVED_SWEEPS
+    try:
+        for _ in range(sweeps):
+            collapsed.sweep(sweeps)
+    finally:  # most of a default fit is spent here, so Ctrl-C must keep it
+        collapsed.write()
+        problem.started = params
+    return params, "collapsed"
+
+
+def _sample(problem: Problem) -> np.ndarray:
+    """As many random documents as fit in the budget."""
+    size = max(padded(math.prod(problem.outline.latents.values())) * problem.dtype.itemsize, _FEWEST_PAIR_BYTES)
+    order, starts = problem.shard.permutation(problem.random("sample")), problem.corpus.counts.indptr
+    order = order[: _BUDGET_BYTES // (_PAIRS_PER_DOCUMENT * size) + 1]
+    needed = np.cumsum(starts[order + 1] - starts[order], dtype=np.int64) * size
+    return order[: max(np.searchsorted(needed, _BUDGET_BYTES), 1)]
+
+
+def _has_collapsed_start(structure: Structure) -> bool:
+    if structure.fused:
+        return structure.fused[1].table is not None
+    is_whole = all(not factor.is_scaled for factor in structure.factors if factor.table)
+    return is_whole and bool(structure.latents and structure.global_tables)
+
+
+def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
+    """CVB0 cannot move a whole document, but Gibbs can."""
+    batch = replace(batch, pairs=replace(batch.pairs, count=batch.count.clamp(max=_MOST_SAMPLED_COUNT)))
+    with problem.reading(params, batch) as structure, torch.no_grad():
+        sampler = DerivedSampler(problem, structure, structure.priors, 1, "sequential")
+        for sweep in range(_DERIVED_SWEEPS):
+            sampler.sweep(problem.random("start", sweep))
+        for name, (prior, counts) in sampler.tables().items():
+            table = structure.tables[name]
+            table.concentration.copy_(prior[0] + counts[0] * (1 if table.local else batch.scale))
