@@ -2,8 +2,8 @@
 
 import zlib
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,6 +13,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.store.mapped import is_mapped, row_blocks, temporary_matrix
+
+_TOKENS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,8 @@ class WordCounts:
         moves = csr_matrix(entries, shape=(len(self.words), len(vocabulary)), dtype=np.int64)
 
         def moved(counts: csr_matrix) -> csr_matrix:
-            (counts := counts @ moves).sort_indices()
+            counts = counts @ moves
+            counts.sort_indices()
             return counts
 
         if is_mapped(self.counts):
@@ -56,14 +59,39 @@ class WordCounts:
 
 
 def tally(token_lists: Iterable[Iterable[str]], column_of: dict[str, int]) -> csr_matrix:
-    """Count the tokens, holding one document's at a time. `column_of` must give each new word the next column."""
-    columns, values, ends = array("i"), array("q"), array("q", [0])
+    """Count the tokens, holding a block of them at a time. `column_of` must give each new word the next column.
+
+    SciPy adds up a whole block's repeats, since a Counter for each short document costs more than cutting its text.
+    """
+    columns = array("i")
+    values = array("q")
+    ends = array("q", [0])
+    for token_columns, token_ends in _token_blocks(token_lists, column_of):
+        ones = np.ones(len(token_columns), np.int64)
+        shape = len(token_ends) - 1, len(column_of)
+        block = csr_matrix((ones, np.array(token_columns, np.intc), token_ends), shape)
+        block.sum_duplicates()
+        ends.frombytes((block.indptr[1:].astype(np.int64) + len(columns)).tobytes())
+        columns.frombytes(block.indices.astype(np.intc).tobytes())
+        values.frombytes(block.data.tobytes())
+    shape = len(ends) - 1, len(column_of)
+    return csr_matrix((values, columns, ends), shape, dtype=np.int64)
+
+
+def _token_blocks(
+    token_lists: Iterable[Iterable[str]], column_of: dict[str, int]
+) -> Iterator[tuple[list[int], list[int]]]:
+    """For each run of whole documents, its tokens' columns, and 0 followed by each document's end among them."""
+    columns: list[int] = []
+    ends = [0]
     for tokens in token_lists:
-        own = Counter(tokens)
-        columns.extend(map(column_of.__getitem__, own))
-        values.extend(own.values())
+        columns += map(column_of.__getitem__, tokens)
         ends.append(len(columns))
-    return csr_matrix((values, columns, ends), shape=(len(ends) - 1, len(column_of)), dtype=np.int64)
+        if len(columns) >= _TOKENS_AT_ONCE:
+            yield columns, ends
+            columns = []
+            ends = [0]
+    yield columns, ends
 
 
 def words_of(column_of: dict[str, int]) -> tuple[str, ...]:
@@ -74,7 +102,8 @@ def words_of(column_of: dict[str, int]) -> tuple[str, ...]:
 
 
 def word_totals(counts: csr_matrix) -> np.ndarray:
-    return sum((block.sum(0).A1 for block in row_blocks(counts)), np.zeros(counts.shape[1], counts.dtype))
+    zeros = np.zeros(counts.shape[1], counts.dtype)
+    return sum((block.sum(0).A1 for block in row_blocks(counts)), zeros)
 
 
 def checksum(counts: csr_matrix) -> int:
