@@ -1,5 +1,6 @@
 """For each message that names a remedy: the mistake gets that message, and the remedy then succeeds, unwarned."""
 
+import json
 import shutil
 import warnings
 from pathlib import Path
@@ -148,6 +149,15 @@ def test_the_advised_options_read_the_file(cli, name, content, wrong, advice, ri
 def test_the_file_reads_once_it_is_mended_as_advised(cli, name, content, options, advice, new_name, new_content):
     assert_complains(cli, write(name, content), options, advice)
     assert_reads(cli, write(new_name, new_content), options)
+
+
+@pytest.mark.parametrize("words", [["銀行", "が", "金利", "を", "上げる"], ["ฉัน", "ชอบ", "แมว"]])
+def test_a_script_without_spaces_has_a_remedy_on_the_command_line(cli, words):
+    assert_complains(cli, write("raw.txt", "".join(words)), {}, "pass --pretokenized")
+    write("cut.txt", json.dumps(words, ensure_ascii=False))
+    status, _, err = cli("convert cut.txt --out cut --pretokenized")
+    assert status == 0 and "Warning" not in err
+    assert set(Corpus.read("cut").vocabulary) == set(words)
 
 
 def folder(files):

@@ -125,7 +125,8 @@ def _warn_if_unspaced(text: str) -> None:
         warnings.warn(
             "Some texts are in Japanese, Thai, Lao, Khmer, Burmese or another script without spaces between words, "
             "which the built-in tokeniser cuts into fragments. Make the Corpus with tokenizer= set to a word breaker "
-            "for the language, or to str.split if the words already have spaces between them.",
+            "for the language, or to str.split if the words already have spaces between them. On the command line, "
+            'write each document as a list of its words, such as ["銀行", "金利"], and pass --pretokenized.',
             stacklevel=1,
         )
 
