@@ -57,7 +57,8 @@ def align(
         excerpts = documents.excerpts
     else:
         metadata = metadata_of(documents, counts.shape[0])
-        excerpts = excerpts_of(listed) if isinstance(listed, list) and isinstance(listed[0], str) else None
+        is_text = isinstance(listed, list) and isinstance(listed[0], str)
+        excerpts = excerpts_of(listed) if is_text else None
     return Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts), n_unknown
 
 
@@ -71,9 +72,11 @@ def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline 
         words = list(compress(own_words, counts.getnnz(0)))
     else:
         found = _count(as_documents(documents), tuple(vocabulary), pipeline, named_words)
-        is_named = isinstance(found, WordCounts)
-        words = choose_words(found, pipeline or _NO_PIPELINE, FrequencyFilter(automatic=True)) if is_named else []
-    return sorted(word for word in set(words).difference(vocabulary) if not (pipeline and pipeline.is_stopword(word)))
+        if not isinstance(found, WordCounts):
+            return []
+        words = choose_words(found, pipeline or _NO_PIPELINE, FrequencyFilter(automatic=True))
+    unknown = set(words).difference(vocabulary)
+    return sorted(word for word in unknown if not (pipeline and pipeline.is_stopword(word)))
 
 
 def read_aligned(
@@ -143,7 +146,9 @@ def _own_words(documents: Any) -> tuple[str, ...] | None:
 
 
 def _warn_of_other_rules(own: Pipeline | None, model_s: Pipeline | None) -> None:
-    if own and model_s and own.splitter == model_s.splitter == "builtin" and own.text_rules != model_s.text_rules:
+    if own is None or model_s is None:
+        return
+    if own.splitter == model_s.splitter == "builtin" and own.text_rules != model_s.text_rules:
         warnings.warn(
             f"The documents were cut by version {own.text_rules} of the text rules, and the model's by version "
             f"{model_s.text_rules}, so some words may not match. "

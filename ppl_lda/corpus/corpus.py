@@ -123,7 +123,8 @@ class Corpus:
                 words = words_of_frame(matrix)
             elif sorted(words) == sorted(names):
                 counts = WordCounts(counts, names).in_vocabulary(words)
-        return cls(metadata=metadata_of(matrix, counts.shape[0], metadata), **CountOptions(words).choose(counts))
+        metadata = metadata_of(matrix, counts.shape[0], metadata)
+        return cls(metadata=metadata, **CountOptions(words).choose(counts))
 
     @classmethod
     def from_dataframe(
@@ -140,7 +141,8 @@ class Corpus:
         if answers is not table:  # a survey's labels made text of its numbers
             metadata = with_types(metadata)
         if pretokenized:
-            return cls.from_tokens(token_lists("The DataFrame", cells, metadata.index), metadata=metadata, **options)
+            lists = token_lists("The DataFrame", cells, metadata.index)
+            return cls.from_tokens(lists, metadata=metadata, **options)
         warn_if_token_lists("The DataFrame", cells)
         return cls.from_texts(cells, metadata=metadata, **options)
 
@@ -209,7 +211,8 @@ class Corpus:
                 "Leave out tokenizer, keep_whole (--keep-whole) and text_rules (--text-rules)."
             )
         if source.format in COUNT_FORMATS:
-            return cls._read_counts(source, CountOptions(words, stopwords or (), frequency), into, columns)
+            count_options = CountOptions(words, stopwords or (), frequency)
+            return cls._read_counts(source, count_options, into, columns)
 
         if pretokenized:
             options = TextOptions.for_tokens(words, stopwords, frequency)
@@ -227,7 +230,7 @@ class Corpus:
             raise ValueError(f"To filter the words of {source.path}, give its word file as vocabulary= (--vocabulary).")
         if into is not None:
             return cls(**convert_counts(source, options, Path(into), columns))
-        counts, metadata = read_counts(source, len(options.words) if options.words else None)
+        counts, metadata = read_counts(source, options.n_words)
         return cls(metadata=metadata, **options.choose(counts))
 
     @classmethod
@@ -262,15 +265,15 @@ class Corpus:
 
     def __getitem__(self, rows: Any) -> Self:
         """The documents at a slice, at positions or under a mask, with the same vocabulary."""
-        rows = (
-            np.arange(*rows.indices(len(self)))
-            if isinstance(rows, slice)
-            else np.atleast_1d(np.arange(len(self))[rows])
-        )
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(len(self)))
+        else:
+            rows = np.atleast_1d(np.arange(len(self))[rows])
         unfiltered = self.unfiltered and replace(self.unfiltered, counts=self.unfiltered.counts[rows])
         excerpts = None if self.excerpts is None else self.excerpts[rows]
-        own = {"counts": self.counts[rows], "metadata": self.metadata.iloc[rows]}
-        return replace(self, **own, unfiltered=unfiltered, excerpts=excerpts)
+        counts = self.counts[rows]
+        metadata = self.metadata.iloc[rows]
+        return replace(self, counts=counts, metadata=metadata, unfiltered=unfiltered, excerpts=excerpts)
 
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
         """The corpus with more columns, from a table or a CSV file that has a row for each document.
@@ -299,7 +302,8 @@ class Corpus:
 
     def write(self, path: FilePath, format: str | None = None, vocabulary: FilePath | None = None) -> None:
         """Write the counts as "ldac", "uci" or "mm", and any words to `vocabulary`, by default `path` + ".vocab"."""
-        if (format := format or format_by_name(Path(path))) not in COUNT_FORMATS:
+        format = format or format_by_name(Path(path))
+        if format not in COUNT_FORMATS:
             raise ValueError(f"Counts can be written as {', '.join(COUNT_FORMATS)}. Pass one as format=.")
         if self.named_words or vocabulary:
             write_words(self.vocabulary, Path(vocabulary or f"{path}.vocab"))
@@ -309,8 +313,9 @@ class Corpus:
         """The start of a document's text or, if it came as counts, its commonest words."""
         if self.excerpts is not None:
             return self.excerpts[row]
-        own = self.counts[row]
-        return " ".join(self.vocabulary[word] for word in own.indices[np.argsort(-own.data, kind="stable")[:30]])
+        counts = self.counts[row]
+        commonest = counts.indices[np.argsort(-counts.data, kind="stable")[:30]]
+        return " ".join(self.vocabulary[word] for word in commonest)
 
     def batch(self, rows: Any = None, device: Any = None, *, distinct: bool = False) -> "Batch":
         """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus.
@@ -336,4 +341,5 @@ class Corpus:
 
 
 def excerpts_of(texts: list[str]) -> np.ndarray:
-    return np.array([text[:_EXCERPT] + "…" if len(text) > _EXCERPT else text for text in texts], dtype=object)
+    excerpts = [text[:_EXCERPT] + "…" if len(text) > _EXCERPT else text for text in texts]
+    return np.array(excerpts, dtype=object)

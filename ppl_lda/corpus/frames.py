@@ -36,13 +36,14 @@ def in_order_of(ids: pd.Index, table: pd.DataFrame, may_be_lines: bool = False) 
         return table
     is_shared = own_ids.isin(ids)
     has_same_ids = is_shared.all() and ids.isin(own_ids).all()
-    is_numbering = _counts_from(0, own_ids) or _counts_from(0, ids) or (may_be_lines and _counts_from(1, ids))
+    is_every_line = may_be_lines and _counts_from(1, ids)
+    is_numbering = _counts_from(0, own_ids) or _counts_from(0, ids) or is_every_line
     if has_same_ids and ids.is_unique and not is_numbering:
         return table.iloc[own_ids.get_indexer(ids)]
 
     # Line numbers meet another table's row numbers by chance.
-    is_chance = is_numbering or (may_be_lines and ids.dtype.kind == "i" and ids.is_monotonic_increasing)
-    if is_chance and not has_same_ids:
+    looks_like_lines = may_be_lines and ids.dtype.kind == "i" and ids.is_monotonic_increasing
+    if (is_numbering or looks_like_lines) and not has_same_ids:
         return table
     at = next((at for at in np.flatnonzero(is_shared) if str(own_ids[at]) != str(ids[at])), None)
     if at is not None:

@@ -9,15 +9,19 @@ from scipy.sparse import csr_matrix
 
 def document_seeds(counts: csr_matrix, seed: int) -> np.ndarray:
     """A 63-bit seed for each document, from its words and their counts."""
-    pairs, salt = np.column_stack([counts.indices, counts.data]).astype("<i8"), str(seed).encode()
-    digests = (blake2b(salt + pairs[a:b].tobytes(), digest_size=8).digest() for a, b in pairwise(counts.indptr))
+    pairs = np.column_stack([counts.indices, counts.data]).astype("<i8")
+    salt = str(seed).encode()
+    documents = (pairs[start:end].tobytes() for start, end in pairwise(counts.indptr))
+    digests = (blake2b(salt + document, digest_size=8).digest() for document in documents)
     return (np.frombuffer(b"".join(digests), "<u8") >> 1).astype(np.int64)
 
 
 def halve(counts: csr_matrix, seed: int = 0) -> tuple[csr_matrix, csr_matrix]:
     """Deal each token to an observed or a held-out half, by a fair coin."""
     observed = counts.copy()
-    for own_seed, (a, b) in zip(document_seeds(counts, seed), pairwise(counts.indptr), strict=True):
-        observed.data[a:b] = np.random.default_rng(own_seed).binomial(counts.data[a:b], 0.5)
+    seeds = document_seeds(counts, seed)
+    for document_seed, (start, end) in zip(seeds, pairwise(counts.indptr), strict=True):
+        random = np.random.default_rng(document_seed)
+        observed.data[start:end] = random.binomial(counts.data[start:end], 0.5)
     observed.eliminate_zeros()
     return observed, counts - observed

@@ -20,13 +20,16 @@ def as_counts(matrix: Any) -> sparse.csr_matrix:
     entries = sparse.coo_matrix(table)
     if fault := first_bad_count(entries.data):
         at, cause = fault
-        row, column = entries.row[at], entries.col[at]
+        row = entries.row[at]
+        column = entries.col[at]
         if isinstance(matrix, pd.DataFrame):
-            row, column = matrix.index[row], matrix.columns[column]
+            row = matrix.index[row]
+            column = matrix.columns[column]
         raise ValueError(f"Row {row}, column {column} of the matrix: {cause}")
     check_count("tokens", entries.data.sum(dtype=float), MAX_TOKENS)
     # Widened before duplicates are summed, which could overflow a narrow type.
-    counts = sparse.csr_matrix((entries.data.astype(np.int64), (entries.row, entries.col)), shape=entries.shape)
+    values = entries.data.astype(np.int64)
+    counts = sparse.csr_matrix((values, (entries.row, entries.col)), shape=entries.shape)
     counts.eliminate_zeros()
     return counts
 
@@ -37,18 +40,23 @@ def from_bags(bags: Any, n_words: int | None) -> sparse.coo_matrix:
     limit = n_words or MAX_WORDS
     for at, bag in enumerate(bags):
         try:
-            own = np.array([(word, count) for word, count in bag], dtype=float).reshape(-1, 2)
+            entries = np.array([(word, count) for word, count in bag], dtype=float).reshape(-1, 2)
         except (TypeError, ValueError):
             raise TypeError(f"Document {at} is {bag!r:.40}, not a list of (word id, count) pairs.") from None
-        ids = own[:, 0]
-        wrong = ids[~((ids >= 0) & (ids < limit) & (ids == np.floor(ids)))]
+        ids = entries[:, 0]
+        wrong = ids[~is_among(ids, range(limit))]
         if len(wrong):
             raise ValueError(f"Document {at} has the word id {wrong[0]:g}, which is not among 0 to {limit - 1}.")
-        pairs.append(own)
+        pairs.append(entries)
     words, counts = np.concatenate([np.empty((0, 2)), *pairs]).T
     documents = np.repeat(np.arange(len(pairs)), list(map(len, pairs)) or 0)
     shape = len(pairs), n_words or int(words.max(initial=0)) + 1
     return sparse.coo_matrix((counts, (documents, words.astype(int))), shape=shape)
+
+
+def is_among(ids: np.ndarray, allowed: range) -> np.ndarray:
+    """A mask of the ids, which may be floats, that are whole and in the range."""
+    return (ids >= allowed.start) & (ids < allowed.stop) & (ids == np.floor(ids))
 
 
 def first_bad_count(values: np.ndarray) -> tuple[int, str] | None:

@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from ppl_lda.corpus.formats.files import numbered_lines, open_text
 from ppl_lda.corpus.formats.source import Source
-from ppl_lda.corpus.matrices import first_bad_count
+from ppl_lda.corpus.matrices import first_bad_count, is_among
 from ppl_lda.limits import MAX_TOKENS, check_count
 
 # Sizes that a file merely claims are capped, so that one wrong number cannot exhaust memory.
@@ -71,7 +71,7 @@ class _Block:
 
     def ids(self, values: np.ndarray, line_of: np.ndarray, kind: str, allowed: range, why: str) -> np.ndarray:
         """Checked ids, counted from 0. `line_of` places each value in the block."""
-        good = (values >= allowed.start) & (values < allowed.stop) & (values == np.floor(values))
+        good = is_among(values, allowed)
         if not good.all():
             at = good.argmin()
             span = f"{allowed.start} to {allowed.stop - 1}"
@@ -101,7 +101,9 @@ def ldac_blocks(path: Path, file: IO[str], n_words: int | None) -> Iterator[tupl
         line_of = np.repeat(np.arange(len(n_pairs)), n_pairs)
         words = block.ids(pairs[:, 0], line_of, "word", allowed, why)
         shape = len(n_pairs), n_words or int(words.max(initial=0)) + 1
-        yield csr_matrix((block.counts(pairs[:, 1], line_of), words, np.r_[0, n_pairs.cumsum()]), shape), block.numbers
+        counts = block.counts(pairs[:, 1], line_of)
+        starts = np.r_[0, n_pairs.cumsum()]
+        yield csr_matrix((counts, words, starts), shape), block.numbers
 
 
 def _read_ldac(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matrix, np.ndarray]:
@@ -109,7 +111,8 @@ def _read_ldac(path: Path, file: IO[str], n_words: int | None) -> tuple[csr_matr
     width = max(counts.shape[1] for counts, _ in blocks)
     for counts, _ in blocks:
         counts.resize(counts.shape[0], width)
-    return vstack([counts for counts, _ in blocks], "csr"), np.concatenate([ids for _, ids in blocks])
+    matrices, ids = zip(*blocks, strict=True)
+    return vstack(matrices, "csr"), np.concatenate(ids)
 
 
 def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +123,8 @@ def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
     n_pairs = np.array([line.count(":") for line in block.lines])
     text = " ".join(block.lines).replace(":", " ")
     # Integers parse several times faster, and nearly every file has nothing else.
-    values = np.fromstring(text, dtype=np.float64 if any(mark in text for mark in ".eE") else np.int64, sep=" ")
+    has_floats = any(mark in text for mark in ".eE")
+    values = np.fromstring(text, dtype=np.float64 if has_floats else np.int64, sep=" ")
     sizes = 1 + 2 * n_pairs
     starts = sizes.cumsum() - sizes
     is_wrong = values[starts] != n_pairs
@@ -131,16 +135,19 @@ def _parse_ldac(block: _Block) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_entries(path: Path, file: IO[str], format: str, n_words: int | None) -> Entries:
-    header, rule, is_symmetric = (_uci_header if format == "uci" else _market_header)(path, file)
+    read_header = _uci_header if format == "uci" else _market_header
+    header, rule, is_symmetric = read_header(path, file)
     n_documents, width, size, last_line = _checked_sizes(path, header, rule, n_words)
     if is_symmetric and n_documents != width:
         raise ValueError(f"{path}, line {last_line}: a symmetric matrix must be square.")
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        why, n_found = "the ids that the header allows", 0
+        why = "the ids that the header allows"
+        n_found = 0
         for block in _blocks(path, file, last_line + 1):
             entries = _parse_uci(block)
-            line_of, n_found = np.arange(len(entries)), n_found + len(entries)
+            line_of = np.arange(len(entries))
+            n_found += len(entries)
             documents = block.ids(entries[:, 0], line_of, "document", range(1, n_documents + 1), why)
             words = block.ids(entries[:, 1], line_of, "word", range(1, width + 1), why)
             yield documents, words, block.counts(entries[:, 2], line_of)
@@ -154,8 +161,9 @@ def _matrix(entries: Entries) -> tuple[csr_matrix, np.ndarray]:
     none = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
     documents, words, counts = map(np.concatenate, zip(none, *entries.blocks, strict=True))
     matrix = csr_matrix((counts, (documents, words)), entries.shape)
-    # SciPy writes half of a square matrix that happens to be symmetric.
-    return matrix.maximum(matrix.T).tocsr() if entries.is_symmetric else matrix, np.arange(entries.shape[0]) + 1
+    if entries.is_symmetric:  # SciPy writes half of a square matrix that happens to be symmetric
+        matrix = matrix.maximum(matrix.T).tocsr()
+    return matrix, np.arange(entries.shape[0]) + 1
 
 
 def _uci_header(path: Path, file: IO[str]) -> tuple[list[tuple[int, str]], str, bool]:
@@ -173,9 +181,12 @@ def _market_header(path: Path, file: IO[str]) -> tuple[list[tuple[int, str]], st
     if not banner:
         wanted = "%%MatrixMarket matrix coordinate integer general"
         raise ValueError(f"{path}, line 1: expected '{wanted}', or the same with 'real'. Save a sparse matrix.")
-    number, line = next(((number, line) for number, line in lines if not line.startswith("%")), (2, ""))
-    header = [(number, size) for size in line.split()] if len(line.split()) == 3 else [(number, f"{line} ")]
-    return header, "expected the numbers of documents, words and entries", banner[1].lower() == "symmetric"
+    uncommented = ((number, line) for number, line in lines if not line.startswith("%"))
+    number, line = next(uncommented, (2, ""))
+    sizes = line.split()
+    header = [(number, size) for size in sizes] if len(sizes) == 3 else [(number, f"{line} ")]
+    rule = "expected the numbers of documents, words and entries"
+    return header, rule, banner[1].lower() == "symmetric"
 
 
 def _checked_sizes(

@@ -50,10 +50,11 @@ def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING, streamed: bool =
         is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
     except LookupError:
         raise ValueError(f"Unknown encoding {encoding!r}. Give a name such as utf-8, gb18030 or cp1252.") from None
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    opener = gzip.open if is_gzipped(path) else open
     try:
         if not streamed:
-            check_file_size(path, _decompressed_size(Path(path)) if opener is gzip.open else Path(path).stat().st_size)
+            size = _decompressed_size(Path(path)) if is_gzipped(path) else Path(path).stat().st_size
+            check_file_size(path, size)
         with opener(path, "rt", encoding=DEFAULT_ENCODING if is_utf8 else encoding) as file:
             if is_utf8 and b"\0" in file.buffer.peek(2)[:2]:  # type: ignore[attr-defined]
                 raise UnicodeError  # UTF-16 with no byte-order mark decodes as UTF-8, into letters and NULs
@@ -67,9 +68,14 @@ def open_text(path: FilePath, encoding: str = DEFAULT_ENCODING, streamed: bool =
         raise ValueError(f"{path} is not a whole gzip file: {error}.") from None
 
 
+def is_gzipped(path: FilePath) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
 def _decompressed_size(path: Path) -> int:
     """Counted only if it could be too large, and no further than the limit."""
-    size, limit = 0, largest_file()
+    size = 0
+    limit = largest_file()
     if path.stat().st_size * _BEST_GZIP_RATIO > limit:
         with gzip.open(path) as file:
             while size <= limit and (block := file.read(1 << 22)):
@@ -84,16 +90,25 @@ def numbered_lines(file: IO[str]) -> Iterator[tuple[int, str]]:
 
 def in_blocks(items: Iterable[T], size: float, characters: Callable[[T], int]) -> Iterator[list[T]]:
     """Runs of items with about `size` characters. The last takes in what is left over."""
-    full, block, filled = list[T](), list[T](), 0
+    full: list[T] = []
+    block: list[T] = []
+    filled = 0
     for item in items:
         block.append(item)
         filled += characters(item) + _ITEM_CHARACTERS
         if filled >= size and len(block) >= _FEWEST_ITEMS:
             if full:
                 yield full
-            full, block, filled = block, [], 0
+            full = block
+            block = []
+            filled = 0
     if full or block:
         yield full + block
+
+
+def keyed_blocks(texts: Iterable[tuple[T, str]], size: float) -> Iterator[dict[T, str]]:
+    """`in_blocks` for texts that each come with a key, such as a line's number or a file's name."""
+    return map(dict, in_blocks(texts, size, lambda pair: len(pair[1])))
 
 
 def read_words(path: FilePath) -> tuple[str, ...]:
@@ -116,7 +131,9 @@ def read_word_groups(path: FilePath) -> dict[str, list[str]]:
 def format_by_name(path: Path) -> str | None:
     if path.is_dir():
         return "converted" if (path / MANIFEST).exists() else "folder"
-    return "uci" if path.name.lower().startswith("docword.") else _FORMAT_OF_SUFFIX.get(inner_suffix(path))
+    if path.name.lower().startswith("docword."):
+        return "uci"
+    return _FORMAT_OF_SUFFIX.get(inner_suffix(path))
 
 
 def inner_suffix(path: Path) -> str:

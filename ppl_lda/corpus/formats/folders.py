@@ -12,8 +12,8 @@ from ppl_lda.corpus.formats.files import (
     MANIFEST,
     TextBlock,
     format_by_name,
-    in_blocks,
     inner_suffix,
+    keyed_blocks,
     open_text,
 )
 from ppl_lda.corpus.formats.source import Source
@@ -28,7 +28,7 @@ def folder_blocks(source: Source, size: float) -> Iterator[TextBlock]:
     names = _document_names(source.path)
     has_subfolders = any("/" in name for name in names)
     named_texts = ((name, _read(source.path / name, source.encoding)) for name in names)
-    for texts in map(dict, in_blocks(named_texts, size, lambda pair: len(pair[1]))):
+    for texts in keyed_blocks(named_texts, size):
         columns = {"folder": [name.rpartition("/")[0] for name in texts]} if has_subfolders else None
         yield list(texts.values()), pd.DataFrame(columns, index=list(texts))
 

@@ -23,13 +23,15 @@ def read_header(source: Source, file: Iterable[str], name: str) -> tuple[Iterato
     samples = [list(islice(rows, ROWS_SAMPLED)) for rows in trials]
     if not all(samples):
         return lines, None
-    return lines, choose_header(samples, name) if source.header else _header_by_shape(source, samples)
+    header = choose_header(samples, name) if source.header else _header_by_shape(source, samples)
+    return lines, header
 
 
 def choose_header(samples: list[list[Row]], name: str) -> Row:
     """The header, which may lie below a title. There is a sample of the first rows for each possible delimiter."""
-    by_shape = [row for rows in samples for at, row in enumerate(rows) if _tops_a_grid(rows, at)]
-    by_name = [row for rows in samples for at, row in enumerate(rows) if row.find(name) and _below_titles(rows, at)]
+    places = [(rows, at) for rows in samples for at in range(len(rows))]
+    by_shape = [rows[at] for rows, at in places if _tops_a_grid(rows, at)]
+    by_name = [rows[at] for rows, at in places if rows[at].find(name) and _below_titles(rows, at)]
     first_rows = [rows[0] for rows in samples]
     candidates = [row for row in by_shape if row.find(name)] or by_name or by_shape or first_rows
     header = min(candidates, key=lambda row: (row.line, -len(row.cells)))
@@ -125,7 +127,8 @@ def _header_by_shape(source: Source, samples: list[list[Row]]) -> Row:
 def _regularity(rows: list[Row]) -> tuple[float, bool]:
     """The share of rows that have the usual width, and whether the delimiter leaves quoted cells whole."""
     width = _usual_width(rows)
-    cuts_quotes = rows[0].delimiter != "\t" and any(cell.count('"') % 2 for row in rows for cell in row.cells)
+    cells = (cell for row in rows for cell in row.cells)
+    cuts_quotes = rows[0].delimiter != "\t" and any(cell.count('"') % 2 for cell in cells)
     return sum(len(row.cells) == width for row in rows) / len(rows), not cuts_quotes
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ppl_lda.corpus.formats.files import TextBlock, in_blocks, numbered_lines, open_text
+from ppl_lda.corpus.formats.files import TextBlock, keyed_blocks, numbered_lines, open_text
 from ppl_lda.corpus.formats.source import Source
 from ppl_lda.corpus.metadata.columns import find_column
 from ppl_lda.extras import require
@@ -55,7 +55,8 @@ def _check_are_texts(name: object, cells: list[Any], ids: pd.Index) -> None:
 
 
 def parquet_blocks(path: Path, size: float) -> Iterator[pd.DataFrame]:
-    arrow, parquet = require("pyarrow", "tables"), require("pyarrow.parquet", "tables")
+    arrow = require("pyarrow", "tables")
+    parquet = require("pyarrow.parquet", "tables")
     try:
         with path.open("rb") as file:
             layout = parquet.read_metadata(file)
@@ -67,12 +68,16 @@ def parquet_blocks(path: Path, size: float) -> Iterator[pd.DataFrame]:
             source = parquet.ParquetFile(file, buffer_size=int(size), pre_buffer=False)
             # A plain index is stored as a range, of which each batch would otherwise get the start.
             ranges = (source.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            stored = next((own for own in ranges if isinstance(own, dict)), {})
-            start, step, name = stored.get("start", 0), stored.get("step", 1), stored.get("name")
-            for batch in source.iter_batches(min(int(size * layout.num_rows / (n_bytes + 1)) + 1, _MOST_ROWS)):
+            stored = next((index for index in ranges if isinstance(index, dict)), {})
+            start = stored.get("start", 0)
+            step = stored.get("step", 1)
+            n_rows = int(size * layout.num_rows / (n_bytes + 1)) + 1
+            for batch in source.iter_batches(min(n_rows, _MOST_ROWS)):
                 table = batch.to_pandas()
                 if isinstance(table.index, pd.RangeIndex):
-                    table.index = pd.RangeIndex(start, start := start + step * len(table), step, name=name)
+                    stop = start + step * len(table)
+                    table.index = pd.RangeIndex(start, stop, step, name=stored.get("name"))
+                    start = stop
                 yield table
     except arrow.ArrowException as error:
         raise ValueError(f"{path} is not a whole Parquet file: {error}") from None
@@ -86,12 +91,13 @@ def json_blocks(source: Source, size: float) -> Iterator[pd.DataFrame]:
         lines = numbered_lines(file)
         first = list(islice(lines, 2))
         is_array = _opens_an_array([line for _, line in first], source.pretokenized)
-        for block in map(dict, in_blocks(chain(first, lines), math.inf if is_array else size, lambda x: len(x[1]))):
+        for block in keyed_blocks(chain(first, lines), math.inf if is_array else size):
             if is_array:
                 whole = "\n".join(block.get(number, "") for number in range(1, max(block) + 1))
-                table = _frame(source, dict(enumerate(_parsed(path, 1, whole), 1)))
+                records = dict(enumerate(_parsed(path, 1, whole), 1))
             else:
-                table = _frame(source, {number: _parsed(path, number, line) for number, line in block.items()})
+                records = {number: _parsed(path, number, line) for number, line in block.items()}
+            table = _frame(source, records)
             columns = columns.union(table.columns, sort=False)
             yield table.reindex(columns=columns)
 
@@ -126,5 +132,6 @@ def _parsed(path: Path, first_line: int, text: str) -> list:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
-        line, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "it cannot be parsed")
+        line = first_line + getattr(error, "lineno", 1) - 1
+        cause = getattr(error, "msg", "it cannot be parsed")
         raise ValueError(f"{path}, line {line}: not JSON ({cause}). Each line must hold one whole object.") from None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ppl_lda.corpus.formats.files import inner_suffix
 from ppl_lda.corpus.formats.source import Source
-from ppl_lda.corpus.metadata.columns import plain_name
+from ppl_lda.corpus.metadata.columns import positions_of
 
 NO_DELIMITER = "\x1f"  # in a table of one column, commas belong to the text
 
@@ -30,9 +30,7 @@ class Row(NamedTuple):
         return [cell for cell in self.cells if cell]
 
     def find(self, name: str) -> list[int]:
-        """The cells that read `name`: exactly if any does, or else in any letter case and spacing."""
-        exact = [at for at, cell in enumerate(self.cells) if cell == name]
-        return exact or [at for at, cell in enumerate(self.cells) if plain_name(cell) == plain_name(name)]
+        return positions_of(name, self.cells)
 
 
 @contextmanager
@@ -61,9 +59,11 @@ def rows_from(source: Source, file: Iterable[str], header: Row) -> Iterator[Row]
     Some programs quote a TSV file's cells as in CSV, and others quote nothing. So there, quotes that make no
     sense as CSV are part of the text.
     """
-    is_tsv = header.delimiter == "\t" or (header.delimiter == NO_DELIMITER and inner_suffix(source.path) == ".tsv")
+    is_named_tsv = inner_suffix(source.path) == ".tsv"
+    is_tsv = header.delimiter == "\t" or (header.delimiter == NO_DELIMITER and is_named_tsv)
     number = header.line if source.header else header.line + 1
-    reader = _Reader(islice(file, number - 1, None), header.delimiter, has_quoting=source.format != "plain-tsv")
+    has_quoting = source.format != "plain-tsv"
+    reader = _Reader(islice(file, number - 1, None), header.delimiter, has_quoting)
     doubtful = []
     for cells, lines in reader:
         if is_tsv and _quotes_are_text(cells, lines, reader, header):
@@ -142,8 +142,8 @@ def _look_like_rows(lines: list[str], cells: list[str], header: Row) -> bool:
     is_spaced = f'{header.delimiter} "' in lines[0]  # as when a file is typed
 
     def is_row(line: str) -> bool:
-        own = line.split(header.delimiter + " " * is_spaced)
-        return len(own) == width and all(_are_alike(own[at], cell) for at, cell in others.items())
+        parts = line.split(header.delimiter + " " * is_spaced)
+        return len(parts) == width and all(_are_alike(parts[at], cell) for at, cell in others.items())
 
     are_rows = [is_row(line) for line in filter(str.strip, lines)]
     if header.delimiter == "\t":

@@ -26,7 +26,8 @@ def table_blocks(source: Source, size: float) -> Iterator[TextBlock]:
         if header is None:
             return
         text_position(source, header)  # a fault in the header explains those in the body
-        blocks = in_blocks(_read_body(source, lines, header), size, lambda row: sum(map(len, row.cells)))
+        rows = _read_body(source, lines, header)
+        blocks = in_blocks(rows, size, lambda row: sum(map(len, row.cells)))
         for at, (block, following) in enumerate(pairwise(chain(blocks, [[]]))):
             yield split_rows(source, header, block, ends=(at == 0, not following))
 
@@ -36,7 +37,11 @@ def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
     source = Source(path, "csv", encoding)
     with open_text(path, encoding) as file, cells_of_any_length():
         lines, header = read_header(source, file, "id")
-        table = pd.DataFrame() if header is None else _named(_cells(header, _read_body(source, lines, header)), header)
+        if header is None:
+            table = pd.DataFrame()
+        else:
+            rows = _read_body(source, lines, header)
+            table = _named(_cells(header, rows), header)
     if len(table) != n_documents:
         raise ValueError(f"{path} has {len(table):,} rows for {n_documents:,} documents. It needs one row for each.")
     return with_types(without_blank_columns(table))
@@ -58,12 +63,19 @@ def _margins(table: pd.DataFrame, text_at: int, begins: bool, ends: bool) -> lis
     """A first row with words above columns of numbers, and a last one headed "Total", if they have no text."""
     if len(table) < 3:
         return []
-    first, inner, last = table.iloc[0], table.iloc[1:-1], table.iloc[-1]
+    first = table.iloc[0]
+    inner = table.iloc[1:-1]
+    last = table.iloc[-1]
     words = [] if first[text_at] else [at for at in table if first[at] and not re.search(r"\d", first[at])]
     has_units = any(is_typed(inner[at]) and (first[at] == "-" or not is_typed(table[at][:-1])) for at in words)
     has_units &= not first.str.fullmatch(r"[-+.,\d]*\d").any()
     has_totals = not last[text_at] and _TOTAL.fullmatch(next(filter(None, last)))
-    return [row.name for row, is_margin in ((first, begins and has_units), (last, ends and has_totals)) if is_margin]
+    margins = []
+    if begins and has_units:
+        margins.append(first.name)
+    if ends and has_totals:
+        margins.append(last.name)
+    return margins
 
 
 def _cells(header: Row, rows: Iterable[Row]) -> pd.DataFrame:
@@ -74,14 +86,17 @@ def _cells(header: Row, rows: Iterable[Row]) -> pd.DataFrame:
 
 
 def _named(table: pd.DataFrame, header: Row) -> pd.DataFrame:
-    return table.astype(str).set_axis([header.cells[at] or f"column {at + 1}" for at in table], axis="columns")
+    names = [header.cells[at] or f"column {at + 1}" for at in table]
+    return table.astype(str).set_axis(names, axis="columns")
 
 
 def without_blank_columns(table: pd.DataFrame) -> pd.DataFrame:
     """Less those with no name and no cell, which only the whole table can show."""
-    return table.loc[
-        :, [not (re.fullmatch(r"column \d+", str(name)) and (own == "").all()) for name, own in table.items()]
-    ]
+    return table.loc[:, [not _is_blank(name, column) for name, column in table.items()]]
+
+
+def _is_blank(name: object, column: pd.Series) -> bool:
+    return bool(re.fullmatch(r"column \d+", str(name)) and (column == "").all())
 
 
 def _read_body(source: Source, lines: Iterator[str], header: Row) -> Iterator[Row]:

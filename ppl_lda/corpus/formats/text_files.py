@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 import pandas as pd
 
-from ppl_lda.corpus.formats.files import TextBlock, in_blocks, numbered_lines, open_text
+from ppl_lda.corpus.formats.files import TextBlock, keyed_blocks, numbered_lines, open_text
 from ppl_lda.corpus.formats.folders import folder_blocks
 from ppl_lda.corpus.formats.records import json_blocks, parquet_blocks, split_frame
 from ppl_lda.corpus.formats.source import Source
@@ -19,7 +19,9 @@ from ppl_lda.corpus.metadata.cells import with_types
 
 def read_texts(source: Source) -> TextBlock:
     [(documents, metadata)] = text_blocks(source, math.inf)
-    return documents, metadata if source.format == "parquet" else with_types(without_blank_columns(metadata))
+    if source.format != "parquet":
+        metadata = with_types(without_blank_columns(metadata))
+    return documents, metadata
 
 
 def text_blocks(source: Source, size: float) -> Iterator[TextBlock]:
@@ -61,5 +63,5 @@ def _record_blocks(source: Source, tables: Iterator[pd.DataFrame]) -> Iterator[T
 
 def _line_blocks(source: Source, size: float) -> Iterator[TextBlock]:
     with open_text(source.path, source.encoding, streamed=size < math.inf) as file:
-        for texts in map(dict, in_blocks(numbered_lines(file), size, lambda pair: len(pair[1]))):
+        for texts in keyed_blocks(numbered_lines(file), size):
             yield list(texts.values()), pd.DataFrame(index=list(texts))

@@ -32,10 +32,11 @@ def read_workbook(source: Source) -> TextBlock:
         return [], pd.DataFrame()
     if titles[1:]:
         warnings.warn(f"Only the sheet {titles[0]!r} of {source.path} is read, and not {titles[1:]}.", stacklevel=2)
-    if not source.header:
-        warn_of_margins(source, sheets[titles[0]][:ROWS_SAMPLED])
+    sheet = sheets[titles[0]]
     header = headers[titles[0]]
-    rows = (row for row in sheets[titles[0]] if row.line > header.line)
+    if not source.header:
+        warn_of_margins(source, sheet[:ROWS_SAMPLED])
+    rows = (row for row in sheet if row.line > header.line)
     return split_rows(source, header, answers_among_rows(source.path, header, rows))
 
 
@@ -45,14 +46,16 @@ def _sheets(path: Path) -> dict[str, list[Row]]:
         with path.open("rb") as file:
             check_file_size(path, sum(part.file_size for part in ZipFile(file).infolist()))
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {sheet.title: list(_rows(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            sheets = {sheet.title: list(_rows(sheet)) for sheet in visible}
     except (BadZipFile, KeyError, ParseError) as error:
         raise ValueError(f"{path} is not a whole .xlsx workbook ({error}). Save it as one, or as CSV.") from None
-    widths = {title: max(len(row.cells) for row in rows) for title, rows in sheets.items() if rows}
-    return {
-        title: [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in sheets[title]]
-        for title, width in widths.items()
-    }
+    return {title: _padded(rows) for title, rows in sheets.items() if rows}
+
+
+def _padded(rows: list[Row]) -> list[Row]:
+    width = max(len(row.cells) for row in rows)
+    return [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

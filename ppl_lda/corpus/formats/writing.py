@@ -8,6 +8,7 @@ from pathlib import Path
 
 from scipy.sparse import csr_matrix
 
+from ppl_lda.corpus.formats.files import is_gzipped
 from ppl_lda.storage import replacing, write_atomically
 
 # gensim reads no other kind of Matrix Market file than "real".
@@ -16,7 +17,7 @@ _HEADERS = {"ldac": "", "uci": "{}\n{}\n{}\n", "mm": "%%MatrixMarket matrix coor
 
 def write_counts(counts: csr_matrix, path: Path, format: str) -> None:
     sizes = (*counts.shape, counts.nnz)
-    with replacing(path) as raw, gzip.open(raw, "wb") if path.suffix.lower() == ".gz" else nullcontext(raw) as file:
+    with replacing(path) as raw, gzip.open(raw, "wb") if is_gzipped(path) else nullcontext(raw) as file:
         file.write(_HEADERS[format].format(*sizes).encode())
         for text in _documents(counts, format):
             file.write(text.encode())
@@ -27,7 +28,7 @@ def write_words(words: Sequence[str], path: Path) -> None:
         if [word] != word.strip().splitlines():
             raise ValueError(f"The word {word!r} cannot go on a line of its own in {path}.")
     content = "".join(f"{word}\n" for word in words).encode()
-    write_atomically(path, gzip.compress(content) if path.suffix.lower() == ".gz" else content)
+    write_atomically(path, gzip.compress(content) if is_gzipped(path) else content)
 
 
 def _documents(counts: csr_matrix, format: str) -> Iterator[str]:

@@ -76,12 +76,14 @@ def is_typed(column: pd.Series) -> bool:
 
 
 def _as_numbers(cells: pd.Series) -> list[pd.Series]:
-    if (plain := pd.to_numeric(cells, errors="coerce")).count() == cells.count():
+    plain = pd.to_numeric(cells, errors="coerce")
+    if plain.count() == cells.count():
         return [plain]
     readings = []
     for thousands, decimal in _MARKS:
         whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{re.escape(thousands)}\d{{3}})+)"
-        if cells.dropna().str.fullmatch(rf"[-+]?{whole}(?:{re.escape(decimal)}\d+)?(?:[eE][-+]?\d+)?").all():
+        number = rf"[-+]?{whole}(?:{re.escape(decimal)}\d+)?(?:[eE][-+]?\d+)?"
+        if cells.dropna().str.fullmatch(number).all():
             readings.append(pd.to_numeric(cells.str.replace(thousands, "").str.replace(decimal, ".")))
     return readings
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,24 @@ from ppl_lda.corpus.text.tokenising import normalise
 NAME_SEPARATOR = ";"
 
 
+def positions_of(name: str, names: Collection[Any]) -> list[int]:
+    """Those of `names` that read `name`: exactly if any does, or else in any letter case and spacing."""
+    exact = [at for at, other in enumerate(names) if other == name]
+    return exact or [at for at, other in enumerate(names) if plain_name(other) == plain_name(name)]
+
+
 def find_column(metadata: pd.DataFrame, name: str) -> pd.Series | None:
-    found = [at for at, own in enumerate(metadata.columns) if own == name]
-    found = found or [at for at, own in enumerate(metadata.columns) if plain_name(own) == plain_name(name)]
+    found = positions_of(name, metadata.columns)
     if len(found) > 1:
         raise ValueError(f"The metadata has {len(found)} columns named {name!r}. Rename all but one.")
     return metadata.iloc[:, found[0]] if found else None
 
 
 def require_column(metadata: pd.DataFrame, name: str) -> pd.Series:
-    if (column := find_column(metadata, name)) is None:
-        others = f"Its columns are {', '.join(map(repr, metadata.columns))}." if metadata.shape[1] else "It has none."
+    column = find_column(metadata, name)
+    if column is None:
+        names = ", ".join(map(repr, metadata.columns))
+        others = f"Its columns are {names}." if metadata.shape[1] else "It has none."
         raise ValueError(f"The corpus's metadata has no column {name!r}. {others}")
     return column
 
@@ -37,7 +44,9 @@ def without_columns(metadata: pd.DataFrame, names: Iterable[Any]) -> pd.DataFram
 def names_in(metadata: pd.DataFrame, name: str) -> list[list[str]]:
     """Each document's distinct names, from a list or from text such as "a; b". With no such column, it has none."""
     column = find_column(metadata, name)
-    return [[] if column is None else _names(cell) for cell in (metadata.index if column is None else column)]
+    if column is None:
+        return [[] for _ in metadata.index]
+    return [_names(cell) for cell in column]
 
 
 def distinct_names(metadata: pd.DataFrame, name: str) -> list[str]:
@@ -47,9 +56,11 @@ def distinct_names(metadata: pd.DataFrame, name: str) -> list[str]:
 
 def levels_of(column: str, values: Iterable[str]) -> list[str]:
     """In order. Two that may be one, typed differently, are reported."""
-    levels, first = sorted(set(values)), dict[tuple[str, ...], str]()
+    levels = sorted(set(values))
+    first_spelling: dict[tuple[str, ...], str] = {}
     for level in levels:
-        if (other := first.setdefault(plain_name(level.rstrip(".")), level)) != level:
+        other = first_spelling.setdefault(plain_name(level.rstrip(".")), level)
+        if other != level:
             warnings.warn(f"The column {column!r} has {other!r} and {level!r}, which count as different.", stacklevel=2)
     return levels
 
@@ -66,9 +77,11 @@ def numbers_in(column: pd.Series) -> np.ndarray:
     """NaN where a cell is empty. A date is a number of days."""
     column = with_meaning(column)
     if column.dtype.kind == "M":
-        return ((pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+        since_epoch = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+        return (since_epoch / pd.Timedelta(days=1)).to_numpy()
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    is_wrong = np.isinf(numbers) | (numbers.isna() & column.notna() & (column.astype(str).str.strip() != ""))
+    is_filled = column.notna() & (column.astype(str).str.strip() != "")
+    is_wrong = np.isinf(numbers) | (numbers.isna() & is_filled)
     if is_wrong.any():
         id, cell = next(iter(column[is_wrong].items()))
         raise ValueError(f"The column {column.name!r} must hold numbers, but document {id} has {cell!r}.")
@@ -76,13 +89,9 @@ def numbers_in(column: pd.Series) -> np.ndarray:
 
 
 def _names(cell: Any) -> list[str]:
-    parts = (
-        cell.replace("；", NAME_SEPARATOR).split(NAME_SEPARATOR)
-        if isinstance(cell, str)
-        else cell
-        if isinstance(cell, Iterable)
-        else [cell]
-    )
+    if isinstance(cell, str):
+        cell = cell.replace("；", NAME_SEPARATOR).split(NAME_SEPARATOR)
+    parts = cell if isinstance(cell, Iterable) else [cell]
     # A column of whole numbers with a gap in it arrives as floats.
     texts = (
         f"{part:.15g}" if isinstance(part, float) else unicodedata.normalize("NFC", str(part)).strip()

@@ -41,7 +41,8 @@ def parse(formula: str) -> Parsed:
         if not isinstance(parsed, formulaic.SimpleFormula):
             raise SyntaxError("it must have a right side alone")
         parts = [part for term in parsed for part in term.factors if part.expr != "1"]
-        nodes = [node for part in parts if part.eval_method.value != "lookup" for node in _checked_nodes(part.expr)]
+        evaluated = [part.expr for part in parts if part.eval_method.value != "lookup"]
+        nodes = [node for code in evaluated for node in _checked_nodes(code)]
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         reason = unalias(str(error)).splitlines()[0]
         raise ValueError(
@@ -57,7 +58,9 @@ def parse(formula: str) -> Parsed:
 
 def alias(name: str) -> str:
     """A Python name for a column. formulaic's own are partly random, so new documents could miss the fitted knots."""
-    return name if name.isidentifier() and not keyword.iskeyword(name) else f"_column_{name.encode().hex()}_"
+    if name.isidentifier() and not keyword.iskeyword(name):
+        return name
+    return f"_column_{name.encode().hex()}_"
 
 
 def unalias(text: str) -> str:
@@ -75,7 +78,8 @@ def _checked_nodes(code: str) -> list[ast.AST]:
     if not (is_plain and all(_function(call) in _FUNCTIONS for call in calls)):
         raise SyntaxError(f"{code} may use only arithmetic and the functions {', '.join(sorted(_FUNCTIONS))}")
     # formulaic rewrites backticks, and pastes a stateful call into a string: either could turn a string into code.
-    if "`" in code or any('"' in ast.unparse(call) for call in calls if _function(call) not in _STATELESS):
+    stateful = [call for call in calls if _function(call) not in _STATELESS]
+    if "`" in code or any('"' in ast.unparse(call) for call in stateful):
         raise SyntaxError(f"the strings in {code} may hold no quotation mark or backtick")
     return nodes
 

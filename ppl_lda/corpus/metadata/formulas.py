@@ -41,9 +41,8 @@ class Design:
         if all(find_column(metadata, name) is None for name in self.covariates):
             warnings.warn(f"The documents have no {list(self.covariates)}, so they get the average.", stacklevel=2)
             return np.zeros((len(metadata), len(self.terms)))
-        table = pd.DataFrame(
-            {name: _values(metadata, name, own.dtype == float) for name, own in self.covariates.items()}
-        )
+        is_number = {name: column.dtype == float for name, column in self.covariates.items()}
+        table = pd.DataFrame({name: _values(metadata, name, is_number[name]) for name in is_number})
         matrix, _ = _materialise(self.spec, table)
         values = matrix[self.terms].to_numpy(float)
         self._check_range(values, metadata.index)
@@ -83,7 +82,9 @@ def _is_number(column: pd.Series, is_factor: bool) -> bool:
         return column.dtype.kind in "iuf"
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
         return False
-    return with_meaning(column).dtype.kind in "iufM" or pd.to_numeric(column, errors="coerce").notna().mean() > 0.5
+    if with_meaning(column).dtype.kind in "iufM":
+        return True
+    return pd.to_numeric(column, errors="coerce").notna().mean() > 0.5
 
 
 def _check_levels(name: str, values: list[str]) -> None:

@@ -39,13 +39,14 @@ def append_metadata(folder: Path, block: pd.DataFrame) -> None:
     has_numbers = block.index.dtype.kind == "i" and not block.index.hasnans
     if has_numbers:
         append(folder / _IDS, block.index.to_numpy("<i8"))
+    categorical = block.select_dtypes("category")
     line = {
         "size": len(block),
         "ids": None if has_numbers else block.index.tolist(),
         "id_names": block.index.names,
         "columns": list(block.columns),
         "rows": block.to_numpy(object).tolist() if block.shape[1] else None,
-        "levels": {name: own.cat.categories.tolist() for name, own in block.select_dtypes("category").items()},
+        "levels": {name: column.cat.categories.tolist() for name, column in categorical.items()},
     }
     with (folder / _CELLS).open("a", encoding="ascii") as file:
         print(json.dumps(line, default=_plain), file=file)
@@ -81,20 +82,31 @@ def open_converted(folder: Path, columns: Columns) -> Fields:
         )
     if checksum != _checksum(folder, facts):
         raise ValueError(f"{folder} is damaged: a file is missing, cut short or changed. Copy or convert it again.")
-    size, words, all_words = facts["documents"], tuple(facts["vocabulary"]), tuple(facts["unfiltered_words"] or ())
+    if isinstance(columns, str):
+        columns = [columns]
+    n_documents = facts["documents"]
+    words = tuple(facts["vocabulary"])
     return {
-        "counts": _matrix(folder / KEPT, size, len(words)),
+        "counts": _matrix(folder / KEPT, n_documents, len(words)),
         "vocabulary": words,
-        "metadata": _metadata(folder, _ids(folder, size), [columns] if isinstance(columns, str) else columns),
+        "metadata": _metadata(folder, _ids(folder, n_documents), columns),
         "pipeline": facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),
         "named_words": facts["named_words"],
-        "unfiltered": WordCounts(_matrix(folder / UNFILTERED, size, len(all_words)), all_words) if all_words else None,
+        "unfiltered": _unfiltered(folder, n_documents, facts["unfiltered_words"]),
     }
+
+
+def _unfiltered(folder: Path, n_documents: int, words: Sequence[str] | None) -> WordCounts | None:
+    if not words:
+        return None
+    return WordCounts(_matrix(folder / UNFILTERED, n_documents, len(words)), tuple(words))
 
 
 def _matrix(stem: Path, n_documents: int, n_words: int) -> csr_matrix:
     matrix = map_matrix(stem, (n_documents, n_words))
-    starts, words, counts = matrix.indptr, matrix.indices, matrix.data
+    starts = matrix.indptr
+    words = matrix.indices
+    counts = matrix.data
     runs = (starts[first : first + PAIRS_AT_ONCE + 1] for first in range(0, len(starts), PAIRS_AT_ONCE))
     if not (
         len(starts) == n_documents + 1
@@ -124,10 +136,15 @@ def _ids(folder: Path, n_documents: int) -> pd.Index:
 
 def _metadata(folder: Path, ids: pd.Index, columns: Columns) -> pd.DataFrame:
     """The other columns are dropped a block at a time, so they take no memory."""
-    tables, levels, wanted = list[pd.DataFrame](), dict[str, list](), set(map(plain_name, columns or ()))
-    for block in _blocks(folder) if columns is None or wanted else ():
+    wanted = set(map(plain_name, columns or ()))
+    if columns is not None and not wanted:
+        return pd.DataFrame(index=ids)
+    tables: list[pd.DataFrame] = []
+    levels: dict[str, list] = {}
+    for block in _blocks(folder):
         whole = pd.DataFrame(block["rows"], range(block["size"]), block["columns"], object)
-        tables.append(whole.loc[:, [columns is None or plain_name(name) in wanted for name in whole]].copy())
+        is_wanted = [columns is None or plain_name(name) in wanted for name in whole]
+        tables.append(whole.loc[:, is_wanted].copy())
         for name in block["levels"].keys() & tables[-1]:
             levels[name] = list(dict.fromkeys(levels.get(name, []) + block["levels"][name]))
     for name in columns or ():
@@ -135,13 +152,15 @@ def _metadata(folder: Path, ids: pd.Index, columns: Columns) -> pd.DataFrame:
     if all(table.columns.empty for table in tables):
         return pd.DataFrame(index=ids)
     table = pd.concat(tables)
-    for name, own in levels.items():
-        table[name] = pd.Categorical(table[name], own)
+    for name, categories in levels.items():
+        table[name] = pd.Categorical(table[name], categories)
     return with_types(without_blank_columns(table.set_axis(ids)).infer_objects())
 
 
 def _plain(cell: Any) -> Any:
-    return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else None if pd.isna(cell) else str(cell)
+    if isinstance(cell, np.ndarray | np.generic):
+        return cell.tolist()
+    return None if pd.isna(cell) else str(cell)
 
 
 def _checksum(folder: Path, facts: Any) -> str:

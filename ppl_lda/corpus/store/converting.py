@@ -56,7 +56,8 @@ def convert_texts(source: Source, options: TextOptions, out: Path, columns: Colu
 
     def write(folder: Path) -> Facts:
         found = _spool(folder, blocks())
-        return _keep(folder, found, options.choose(WordCounts(found, words_of(column_of), folder)))
+        chosen = options.choose(WordCounts(found, words_of(column_of), folder))
+        return _keep(folder, found, chosen)
 
     fields = _convert(write, out, columns)
     # A folder cannot hold a tokenizer.
@@ -65,7 +66,7 @@ def convert_texts(source: Source, options: TextOptions, out: Path, columns: Colu
 
 def convert_counts(source: Source, options: CountOptions, out: Path, columns: Columns) -> Fields:
     def write(folder: Path) -> Facts:
-        found = _spool(folder, _count_blocks(source, len(options.words) if options.words else None, folder))
+        found = _spool(folder, _count_blocks(source, options.n_words, folder))
         check_counts(source.path, found)
         return _keep(folder, found, options.choose(found, folder))
 
@@ -116,7 +117,8 @@ def _count_blocks(source: Source, n_words: int | None, folder: Path) -> Iterator
         if entries and entries.is_symmetric:  # it is square, and so small
             yield read_counts(source, n_words)
             return
-        for block, ids in _by_document(entries, folder) if entries else ldac_blocks(path, file, n_words):
+        blocks = _by_document(entries, folder) if entries else ldac_blocks(path, file, n_words)
+        for block, ids in blocks:
             block.sum_duplicates()
             block.eliminate_zeros()
             yield block, pd.DataFrame(index=ids)
@@ -129,8 +131,9 @@ def _by_document(entries: Entries, folder: Path) -> Iterator[tuple[csr_matrix, n
     with TemporaryDirectory(dir=folder) as runs:
         for block in entries.blocks:
             triples = np.column_stack(block).astype("<i8")[block[0].argsort(kind="stable")]
-            for own in np.split(triples, np.flatnonzero(np.diff(triples[:, 0] // size)) + 1):
-                append(Path(runs, str(own[0, 0] // size)), own)
+            cuts = np.flatnonzero(np.diff(triples[:, 0] // size)) + 1
+            for part in np.split(triples, cuts):
+                append(Path(runs, str(part[0, 0] // size)), part)
         for run, first in enumerate(range(0, n_documents, size)):
             path = Path(runs, str(run))
             path.touch()  # all its documents may be empty

@@ -46,8 +46,10 @@ def is_mapped(counts: csr_matrix) -> bool:
 
 def row_blocks(counts: csr_matrix) -> Iterator[csr_matrix]:
     """Copies of consecutive rows, each small enough to work on."""
-    cuts = counts.indptr.searchsorted(np.arange(0, counts.nnz, PAIRS_AT_ONCE, dtype=counts.indptr.dtype)).tolist()
-    cuts = sorted({*cuts, *range(0, counts.shape[0], ROWS_AT_ONCE), counts.shape[0]})
+    n_rows = counts.shape[0]
+    first_pairs = np.arange(0, counts.nnz, PAIRS_AT_ONCE, dtype=counts.indptr.dtype)
+    by_pairs = counts.indptr.searchsorted(first_pairs).tolist()
+    cuts = sorted({*by_pairs, *range(0, n_rows, ROWS_AT_ONCE), n_rows})
     return (counts[first:last] for first, last in pairwise(cuts))
 
 

@@ -65,7 +65,8 @@ class TextOptions:
         else:
             words = self.words
             _warn_of_unfolded_words(words, pipeline)
-            pipeline = replace(pipeline, stopwords=pipeline.stopwords.difference(map(pipeline.normalise, words)))
+            stopwords = pipeline.stopwords.difference(map(pipeline.normalise, words))
+            pipeline = replace(pipeline, stopwords=stopwords)
             counts = found.in_vocabulary(words)
         if not counts.nnz:
             raise ValueError("Every word was filtered out: none is in the vocabulary. Check its spelling and case.")
@@ -80,6 +81,10 @@ class CountOptions:
     words: tuple[str, ...] | None
     stopwords: tuple[str, ...] = ()
     frequency: FrequencyFilter = FrequencyFilter()
+
+    @property
+    def n_words(self) -> int | None:
+        return len(self.words) if self.words else None
 
     @property
     def filters(self) -> bool:
