@@ -9,10 +9,10 @@ from typing import Any
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """The command as typer should see it: each parameter that is a dataclass gives way to its fields."""
-    own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {one.name: one.annotation for one in own if is_dataclass(one.annotation)}
+    declared = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {one.name: one.annotation for one in declared if is_dataclass(one.annotation)}
     parameters = []
-    for parameter in own:
+    for parameter in declared:
         group = groups.get(parameter.name)
         members = inspect.signature(group).parameters.values() if group else [parameter]
         parameters += [member.replace(kind=inspect.Parameter.KEYWORD_ONLY) for member in members]

@@ -64,16 +64,18 @@ class ModelChoice:
         from ppl_lda.corpus.formats.files import read_word_groups
         from ppl_lda.models import BUILT_IN
 
-        kind, own = _MODELS[self.model]
+        kind, own_option = _MODELS[self.model]
         given = {option: value for option, value in vars(self).items() if value is not None and option != "model"}
         priors = _PRIORS.get(self.model, ["alpha", "eta"])
-        foreign = sorted(given.keys() - {own, *priors})
+        foreign = sorted(given.keys() - {own_option, *priors})
         if foreign:
             raise ValueError(f"--model {self.model} takes no {flag(foreign[0])}.")
-        if own not in (None, "column", *given):
-            raise ValueError(f"--model {self.model} needs {flag(str(own))}.")
-        if (topics is None) != (self.model == "labeled"):
-            raise ValueError("Give the number of topics, such as -k 20." if topics is None else "The labels set -k.")
+        if own_option not in (None, "column", *given):
+            raise ValueError(f"--model {self.model} needs {flag(str(own_option))}.")
+        if topics is None and self.model != "labeled":
+            raise ValueError("Give the number of topics, such as -k 20.")
+        if topics is not None and self.model == "labeled":
+            raise ValueError("The labels set -k.")
         seed_words = self.seed_words and read_word_groups(self.seed_words)
         arguments = topics, seed_words, reading.column_name(self.column), self.formula
         fixed = {prior: given[prior] for prior in priors if prior in given}
@@ -81,4 +83,5 @@ class ModelChoice:
 
 
 def reads_metadata(model: "TopicModel | None") -> bool:
-    return any(kind == type(model).__name__ and own in ("column", "formula") for kind, own in _MODELS.values())
+    own_option = dict(_MODELS.values()).get(type(model).__name__)
+    return own_option in ("column", "formula")

@@ -48,18 +48,23 @@ def print_json(content: dict[str, Any]) -> None:
             print(dumps(json.loads(value.to_json(orient="records"))), end="")
         elif getattr(value, "ndim", 0) and len(value):
             for first in range(0, len(value), ROWS_AT_ONCE):
-                print(", " if first else "[", dumps(value[first : first + ROWS_AT_ONCE].tolist())[1:-1], sep="", end="")
+                rows = dumps(value[first : first + ROWS_AT_ONCE].tolist())
+                print(", " if first else "[", rows[1:-1], sep="", end="")
             print("]", end="")
         else:
-            print(dumps(None if isinstance(value, float) and math.isnan(value) else value), end="")
+            is_nan = isinstance(value, float) and math.isnan(value)
+            print(dumps(None if is_nan else value), end="")
     print("}")
 
 
 def print_frame(frame: Any) -> None:
     def cell(value: Any) -> Any:
-        return value if not isinstance(value, float) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        if not isinstance(value, float):
+            return value
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
-    print_table([name.replace("_", " ").capitalize() for name in frame], frame.map(cell).to_numpy())
+    header = [name.replace("_", " ").capitalize() for name in frame]
+    print_table(header, frame.map(cell).to_numpy())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], show_header: bool = True) -> None:
@@ -67,21 +72,28 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], show_heade
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        # Users' words are text, never Rich markup or terminal codes.
-        table.add_row(*(Text("".join(c if c.isprintable() else " " for c in str(cell))) for cell in row))
+        table.add_row(*map(_plain_text, row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
 
 
+def _plain_text(cell: Any) -> Text:
+    """Users' words are text, never Rich markup or terminal codes."""
+    return Text("".join(c if c.isprintable() else " " for c in str(cell)))
+
+
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
-    words, sizes, names = result.top_words(n_words), result.topic_sizes, result.topic_names
+    words = result.top_words(n_words)
+    sizes = result.topic_sizes
+    names = result.topic_names
     has_effects = hasattr(result, "effects") and not result.run.get("updated")
     effects = {"effects": result.effects().reset_index()} if has_effects else {}
     if as_json:
-        facts = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
+        summary = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
         scales = {f"{name}_scale": table.columns.name for name, table in effects.items()}
-        print_json({"topics": words, **facts, **effects, **scales})
+        print_json({"topics": words, **summary, **effects, **scales})
         return
-    rows = ((f"{k} {names[k]}".strip(), f"{sizes[k]:.1%}", " ".join(words[k])) for k in range(result.n_topics))
+    labels = [f"{k} {names[k]}".strip() for k in range(result.n_topics)]
+    rows = ((label, f"{sizes[k]:.1%}", " ".join(words[k])) for k, label in enumerate(labels))
     print_table(("Topic", "Share", "Words"), rows)
     for table in effects.values():
         print(f"\nEffects {table.columns.name}:")

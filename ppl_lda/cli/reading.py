@@ -53,7 +53,9 @@ class Reading:
         """With no header, any column may be given by its number, as the text column is."""
         from ppl_lda.corpus.formats.source import numbered_name
 
-        return numbered_name(int(column)) if self.no_header and column and column.isdecimal() else column
+        if self.no_header and column and column.isdecimal():
+            return numbered_name(int(column))
+        return column
 
     def with_columns(self, corpus: "Corpus", metadata: Path | None, id_column: str | None = None) -> "Corpus":
         if metadata:

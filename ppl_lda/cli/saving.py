@@ -19,11 +19,13 @@ def check_out(out: Path | None, *inputs: Path | None) -> None:
     from ppl_lda.corpus.store.converted import FILES, MANIFEST
     from ppl_lda.storage import check_writable
 
-    if out is not None:
-        check_writable(out)
-        given = [path.resolve() for path in inputs if path]
-        if out.resolve() in given or (out.resolve().parent in given and out.name in (MANIFEST, *FILES)):
-            raise ValueError(f"Writing {out} would overwrite an input file. Choose another name.")
+    if out is None:
+        return
+    check_writable(out)
+    given = [path.resolve() for path in inputs if path]
+    is_part_of_corpus = out.resolve().parent in given and out.name in (MANIFEST, *FILES)
+    if out.resolve() in given or is_part_of_corpus:
+        raise ValueError(f"Writing {out} would overwrite an input file. Choose another name.")
 
 
 def fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path | None, **how: Any) -> "Result":
@@ -47,7 +49,8 @@ def fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path |
         until_saved.enter_context(uninterrupted())  # a fit that resumed at its end ran no pass
         ending = "converged after" if result.run["converged"] else "ran for"
         seconds = result.history["seconds"].iloc[-1]
-        note(f"{result.run['engine']['name']} {ending} {len(result.history)} passes, in {seconds:.1f} s.")
+        method = result.run["engine"]["name"]
+        note(f"{method} {ending} {len(result.history)} passes, in {seconds:.1f} s.")
         _save(result, out)
     return result
 

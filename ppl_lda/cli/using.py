@@ -29,7 +29,8 @@ def topics(
 
     check_out(csv, model, mixes)
     check_out(mixes, model)
-    print_topics(result := load(model), words, as_json)
+    result = load(model)
+    print_topics(result, words, as_json)
     if csv:
         write_csv(result.topics_table(words), csv)
     if mixes:
@@ -71,15 +72,19 @@ def infer(
 
 def _print_mixes(words: list[list[str]], corpus: "Corpus", mixes: Any, predictions: dict[str, Any]) -> None:
     def row(at: int) -> tuple:
-        mix, is_empty = mixes[at], corpus.counts.indptr[at] == corpus.counts.indptr[at + 1]
+        mix = mixes[at]
+        is_empty = corpus.counts.indptr[at] == corpus.counts.indptr[at + 1]
         largest = (-mix).argsort(kind="stable")[:_TOPICS_SHOWN]
-        shares = "  ".join(f"{k}: {mix[k]:.0%}" for k in largest if k == largest[0] or mix[k] >= 0.05)
+        shown = [k for k in largest if k == largest[0] or mix[k] >= 0.05]
+        shares = "  ".join(f"{k}: {mix[k]:.0%}" for k in shown)
         about = "(no known words)" if is_empty else " ".join(words[largest[0]])
-        return corpus.ids[at], shares, about, *(f"{values[at]:.4g}" for values in predictions.values())
+        predicted = (f"{values[at]:.4g}" for values in predictions.values())
+        return corpus.ids[at], shares, about, *predicted
 
     header = "Document", "Main topics", "Words of the first", *map(str.capitalize, predictions)
     for first in range(0, len(corpus), ROWS_AT_ONCE):
-        print_table(header, map(row, range(len(corpus))[first : first + ROWS_AT_ONCE]), show_header=not first)
+        positions = range(first, min(first + ROWS_AT_ONCE, len(corpus)))
+        print_table(header, map(row, positions), show_header=not first)
 
 
 def evaluate(
@@ -101,13 +106,19 @@ def evaluate(
     result = load(model)
     corpus, n_unknown = read_for(result, file, reading, metadata=metadata)
     score = result.score(corpus, estimator, seed=seed, threads=threads)
-    facts = {"method": score.method, **score.summary(), "tokens": score.n_tokens, "unknown_tokens": n_unknown}
-    facts |= {measure: result.coherence(corpus, measure).mean() for measure in ("npmi", "umass")}
-    facts["diversity"] = diversity(result.top_words(25))
+    measures = {
+        "method": score.method,
+        **score.summary(),
+        "tokens": score.n_tokens,
+        "unknown_tokens": n_unknown,
+        "npmi": result.coherence(corpus, "npmi").mean(),
+        "umass": result.coherence(corpus, "umass").mean(),
+        "diversity": diversity(result.top_words(25)),
+    }
     if as_json:
-        print_json(facts)
+        print_json(measures)
     else:
-        print_frame(pd.DataFrame({"measure": list(facts), "value": list(facts.values())}))
+        print_frame(pd.DataFrame({"measure": list(measures), "value": list(measures.values())}))
 
 
 def report(
@@ -123,5 +134,6 @@ def report(
 
     check_out(out, model, corpus, reading.vocabulary, metadata)
     result = load(model)
-    result.report(out, corpus and read_for(result, corpus, reading, metadata=metadata)[0])
+    documents = read_for(result, corpus, reading, metadata=metadata)[0] if corpus else None
+    result.report(out, documents)
     note(f"Wrote {out}.")

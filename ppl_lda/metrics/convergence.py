@@ -17,10 +17,12 @@ _FEWEST_DRAWS = 4
 def to_arviz(result: Posterior) -> Any:
     """A DataTree of the draws. Each chain's topics are renumbered to match the result's."""
     draws = _aligned_draws(result)
-    coordinates = {"coords": {"topic": np.arange(draws["topic_share"].shape[-1])}, "dims": {"topic_share": ["topic"]}}
+    coords = {"topic": np.arange(draws["topic_share"].shape[-1])}
+    dims = {"topic_share": ["topic"]}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Found chain dimension to be longer")
-        return require("arviz_base", "diagnostics").from_dict({"posterior": draws}, **coordinates)
+        arviz = require("arviz_base", "diagnostics")
+        return arviz.from_dict({"posterior": draws}, coords=coords, dims=dims)
 
 
 def diagnose(result: Posterior) -> pd.DataFrame:
@@ -31,14 +33,16 @@ def diagnose(result: Posterior) -> pd.DataFrame:
             f"Diagnostics need 2 or more chains of {_FEWEST_DRAWS} or more draws, not {chains} of {draws}. "
             "Fit with Gibbs(chains=4)."
         )
-    arviz, tree = require("arviz_stats", "diagnostics"), to_arviz(result)
+    arviz = require("arviz_stats", "diagnostics")
+    tree = to_arviz(result)
     with np.errstate(invalid="ignore", divide="ignore"):  # a quantity that never varies has neither
         found = {"r_hat": arviz.rhat(tree), "ess": arviz.ess(tree)}
-    table = pd.DataFrame(
-        {name: np.r_[values["log_joint"].values, values["topic_share"].values] for name, values in found.items()},
-        pd.Index(["log_joint", *(f"topic_share[{k}]" for k in found["ess"]["topic"].values)], name="quantity"),
-    )
-    if n_bad := int((table["r_hat"] > _LARGEST_R_HAT).sum()):
+    shares = [f"topic_share[{k}]" for k in found["ess"]["topic"].values]
+    table = pd.DataFrame(index=pd.Index(["log_joint", *shares], name="quantity"))
+    for name, values in found.items():
+        table[name] = np.r_[values["log_joint"].values, values["topic_share"].values]
+    n_bad = int((table["r_hat"] > _LARGEST_R_HAT).sum())
+    if n_bad:
         warnings.warn(
             f"The chains disagree: R-hat is above {_LARGEST_R_HAT} for {n_bad} of {len(table)} quantities, and reaches "
             f"{table['r_hat'].max():.2f} for {table['r_hat'].idxmax()}. They have settled on different topics, or not "
@@ -56,6 +60,8 @@ def _aligned_draws(result: Posterior) -> dict[str, np.ndarray]:
         )
     tokens = result.draws["topic_tokens"]
     chains = result.draws.get("topic_word", np.eye(tokens.shape[-1])[None])
-    orders = [align_topics(chains[result.run["chain"]], own).second for own in chains]
+    reference = chains[result.run["chain"]]
+    orders = [align_topics(reference, topics).second for topics in chains]
     aligned = np.stack([chain[:, order] for chain, order in zip(tokens, orders, strict=True)])
-    return {"log_joint": result.draws["log_joint"], "topic_share": aligned / aligned.sum(-1, keepdims=True)}
+    shares = aligned / aligned.sum(-1, keepdims=True)
+    return {"log_joint": result.draws["log_joint"], "topic_share": shares}

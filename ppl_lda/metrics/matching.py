@@ -26,10 +26,13 @@ def hellinger(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def align_topics(first: Any, second: Any) -> Alignment:
     """The pairing with the least total distance, of two results (matched by word) or two topic matrices."""
-    ours, theirs = as_topics(first), as_topics(second)
+    ours = as_topics(first)
+    theirs = as_topics(second)
     if getattr(first, "named_words", False) and getattr(second, "named_words", False):
         columns = pd.Index(second.vocabulary).get_indexer(first.vocabulary)
-        ours, theirs = ours[:, columns >= 0], theirs[:, columns[columns >= 0]]
+        is_shared = columns >= 0
+        ours = ours[:, is_shared]
+        theirs = theirs[:, columns[is_shared]]
     if ours.shape[1] != theirs.shape[1]:
         raise ValueError(f"The topics have {ours.shape[1]} and {theirs.shape[1]} words, and no names to match them by.")
     distances = hellinger(ours, theirs)
@@ -41,4 +44,5 @@ def stability(fits: Sequence[Any]) -> float:
     """One minus the mean distance between paired topics, over all pairs of fits: 1 if they all agree."""
     if len(fits) < 2:
         raise ValueError(f"Stability compares fits from different seeds, so it needs two or more, not {len(fits)}.")
-    return 1 - float(np.mean([align_topics(*pair).distances.mean() for pair in combinations(fits, 2)]))
+    distances = [align_topics(*pair).distances.mean() for pair in combinations(fits, 2)]
+    return 1 - float(np.mean(distances))

@@ -24,15 +24,19 @@ def coherence(top_words: TopWords, reference: Any, measure: str = "npmi") -> np.
             or "umass", log p(later word | earlier word), at least log 1e-12.
     """
     one_of("measure", measure, ("npmi", "umass"))
-    column = {word: at for at, word in enumerate(dict.fromkeys(_all_words(top_words, least=2)))}
+    vocabulary = tuple(dict.fromkeys(_all_words(top_words, least=2)))
+    column = {word: at for at, word in enumerate(vocabulary)}
     if isinstance(reference, Corpus):
         reference = Corpus(reference.counts, reference.vocabulary, reference.metadata, unfiltered=reference.unfiltered)
-    present = align(reference, tuple(column), None)[0].counts.sign().tocsc()
+    aligned, _ = align(reference, vocabulary, None)
+    present = aligned.counts.sign().tocsc()
     scores = []
     for words in top_words:
-        own = present[:, [column[word] for word in words]]
-        joint, (later, earlier) = (own.T @ own).toarray() / own.shape[0], np.tril_indices(len(words), -1)
-        both, alone = joint[later, earlier], joint.diagonal()
+        occurs = present[:, [column[word] for word in words]]
+        joint = (occurs.T @ occurs).toarray() / len(aligned)
+        later, earlier = np.tril_indices(len(words), -1)
+        both = joint[later, earlier]
+        alone = joint.diagonal()
         with np.errstate(divide="ignore", invalid="ignore"):
             if measure == "umass":
                 pairs = np.log(np.where(both > 0, both / alone[earlier], _NEVER))

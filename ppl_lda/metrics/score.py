@@ -40,7 +40,9 @@ class Score:
     def standard_error(self) -> float:
         """Of `nats_per_token`, with the documents as the sample; NaN for a single document."""
         residuals = (self.log_likelihoods - self.nats_per_token * self.tokens)[self.tokens > 0]
-        return math.sqrt(len(residuals) * residuals.var(ddof=1)) / self.n_tokens if len(residuals) > 1 else math.nan
+        if len(residuals) < 2:
+            return math.nan
+        return math.sqrt(len(residuals) * residuals.var(ddof=1)) / self.n_tokens
 
     def summary(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in ("perplexity", "nats_per_token", "standard_error")}

@@ -32,6 +32,12 @@ def word_scores(topics: np.ndarray, sizes: np.ndarray, by: str, weight: float | 
     if by == "relevance":
         return np.log(topics) - (1 - weight) * np.log(sizes @ topics)
     if by == "frex":
-        frequent, exclusive = (rankdata(x, "max", axis=1) / x.shape[1] for x in (topics, topics / topics.sum(0)))
+        frequent = _quantiles(topics)
+        exclusive = _quantiles(topics / topics.sum(0))
         return 1 / (weight / frequent + (1 - weight) / exclusive)
     return topics
+
+
+def _quantiles(table: np.ndarray) -> np.ndarray:
+    """For each entry, the share of its row that is no larger."""
+    return rankdata(table, "max", axis=1) / table.shape[1]

@@ -42,7 +42,8 @@ class Archive:
                 metadata = file.metadata() or {}
                 if metadata.get("format") != f"ppl_lda {self.kind}":
                     raise ValueError(f"{path} is a safetensors file, but not a ppl_lda {self.kind}.")
-                if (found := metadata.get("version")) not in [str(known + 1) for known in range(self.version)]:
+                found = metadata.get("version")
+                if found not in [str(known) for known in range(1, self.version + 1)]:
                     raise ValueError(f"{path} has format version {found}, and this is {self.version}. Upgrade ppl_lda.")
                 arrays = {name: np.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
         except safetensors.SafetensorError as error:
@@ -61,7 +62,7 @@ def _detached(array: np.ndarray) -> np.ndarray:
         return array.copy()
     try:
         with TemporaryFile() as file:
-            file.write(array.reshape(-1).view(np.uint8).data)
+            file.write(_bytes_of(array))
             file.flush()
             return np.asarray(np.memmap(file, array.dtype, "r+", shape=array.shape))
     except OSError as error:
@@ -74,10 +75,13 @@ def _detached(array: np.ndarray) -> np.ndarray:
 def _write_safetensors(file: BinaryIO, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:
     """The library's writer would hold a copy of every array. The widest types come first, so that all are aligned."""
     header: dict[str, Any] = {"__metadata__": metadata}
-    arrays, end = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0]))), 0
+    arrays = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])))
+    start = 0
     for name, array in arrays.items():
         kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
+        end = start + array.nbytes
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [start, end]}
+        start = end
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     if len(text) > _MOST_HEADER_BYTES:
@@ -86,12 +90,16 @@ def _write_safetensors(file: BinaryIO, arrays: dict[str, np.ndarray], metadata: 
         )
     file.write(len(text).to_bytes(8, "little") + text)
     for array in arrays.values():
-        file.write(array.reshape(-1).view(np.uint8).data)
+        file.write(_bytes_of(array))
 
 
 def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256(text.encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
-        digest.update(array.reshape(-1).view(np.uint8).data)
+        digest.update(_bytes_of(array))
     return digest.hexdigest()
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data

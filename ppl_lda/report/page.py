@@ -10,7 +10,9 @@ from ppl_lda.metrics.matching import hellinger
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.posterior import Posterior
 
-_WORDS, _DOCUMENTS, _CURVE_POINTS = 20, 5, 300
+_WORDS = 20
+_DOCUMENTS = 5
+_CURVE_POINTS = 300
 # The slider's stops. A topic brings along every word that is on top at any of them.
 _WEIGHTS = np.linspace(0, 1, 11)
 
@@ -18,11 +20,13 @@ _WEIGHTS = np.linspace(0, 1, 11)
 def render(result: Posterior, corpus: Corpus | None, mixes: np.ndarray | None) -> str:
     """`mixes` has a row for each document of `corpus`."""
     jinja = require("jinja2", "report")
-    template = jinja.Environment(loader=jinja.PackageLoader(__package__, "."), autoescape=True).get_template(
-        "page.html"
-    )
-    sizes, objective = result.topic_sizes, result.history.columns[-1]
-    overall, places, shown = sizes @ result.topic_word, topic_map(result.topic_word), _shown_words(result)
+    environment = jinja.Environment(loader=jinja.PackageLoader(__package__, "."), autoescape=True)
+    template = environment.get_template("page.html")
+    sizes = result.topic_sizes
+    objective = result.history.columns[-1]
+    overall = sizes @ result.topic_word
+    places = topic_map(result.topic_word)
+    shown = _shown_words(result)
     topics = [
         {
             "name": result.topic_names[k],
@@ -34,7 +38,8 @@ def render(result: Posterior, corpus: Corpus | None, mixes: np.ndarray | None) -
         for k in range(result.n_topics)
     ]
     history = result.history.dropna()
-    history = history.iloc[np.unique(np.linspace(0, len(history) - 1, min(len(history), _CURVE_POINTS)).astype(int))]
+    evenly = np.linspace(0, len(history) - 1, min(len(history), _CURVE_POINTS))
+    history = history.iloc[np.unique(evenly.astype(int))]
     curve = np.c_[history["pass"], history[objective] / result.doc_lengths.sum()].tolist()
     data = {"topics": topics, "curve": curve, "shown": _WORDS}
     return template.render(result=result, objective=objective, has_documents=corpus is not None, data=data)
@@ -51,9 +56,11 @@ def topic_map(topics: np.ndarray) -> np.ndarray:
 def _shown_words(result: Posterior) -> list[np.ndarray]:
     rankings = (word_scores(result.topic_word, result.topic_sizes, "relevance", weight) for weight in _WEIGHTS)
     n = min(_WORDS, len(result.vocabulary))
-    return [np.unique(row) for row in np.hstack([np.argpartition(-scores, n - 1)[:, :n] for scores in rankings])]
+    on_top = np.hstack([np.argpartition(-scores, n - 1)[:, :n] for scores in rankings])
+    return [np.unique(words) for words in on_top]
 
 
 def _top_documents(corpus: Corpus, shares: np.ndarray) -> list[list[Any]]:
-    rows = np.argsort(-shares * (corpus.counts.getnnz(1) > 0), kind="stable")[:_DOCUMENTS]
-    return [[str(corpus.ids[row]), shares[row], corpus.excerpt(row)] for row in rows if corpus.counts[row].nnz]
+    has_words = corpus.counts.getnnz(1) > 0
+    rows = np.argsort(-shares * has_words, kind="stable")[:_DOCUMENTS]
+    return [[str(corpus.ids[row]), shares[row], corpus.excerpt(row)] for row in rows if has_words[row]]

@@ -21,11 +21,15 @@ _COLUMNS = 5
 def topics(result: Posterior, n_words: int = 10, chosen: Any = None) -> Any:
     """A bar chart of the top words of each topic, or of the `chosen` ones."""
     chosen = np.arange(result.n_topics) if chosen is None else np.atleast_1d(chosen)
-    columns, n_words = min(len(chosen), _COLUMNS), whole_number("n_words", n_words)
+    n_words = whole_number("n_words", n_words)
+    columns = min(len(chosen), _COLUMNS)
     rows = math.ceil(len(chosen) / columns)
-    figure, sizes, text = _figure(2.6 * columns, (0.7 + 0.2 * n_words) * rows), result.topic_sizes, _as_text()
+    figure = _figure(2.6 * columns, (0.7 + 0.2 * n_words) * rows)
+    sizes = result.topic_sizes
+    text = _as_text()
     for place, k in enumerate(chosen, 1):
-        axes, words = figure.add_subplot(rows, columns, place), np.argsort(-result.topic_word[k])[:n_words][::-1]
+        axes = figure.add_subplot(rows, columns, place)
+        words = np.argsort(-result.topic_word[k])[:n_words][::-1]
         axes.barh(range(len(words)), result.topic_word[k, words])
         axes.set_yticks(range(len(words)), [result.vocabulary[word] for word in words], **text)
         axes.set_title(f"Topic {k} ({sizes[k]:.1%})", fontsize="medium")
@@ -34,9 +38,11 @@ def topics(result: Posterior, n_words: int = 10, chosen: Any = None) -> Any:
 
 def training(result: Posterior) -> Any:
     """The objective per token against the pass, with a line for each chain of a sampler."""
-    axes, objective = _figure(6, 4).add_subplot(), result.history.columns[-1]
+    axes = _figure(6, 4).add_subplot()
+    objective = result.history.columns[-1]
     values = result.draws.get("log_joint_by_sweep", result.history[objective].to_numpy()).T
-    axes.plot(result.history["pass"], values / result.doc_lengths.sum(), marker="." if len(values) < 50 else "")
+    per_token = values / result.doc_lengths.sum()
+    axes.plot(result.history["pass"], per_token, marker="." if len(values) < 50 else "")
     axes.set(xlabel="Pass", ylabel=f"{objective}, nats per token")
     return axes.figure
 
@@ -50,7 +56,9 @@ def comparison(table: pd.DataFrame, axes: Any = None) -> Any:
         times = np.geomspace(rows.groupby("seed")["seconds"].min().max(), rows["seconds"].max(), 100)
         runs = [run for _, run in rows.groupby("seed")]
         curves = np.array([np.interp(np.log(times), np.log(run["seconds"]), run["perplexity"]) for run in runs])
-        label, colour, final = f"{str(name).strip()}, {rows['start'].iloc[0]} start", f"C{at}", rows[rows["final"]]
+        label = f"{str(name).strip()}, {rows['start'].iloc[0]} start"
+        colour = f"C{at}"
+        final = rows[rows["final"]]
         axes.plot(times, np.median(curves, 0), "-" if at < 10 else "--", color=colour, label=label)
         axes.fill_between(times, curves.min(0), curves.max(0), color=colour, alpha=0.2, linewidth=0)
         axes.plot(final["seconds"], final["perplexity"], ".", color=colour)
@@ -63,11 +71,13 @@ def comparison(table: pd.DataFrame, axes: Any = None) -> Any:
 def check_image(path: str | PathLike) -> None:
     """Fail now, and not after the fits, if a figure cannot be saved here."""
     check_writable(Path(path))
-    one_of(f"The extension of {path}", _format(path), _figure(1, 1).canvas.get_supported_filetypes())
+    formats = _figure(1, 1).canvas.get_supported_filetypes()
+    one_of(f"The extension of {path}", _format(path), formats)
 
 
 def save(figure: Any, path: str | PathLike) -> None:
-    figure.savefig(image := BytesIO(), format=_format(path), dpi=120)
+    image = BytesIO()
+    figure.savefig(image, format=_format(path), dpi=120)
     write_atomically(Path(path), image.getvalue())
 
 

@@ -18,11 +18,13 @@ _STARTS_A_FORMULA = tuple("=+-@＝＋－＠")
 def topics_table(result: Posterior, n: int) -> pd.DataFrame:
     columns = np.argsort(-result.topic_word, axis=1, kind="stable")[:, :n]
     topic, rank = np.indices(columns.shape).reshape(2, -1)
-    names = {"name": np.array(result.topic_names, dtype=object)[topic]} if any(result.topic_names) else {}
-    words = {"word": [result.vocabulary[word] for word in columns.flat]}
-    return pd.DataFrame(
-        {"topic": topic, **names, "rank": rank + 1, **words, "probability": result.topic_word[topic, columns.ravel()]}
-    )
+    table: dict[str, Any] = {"topic": topic}
+    if any(result.topic_names):
+        table["name"] = np.array(result.topic_names, dtype=object)[topic]
+    table["rank"] = rank + 1
+    table["word"] = [result.vocabulary[word] for word in columns.flat]
+    table["probability"] = result.topic_word[topic, columns.ravel()]
+    return pd.DataFrame(table)
 
 
 def mixes_table(mixes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
@@ -46,8 +48,8 @@ def _write_text(table: pd.DataFrame, file: BinaryIO) -> None:
     size = _CELLS_AT_ONCE // (table.shape[1] + 1) + 1
     for first in range(0, max(len(table), 1), size):
         block = _with_ids(table.iloc[first : first + size])
-        safe = block.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_as_text))
-        text = safe.rename(columns=_as_text).to_csv(index=False, header=not first, lineterminator="\r\n")
+        safe = block.apply(_without_formulas).rename(columns=_as_text)
+        text = safe.to_csv(index=False, header=not first, lineterminator="\r\n")
         file.write(text.encode("utf-8" if first else "utf-8-sig"))
 
 
@@ -56,5 +58,10 @@ def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
 
 
+def _without_formulas(column: pd.Series) -> pd.Series:
+    return column if column.dtype.kind in "biufM" else column.map(_as_text)
+
+
 def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_STARTS_A_FORMULA) else cell
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_STARTS_A_FORMULA)
+    return f"'{cell}" if is_formula else cell
