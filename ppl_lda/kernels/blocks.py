@@ -23,9 +23,12 @@ class Blocks:
     @classmethod
     def cut(cls, pairs: Pairs, size: int) -> "Blocks":
         """Cut a `size` x `size` grid whose cells hold about as many tokens each."""
-        document, word, count = (column.cpu().numpy() for column in (pairs.document, pairs.word, pairs.count))
+        document = pairs.document.cpu().numpy()
+        word = pairs.word.cpu().numpy()
+        count = pairs.count.cpu().numpy()
         lengths = pairs.lengths.cpu().numpy()
-        document_block = ((np.cumsum(lengths) - lengths) * size // max(lengths.sum(), 1)).astype(np.int16)
+        first_tokens = np.cumsum(lengths) - lengths
+        document_block = (first_tokens * size // max(lengths.sum(), 1)).astype(np.int16)
         # Dealing words out by frequency, back and forth, gives each block the same mix of common and rare ones.
         by_frequency = np.argsort(-np.bincount(word, count, pairs.n_words), kind="stable")
         word_block = np.empty(pairs.n_words, np.int16)
@@ -38,7 +41,9 @@ class Blocks:
         return cls(size, np.argsort(cell, kind="stable"), cell_starts, words)
 
     def diagonal(self, index: int) -> slice:
-        return slice(int(self.cell_starts[index * self.size]), int(self.cell_starts[(index + 1) * self.size]))
+        start = self.cell_starts[index * self.size]
+        end = self.cell_starts[(index + 1) * self.size]
+        return slice(int(start), int(end))
 
     def cells(self, diagonal: int) -> list[tuple[int, int, np.ndarray]]:
         """Each cell's first pair, its end, and the words that it owns."""

@@ -22,7 +22,7 @@ def first_phi(count: Tensor, draw: Callable[[Tensor], Tensor], random: np.random
     """
     every = torch.arange(len(count), device=count.device)
     is_heavy = count > _HEAVY
-    parts = [(every, draw(every), (~is_heavy).double())]
+    parts: list[tuple[Tensor, ...]] = [(every, draw(every), (~is_heavy).double())]
     if is_heavy.any():
         heavy = every[is_heavy].repeat_interleave(_SPREAD_OVER)
         weights = random.dirichlet(np.ones(_SPREAD_OVER), int(is_heavy.sum()))

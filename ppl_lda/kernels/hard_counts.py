@@ -28,11 +28,16 @@ class HardCounts:
         eta: Tensor,
         add_up: Callable[[Tensor], Tensor] = lambda own: own,
     ) -> None:
-        self.tokens, self.z, self.add_up = tokens, z.int().contiguous(), add_up
-        self.n_dk, (n_words, n_topics) = self.z.new_zeros(len(z), *alpha.shape[-2:]), eta.shape[-2:]
+        self.tokens = tokens
+        self.z = z.int().contiguous()
+        self.add_up = add_up
+        chains = len(z)
+        n_words, n_topics = eta.shape[-2:]
+        self.n_dk = self.z.new_zeros(chains, *alpha.shape[-2:])
         # The spare entries let a kernel read the last row in whole vectors.
-        self.n_wk = self.z.new_zeros(len(z) * n_words * n_topics + LANES)[:-LANES].view(len(z), n_words, n_topics)
-        self.n_k = self.z.new_zeros(len(z), n_topics)
+        storage = self.z.new_zeros(chains * n_words * n_topics + LANES)
+        self.n_wk = storage[:-LANES].view(chains, n_words, n_topics)
+        self.n_k = self.z.new_zeros(chains, n_topics)
         self.count(tokens.document, tokens.word, self.z, 1)
         add_up(self.n_wk)
         add_up(self.n_k)
@@ -40,7 +45,9 @@ class HardCounts:
 
     def count(self, document: Tensor, word: Tensor, z: Tensor, change: int) -> None:
         """Put some tokens into the counts, or take them out."""
-        n_topics, z, changes = self.n_k.shape[1], z.long(), torch.full_like(z, change, dtype=torch.int32)
+        n_topics = self.n_k.shape[1]
+        changes = torch.full_like(z, change, dtype=torch.int32)
+        z = z.long()
         self.n_dk.flatten(1).scatter_add_(1, z.add(document, alpha=n_topics), changes)
         self.n_wk.flatten(1).scatter_add_(1, z.add(word, alpha=n_topics), changes)
         self.n_k.scatter_add_(1, z, changes)
@@ -52,12 +59,14 @@ class HardCounts:
 
     def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
         """They are documents x topics and words x topics, with or without a first axis for the chain."""
-        self.alpha, self.eta = (unbroadcast(p).double().expand_as(n) for p, n in ((alpha, self.n_dk), (eta, self.n_wk)))
+        self.alpha = unbroadcast(alpha).double().expand_as(self.n_dk)
+        self.eta = unbroadcast(eta).double().expand_as(self.n_wk)
         self.eta_total = _sum(self.eta, 1)
         self.recompute_log_joint()
 
     def recompute_log_joint(self) -> None:
-        documents = _log_rising(self.alpha, self.n_dk) - _log_rising(_sum(self.alpha, 2), self.n_dk.sum(2))
+        alpha_total = _sum(self.alpha, 2)
+        documents = _log_rising(self.alpha, self.n_dk) - _log_rising(alpha_total, self.n_dk.sum(2))
         words = _log_rising(self.eta, self.n_wk)
         self.log_joint = self.add_up(documents) + words - _log_rising(self.eta_total, self.n_k)
 
@@ -73,5 +82,6 @@ def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
     used = counts.nonzero(as_tuple=True)
     base = prior[used]
     terms = (base + counts[used]).lgamma() - base.lgamma()
-    # On a GPU, additions to one cell would wait for each other.
-    return terms.sum()[None] if len(counts) == 1 else prior.new_zeros(len(counts)).index_add_(0, used[0], terms)
+    if len(counts) == 1:  # on a GPU, additions to one cell would wait for each other
+        return terms.sum()[None]
+    return prior.new_zeros(len(counts)).index_add_(0, used[0], terms)

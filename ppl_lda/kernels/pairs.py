@@ -26,10 +26,14 @@ class Pairs:
         document = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
         # The E-step and the bound also take fractional weights, which the scikit-learn adapter passes on.
         is_whole = counts.dtype.kind != "f" or not (counts.data % 1).any()
-        indices = (column.astype(np.int64) for column in (counts.indptr, document, counts.indices))
-        columns = (*indices, counts.data.astype(np.int64 if is_whole else float))
-        starts, rows, word, count = (torch.as_tensor(column, device=device) for column in columns)
-        return cls(starts, rows, word, count, counts.shape[1])
+        count = counts.data.astype(np.int64 if is_whole else float)
+        return cls(
+            starts=torch.as_tensor(counts.indptr.astype(np.int64), device=device),
+            document=torch.as_tensor(document.astype(np.int64), device=device),
+            word=torch.as_tensor(counts.indices.astype(np.int64), device=device),
+            count=torch.as_tensor(count, device=device),
+            n_words=counts.shape[1],
+        )
 
     @property
     def n_documents(self) -> int:
@@ -40,3 +44,8 @@ class Pairs:
         """Tokens per document."""
         running = torch.cat([self.count.new_zeros(1), self.count.cumsum(0)])
         return running[self.starts].diff()
+
+    @property
+    def token_starts(self) -> Tensor:
+        """As `starts`, but counted in tokens."""
+        return torch.cat([self.starts[:1], self.lengths.cumsum(0)])

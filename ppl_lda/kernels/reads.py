@@ -37,8 +37,10 @@ class Reads(NamedTuple):
     def at(self, units: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The cells and the rows, with a last axis for the reads, and the log constants. The arguments broadcast."""
         place = self.pattern[units], values[..., None]
-        cells, rows = self.cell[units] + self.cell_steps[place], self.row[units] + self.row_steps[place]
-        return cells.clamp(min=0).long(), rows.clamp(min=0).long(), self.log_constants[self.constant[units], values]
+        cells = self.cell[units] + self.cell_steps[place]
+        rows = self.row[units] + self.row_steps[place]
+        log_constants = self.log_constants[self.constant[units], values]
+        return cells.clamp(min=0).long(), rows.clamp(min=0).long(), log_constants
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,18 +65,24 @@ class Indexed:
     prepared: dict[str, Any] = field(default_factory=dict)
 
     def by_row(self, cells: Tensor) -> Tensor:
-        return cells.new_zeros(*cells.shape[:-1], int(self.row_of.max()) + 1).index_add_(-1, self.row_of, cells)
+        n_rows = int(self.row_of.max()) + 1
+        return cells.new_zeros(*cells.shape[:-1], n_rows).index_add_(-1, self.row_of, cells)
 
     def random_values(
         self, reads: Reads, units: Tensor, first: Tensor, n: int, prior: Tensor, random: np.random.Generator
     ) -> Tensor:
         """For each unit, one of the `n` values from `first` on, by its constants and within the tables' support."""
-        found, size = [units[:0]], _ENTRIES_AT_ONCE // (n * max(reads.cell.shape[1], 1)) + 1
-        for own, start in zip(units.split(size), first.split(size), strict=True) if n > 1 else ():
-            cells, _, logits = reads.at(own[:, None], start[:, None] + torch.arange(n, device=own.device))
-            noise = torch.as_tensor(random.gumbel(size=logits.shape), device=own.device)
-            found.append((logits + noise).masked_fill_((prior[cells] == 0).any(-1), -torch.inf).argmax(1))
-        return torch.cat(found) if n > 1 else torch.zeros_like(units)
+        if n == 1:
+            return torch.zeros_like(units)
+        size = _ENTRIES_AT_ONCE // (n * max(reads.cell.shape[1], 1)) + 1
+        offsets = torch.arange(n, device=units.device)
+        found = [units[:0]]
+        for chunk, start in zip(units.split(size), first.split(size), strict=True):
+            cells, _, logits = reads.at(chunk[:, None], start[:, None] + offsets)
+            noise = torch.as_tensor(random.gumbel(size=logits.shape), device=units.device)
+            is_forbidden = (prior[cells] == 0).any(-1)
+            found.append((logits + noise).masked_fill_(is_forbidden, -torch.inf).argmax(1))
+        return torch.cat(found)
 
 
 class Assignments:
@@ -88,9 +96,11 @@ class Assignments:
     """
 
     def __init__(self, indexed: Indexed, prior: Tensor, chains: int, random: np.random.Generator) -> None:
-        self.indexed, pairs, device = indexed, indexed.pairs, prior.device
+        self.indexed = indexed
+        pairs = indexed.pairs
+        device = prior.device
         self.pair = torch.arange(len(pairs.word), device=device).repeat_interleave(pairs.count)
-        self.starts = torch.cat([pairs.starts[:1], pairs.lengths.cumsum(0)])
+        self.starts = pairs.token_starts
         documents = torch.arange(pairs.n_documents, device=device).repeat(chains)
         c = indexed.random_values(indexed.documents, documents, 0 * documents, indexed.n_c, prior, random)
         self.c = c.view(chains, -1)
@@ -102,8 +112,11 @@ class Assignments:
         self.set_priors(prior)
 
     def recount(self) -> Tensor:
-        cells = [self.indexed.fixed.expand(len(self.c), -1), *(part[0].flatten(1) for part in self._current())]
-        counts, every = self.c.new_zeros(len(self.c), len(self.indexed.row_of)), torch.cat(cells, 1)
+        chains = len(self.c)
+        fixed = self.indexed.fixed.expand(chains, -1)
+        read = [cells.flatten(1) for cells, _, _ in self._current()]
+        every = torch.cat([fixed, *read], 1)
+        counts = self.c.new_zeros(chains, len(self.indexed.row_of))
         return counts.scatter_add_(1, every, torch.ones_like(every))
 
     def set_priors(self, prior: Tensor) -> None:
@@ -112,14 +125,14 @@ class Assignments:
         self.recompute_log_joint()
 
     def recompute_log_joint(self) -> None:
-        cells, rows = (
-            torch.where(n > 0, (prior + n).lgamma() - prior.lgamma(), 0).sum(1)
-            for prior, n in ((self.prior_cell, self.n_cell), (self.prior_row, self.n_row))
-        )
-        self.log_joint = cells - rows + sum(part[2].sum(1) for part in self._current())
+        cells = _log_rising(self.prior_cell, self.n_cell)
+        rows = _log_rising(self.prior_row, self.n_row)
+        constants = sum(log_constants.sum(1) for _, _, log_constants in self._current())
+        self.log_joint = cells - rows + constants
 
     def _current(self) -> list[tuple[Tensor, Tensor, Tensor]]:
-        indexed, documents = self.indexed, torch.arange(self.c.shape[1], device=self.c.device)
+        indexed = self.indexed
+        documents = torch.arange(self.c.shape[1], device=self.c.device)
         values = self.c[:, indexed.pairs.document[self.pair]] * indexed.n_z + self.z
         return [indexed.documents.at(documents, self.c), indexed.tokens.at(self.pair, values)]
 
@@ -128,23 +141,33 @@ class Expectations:
     """CVB0's state for an indexed model with no discrete site per document: each pair's phi, and expected counts."""
 
     def __init__(self, indexed: Indexed, prior: Tensor, dtype: torch.dtype, random: np.random.Generator) -> None:
-        self.indexed, pairs, device = indexed, indexed.pairs, prior.device
-        units, documents = (torch.arange(n, device=device) for n in (len(pairs.word), pairs.n_documents))
+        self.indexed = indexed
+        pairs = indexed.pairs
+        device = prior.device
+        documents = torch.arange(pairs.n_documents, device=device)
 
-        def draw(own: Tensor) -> Tensor:
-            return indexed.random_values(indexed.tokens, own, 0 * own, indexed.n_z, prior, random)
+        def draw(units: Tensor) -> Tensor:
+            return indexed.random_values(indexed.tokens, units, 0 * units, indexed.n_z, prior, random)
 
-        self.phi = torch.zeros(len(units), indexed.n_z, dtype=dtype, device=device)
-        fixed = torch.cat([indexed.fixed, indexed.documents.at(documents, 0 * documents)[0].flatten()])
+        self.phi = torch.zeros(len(pairs.word), indexed.n_z, dtype=dtype, device=device)
+        document_cells, _, _ = indexed.documents.at(documents, 0 * documents)
+        fixed = torch.cat([indexed.fixed, document_cells.flatten()])
         self.n_cell = fixed.bincount(minlength=len(prior)).double()
-        for own, z, weight in first_phi(pairs.count, draw, random):
+        for units, z, weight in first_phi(pairs.count, draw, random):
             # Whole multiples of this add up without rounding, so the counts are exactly those of phi.
             weight = (weight * 2**20).round() / 2**20
-            self.phi.index_put_((own, z), weight.to(dtype), accumulate=True)
-            cells = indexed.tokens.at(own, z)[0]
-            self.n_cell.index_add_(0, cells.flatten(), (pairs.count[own] * weight).repeat_interleave(cells.shape[1]))
+            self.phi.index_put_((units, z), weight.to(dtype), accumulate=True)
+            cells, _, _ = indexed.tokens.at(units, z)
+            tokens = pairs.count[units] * weight
+            self.n_cell.index_add_(0, cells.flatten(), tokens.repeat_interleave(cells.shape[1]))
         self.n_row = indexed.by_row(self.n_cell)
         self.set_priors(prior)
 
     def set_priors(self, prior: Tensor) -> None:
-        self.prior_cell, self.prior_row = prior.double(), self.indexed.by_row(prior.double())
+        self.prior_cell = prior.double()
+        self.prior_row = self.indexed.by_row(self.prior_cell)
+
+
+def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
+    """The sum of log Gamma(prior + n) - log Gamma(prior) in each chain."""
+    return torch.where(counts > 0, (prior + counts).lgamma() - prior.lgamma(), 0).sum(1)

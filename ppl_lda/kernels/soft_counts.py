@@ -72,14 +72,17 @@ class SoftCounts:
     def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
         self.doc_table[:, : self.n_topics] += alpha - self.alpha
         self.word_table[:, : self.n_topics] += (eta - self.eta).T
-        self.alpha, self.eta = alpha, eta
+        self.alpha = alpha
+        self.eta = eta
         self.totals[: self.n_topics] = self.word_table[:, : self.n_topics].sum(0, dtype=torch.float64)
-        self.floors = max(float(alpha.min()), _SMALLEST_PRIOR), max(float(eta.min()), _SMALLEST_PRIOR)
+        alpha_floor = max(float(alpha.min()), _SMALLEST_PRIOR)
+        eta_floor = max(float(eta.min()), _SMALLEST_PRIOR)
+        self.floors = alpha_floor, eta_floor
 
     def expected(self) -> tuple[Tensor, Tensor]:
         """n_dk and n_kw."""
-        tables = (self.gamma, self.alpha), (self.lambda_, self.eta)
-        n_dk, n_kw = (table.sub_(unbroadcast(prior).to(table.dtype)).relu_() for table, prior in tables)
+        n_dk = _subtract_prior(self.gamma, self.alpha)
+        n_kw = _subtract_prior(self.lambda_, self.eta)
         return n_dk.masked_fill_(self.alpha == 0, 0), n_kw
 
     @property
@@ -91,3 +94,8 @@ class SoftCounts:
     def lambda_(self) -> Tensor:
         """eta + n_kw, as K x V."""
         return self.word_table[:, : self.n_topics].clamp(min=self.floors[1]).T
+
+
+def _subtract_prior(table: Tensor, prior: Tensor) -> Tensor:
+    """In place, and never below zero."""
+    return table.sub_(unbroadcast(prior).to(table.dtype)).relu_()

@@ -20,8 +20,9 @@ class Tokens:
 
     @classmethod
     def of(cls, pairs: Pairs) -> "Tokens":
-        starts = torch.cat([pairs.starts[:1], pairs.lengths.cumsum(0)])
-        return cls(starts, *(column.int().repeat_interleave(pairs.count) for column in (pairs.document, pairs.word)))
+        document = pairs.document.int().repeat_interleave(pairs.count)
+        word = pairs.word.int().repeat_interleave(pairs.count)
+        return cls(pairs.token_starts, document, word)
 
     def __len__(self) -> int:
         return len(self.word)
@@ -41,4 +42,7 @@ class Tokens:
         if random is not None:
             tokens = tokens[random.permutation(len(self))]
             tokens = tokens[self.document[tokens].argsort(stable=True)]
-        return tokens[self.position.argsort(stable=True)].split(self.position.bincount().tolist()) if len(self) else ()
+        if not len(self):
+            return ()
+        by_position = tokens[self.position.argsort(stable=True)]
+        return by_position.split(self.position.bincount().tolist())
