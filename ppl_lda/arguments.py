@@ -29,7 +29,7 @@ class KeepsArguments:
 def arguments_of(made: KeepsArguments) -> dict[str, Any]:
     """By name, with the defaults. Of a function or an unknown object, only the kind is kept."""
     args, kwargs = made._arguments
-    named = dict(enumerate(args)) | kwargs
+    named: dict = dict(enumerate(args)) | kwargs
     with suppress(TypeError):
         bound = inspect.signature(made.__init__).bind(*args, **kwargs)  # type: ignore[misc]
         bound.apply_defaults()

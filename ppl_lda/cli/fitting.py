@@ -67,7 +67,9 @@ def fit(
     if is_first_rank():
         check_out(out, *inputs, checkpoint)
         check_out(checkpoint, *inputs)
-    columns = columns_to_load(file, model, id_column, metadata)
+    # A checkpoint covers the loaded columns, and those of version 1 were made with all of them.
+    loads_all = checkpoint and model.columns()
+    columns = None if loads_all else columns_to_load(file, model, id_column, metadata)
     corpus = read_corpus(file, reading, word_choice, metadata=metadata, id_column=id_column, columns=columns)
     result = fit_and_save(
         model,

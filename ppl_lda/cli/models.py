@@ -80,8 +80,3 @@ class ModelChoice:
         arguments = topics, seed_words, reading.column_name(self.column), self.formula
         fixed = {prior: given[prior] for prior in priors if prior in given}
         return BUILT_IN[kind](*(argument for argument in arguments if argument is not None), **fixed)
-
-
-def reads_metadata(model: "TopicModel | None") -> bool:
-    own_option = dict(_MODELS.values()).get(type(model).__name__)
-    return own_option in ("column", "formula")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ppl_lda.cli.models import reads_metadata
 from ppl_lda.cli.output import describe
 
 if TYPE_CHECKING:
@@ -119,7 +118,10 @@ def columns_to_load(
 ) -> list[str] | None:
     """A converted corpus's columns stay on disk unless they may be used. None is all of them."""
     from ppl_lda.corpus.formats.files import format_by_name
+    from ppl_lda.corpus.store.converted import has_columns
 
-    if format_by_name(file) != "converted" or reads_metadata(model) or metadata:
+    wanted = model.columns() if model else ()
+    # If one is missing, the model says so, or does without it.
+    if format_by_name(file) != "converted" or metadata or not has_columns(file, wanted):
         return None
-    return [id_column] if id_column else []
+    return [*wanted, id_column] if id_column else [*wanted]

@@ -52,7 +52,7 @@ def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], 
     per_document = [latent.name for latent in nodes.latents if latent.level == "document"]
     log_guide = {latent.name: values[latent.log_guide] for latent in nodes.latents if latent.log_guide is not None}
     local_params = {param.name for param in nodes.params if param.local}
-    is_plain = graph.is_plain and len(latents) == 1 and not (per_document or log_guide)
+    is_plain = len(latents) == 1 and not (per_document or log_guide)
     fused = _lda_shape(factors, latents, len(tables), batch) if is_plain else None
     return Structure(
         batch, tables, sampled, factors, latents, per_document, log_guide, params, local_params, fused, again, graph
@@ -96,11 +96,11 @@ def _rows(cells: Tensor) -> Tensor:
 
 def _factor(node: FactorNode, tables: dict[str, Table], batch: Batch) -> Factor:
     common = (node.name, node.level, node.value, node.weight)
-    if node.index is None:
+    if node.indices is None:
         return Factor(*common, log_prob=node.log_prob, in_guide=node.in_guide)
     table = None if node.table is None else tables[node.table]
     leading = list(node.probs.shape[:-1] if table is None else table.site_shape[:-1])
-    index = [torch.as_tensor(part, device=batch.ids.device) for part in node.index or (0,)]
+    index = [torch.as_tensor(part, device=batch.ids.device) for part in node.indices or (0,)]
     for part, size in zip(index, leading, strict=False):
         if part is batch.document:
             _check_rows(node.name, size, batch)

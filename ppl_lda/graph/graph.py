@@ -6,17 +6,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ppl_lda.graph.printing import Printer
-from ppl_lda.graph.program import Program, Size
+from ppl_lda.graph.program import Program
 
-# A step's result, a constant, or a tree of them. `fill` turns it into tensors.
+# A step's result, a constant, a size, or a tree of them. `fill` turns it into tensors.
 Term = Any
-Shape = tuple[int | Size, ...]
 
 
 class Plate(NamedTuple):
     name: str
     level: str
-    size: int | Size
+    size: Term
     dim: int
 
 
@@ -41,7 +40,7 @@ class TableNode(NamedTuple):
     """
 
     name: str
-    shape: Shape
+    shape: tuple[Term, ...]
     event_dim: int
     plates: tuple[Plate, ...]
     document_axis: int | None
@@ -77,13 +76,13 @@ class DrawNode(NamedTuple):
 
 
 class FactorNode(NamedTuple):
-    """A term of the ELBO: a read of `table[index][value]` or of `probs[index][value]`, or else a `log_prob`."""
+    """A term of the ELBO: a read of `table[indices][value]` or of `probs[indices][value]`, or else a `log_prob`."""
 
     name: str
     level: str
     value: Term
     weight: Term
-    index: tuple[Term, ...] | None = None
+    indices: tuple[Term, ...] | None = None
     table: str | None = None
     probs: Term = None
     log_prob: Term = None
@@ -119,14 +118,12 @@ class Graph:
 
     Attributes:
         program: the Torch operations that compute the nodes' terms from a batch and the parameters.
-        is_plain: whether the discrete sites' values go to the reads untouched.
         branch: why the model must be traced on each batch; None if this graph serves them all.
     """
 
     nodes: Nodes
     roles: Roles
     program: Program
-    is_plain: bool
     branch: str | None
 
     @cached_property

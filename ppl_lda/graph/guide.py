@@ -54,9 +54,8 @@ class _AtStart(Messenger):
     """Only the parameters' shapes are needed, and Pyro's store must be left alone."""
 
     def _pyro_param(self, msg: Any) -> None:
-        name, initial = (*msg["args"], None)[:2]
-        if initial is not None:
-            msg["value"] = initial_value(name, initial)
+        if len(msg["args"]) > 1 and msg["args"][1] is not None:
+            msg["value"] = initial_value(*msg["args"][:2])
 
 
 class _Guide:
@@ -166,7 +165,7 @@ class _Guide:
             if plate.name == TOKENS:
                 self.plates[plate.name] = batch.tokens()
             elif plate.level == "document":
-                options = {"subsample": batch.ids, "dim": plate.dim, "device": str(batch.ids.device)}
+                options: dict[str, Any] = {"subsample": batch.ids, "dim": plate.dim, "device": str(batch.ids.device)}
                 self.plates[plate.name] = pyro.plate(plate.name, batch.corpus_size, **options)
             else:
                 self.plates[plate.name] = pyro.plate(plate.name, plate.size, dim=plate.dim)

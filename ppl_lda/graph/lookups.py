@@ -16,13 +16,13 @@ _KEEP_THE_ROWS = {"div", "__truediv__", "sub", "__sub__", "expand"}
 
 
 class Lookup(NamedTuple):
-    """`table[index]`. The index has an entry for each leading axis, or none if the table is used as it is.
+    """`table[indices]`. There is an index for each leading axis, or none if the table is used as it is.
 
     `is_logged` says that the rows' logarithm has been taken.
     """
 
     table: Tensor
-    index: tuple = ()
+    indices: tuple = ()
     is_logged: bool = False
 
 
@@ -63,22 +63,24 @@ class Lookups:
         if following is None:
             return None
         if func is Tensor.__getitem__:
-            shape = (*torch.broadcast_shapes(*(getattr(part, "shape", ()) for part in following.index)), rows.shape[-1])
+            shape = (
+                *torch.broadcast_shapes(*(getattr(part, "shape", ()) for part in following.indices)),
+                rows.shape[-1],
+            )
         else:
             shape = args[1] if func is Tensor.expand else rows.shape
         return self._note(_stand_in(rows, shape), following)
 
-    def follow(self, func: Any, args: tuple, kwargs: dict, result: Any, caller: Callable[[], str]) -> bool:
-        """Note a lookup in a constant or computed table. Returns whether the operation only handed an index on."""
+    def follow(self, func: Any, args: tuple, kwargs: dict, result: Any, caller: Callable[[], str]) -> None:
+        """Note a lookup in a constant or computed table, or an index that Vindex has reshaped."""
         if not (args and isinstance(args[0], Tensor) and isinstance(result, Tensor)):
-            return False
+            return
         if func is Tensor.reshape and caller() == "pyro.ops.indexing":
             self._reshaped[id(result)] = args[0]
-            return True
-        following = self._following(func, args, caller) if result.is_floating_point() else None
-        if following is not None and id(result) not in self._lookups:
+            return
+        is_new = result.is_floating_point() and id(result) not in self._lookups
+        if is_new and (following := self._following(func, args, caller)):
             self._note(result, following)
-        return False
 
     def _following(self, func: Any, args: tuple, caller: Callable[[], str]) -> Lookup | None:
         source = args[0]
@@ -86,9 +88,9 @@ class Lookups:
         name = getattr(func, "__name__", "")
         if func is Tensor.__getitem__:
             index = self._rows(source, args[1])
-            if index is None or (lookup and lookup.index and self.site_of(source)):
+            if index is None or (lookup and lookup.indices and self.site_of(source)):
                 return None
-            return lookup._replace(index=index) if lookup and not lookup.index else Lookup(source, index)
+            return lookup._replace(indices=index) if lookup and not lookup.indices else Lookup(source, index)
         if name == "log" and lookup and not lookup.is_logged:
             return lookup._replace(is_logged=True)
         if name in _KEEP_THE_ROWS and caller() == _CATEGORICAL:

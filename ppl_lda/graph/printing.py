@@ -59,10 +59,10 @@ class Printer:
 
     def _factor(self, factor: Any, latent: Any) -> str:
         head = f"{factor.level} {factor.name}"
-        if factor.index is None:
+        if factor.indices is None:
             source = f"exp({self.term(factor.log_prob)})"
         else:
-            source = f"{factor.table or self.term(factor.probs)}[{', '.join(map(self.term, factor.index))}]"
+            source = f"{factor.table or self.term(factor.probs)}[{', '.join(map(self.term, factor.indices))}]"
             head += f" in {latent.size}" if latent else f" = {self.term(factor.value)}"
         weight = "" if factor.weight is None else f", weighted by {self.term(factor.weight)}"
         return f"{head} ~ {source}{weight}"

@@ -34,10 +34,11 @@ def read_graph(trace: Trace) -> Graph:
         factors += [_entropy(guide[name], trace) for name in trace.draws if trace.guide]
         with recorder.paused():
             params = [_param(site) for site in trace.params.values()]
-            nodes = recorder.describe(Nodes(*map(tuple, (params, tables, latents, draws, factors))))
+            groups: list[list] = [params, tables, latents, draws, factors]
+            nodes = recorder.describe(Nodes._make(tuple(group) for group in groups))
             roles = _roles(factors, trace)
             program = recorder.program(nodes)
-            return Graph(nodes, roles, program, not recorder.touched, recorder.branch)
+            return Graph(nodes, roles, program, recorder.branch)
 
 
 def _check_pair(name: str, in_model: Site, in_guide: Site, trace: Trace) -> None:
@@ -151,7 +152,7 @@ def _factor(site: Site, trace: Trace) -> FactorNode:
     lookup = _lookup(site, trace)
     if lookup is None:
         return FactorNode(*common, log_prob=distribution.log_prob(site["value"]))
-    index = lookup.index
+    index = lookup.indices
     if trace.level(site) != "token":  # a read of one row, in a plate, is made once for each of the plate's entries
         device = trace.batch.ids.device
         index = tuple(torch.as_tensor(part, device=device).expand(distribution.batch_shape) for part in index or (0,))
@@ -167,7 +168,7 @@ def _lookup(site: Site, trace: Trace) -> Lookup | None:
     lookups = trace.recorder.lookups
     if type(distribution).log_prob is Choice.log_prob:
         found = lookups.of(distribution.table)
-        if found and (found.index or found.is_logged) and (table := lookups.site_of(distribution.table)):
+        if found and (found.indices or found.is_logged) and (table := lookups.site_of(distribution.table)):
             raise NeedsDraws(table, "Choice is given a part of its value, and not the whole")
         return Lookup(distribution.table, distribution.index)
     lookup = lookups.of(distribution._param) if type(distribution).log_prob in _CATEGORICALS else None
@@ -177,14 +178,14 @@ def _lookup(site: Site, trace: Trace) -> Lookup | None:
     if lookups.site_of(lookup.table):
         if has_logits != lookup.is_logged:
             return None
-        if lookup.index or lookup.table.dim() == 1:
+        if lookup.indices or lookup.table.dim() == 1:
             return lookup
         return Lookup(lookup.table, _every_row(lookup.table))
     if any(kind == "latent" for kind, _ in trace.recorder.inputs_of(lookup.table)):
         return None
     if has_logits != lookup.is_logged:
-        return Lookup(lookup.table.softmax(-1), lookup.index) if has_logits else None
-    return Lookup(_normalised(lookup.table, trace), lookup.index)
+        return Lookup(lookup.table.softmax(-1), lookup.indices) if has_logits else None
+    return Lookup(_normalised(lookup.table, trace), lookup.indices)
 
 
 def _every_row(table: Tensor) -> tuple[Tensor, ...]:
@@ -233,8 +234,8 @@ def _roles(factors: list[FactorNode], trace: Trace) -> Roles:
     def latents_in(term: Any) -> list[str]:
         return [name for name in trace.supports if ("latent", name) in trace.recorder.inputs_of(term)]
 
-    words = [factor for factor in factors if factor.value is trace.batch.word and factor.index]
-    choices = [(factor, name) for factor in words for name in latents_in(factor.index)]
+    words = [factor for factor in factors if factor.value is trace.batch.word and factor.indices]
+    choices = [(factor, name) for factor in words for name in latents_in(factor.indices)]
     if not choices:
         return Roles()
     # A site drawn from a document's own table is a topic, and so, failing that, is the last and widest.
@@ -242,11 +243,11 @@ def _roles(factors: list[FactorNode], trace: Trace) -> Roles:
 
     def rank(choice: tuple[FactorNode, str]) -> tuple:
         source = drawn_from[choice[1]]
-        by_document = any(part is trace.batch.document for part in source.index or ())
+        by_document = any(part is trace.batch.document for part in source.indices or ())
         return by_document, len(trace.supports[choice[1]]), list(drawn_from).index(choice[1])
 
     emission, topic = max(choices, key=rank)
-    axes = [axis for axis, part in enumerate(emission.index or ()) if latents_in(part) == [topic]]
+    axes = [axis for axis, part in enumerate(emission.indices or ()) if latents_in(part) == [topic]]
     source = drawn_from[topic]
     mixes = next((name for name, draw in trace.draws.items() if draw.value is source.probs), source.table)
     return Roles(emission.table, topic, axes[0] if len(axes) == 1 else None, mixes)

@@ -130,9 +130,9 @@ class Recorder(TorchFunctionMode):
         if func is Tensor.__getitem__ and id(args[0]) in self.enumerated_documents and self._picks_tokens(args[1]):
             self.touched.append(self.latents[id(args[0])])
             return self._record(unbroadcast, args[:1], {}, tensors[:1])  # all documents take the same values
+        self.touched += [self.latents[id(tensor)] for tensor in tensors if id(tensor) in self.latents]
         result = self._record(func, args, kwargs, tensors)
-        if not self.lookups.follow(func, args, kwargs, result, _caller):
-            self.touched += [self.latents[id(tensor)] for tensor in tensors if id(tensor) in self.latents]
+        self.lookups.follow(func, args, kwargs, result, _caller)
         return result
 
     def _record(self, func: Any, args: tuple, kwargs: dict, tensors: list[Tensor]) -> Any:

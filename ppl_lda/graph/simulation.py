@@ -96,7 +96,8 @@ class _Draws(Messenger):
         return None
 
     def _pyro_param(self, msg: Any) -> None:
-        name, initial = (*msg["args"], None)[:2]
+        name = msg["name"]
+        initial = msg["args"][1] if msg["args"][1:] else None
         if name not in self.params:
             self.params[name] = (
                 torch.as_tensor(self.given[name]) if name in self.given else initial_value(name, initial)

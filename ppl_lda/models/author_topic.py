@@ -52,6 +52,9 @@ class AuthorTopic(LDA):
         width = max(map(len, lists))
         return np.array([own + [-1] * (width - len(own)) for own in lists])
 
+    def columns(self) -> tuple[str, ...]:
+        return (self.author_column,)
+
     def survey(self, corpus: Corpus) -> dict[str, Any]:
         return {"authors": distinct_names(corpus.metadata, self.author_column)}
 

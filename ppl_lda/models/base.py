@@ -68,9 +68,9 @@ class TopicModel(KeepsArguments, ABC):
         """The batch's documents x topics."""
         return default_doc_topic(means)
 
-    def columns(self) -> tuple[str, ...] | None:
-        """The metadata columns that the model reads, so that no others need be loaded; None if it may read any."""
-        return None
+    def columns(self) -> tuple[str, ...]:
+        """The metadata columns that the model reads, so that the commands need load no others."""
+        return self.targets
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments, as plain data for a model file."""

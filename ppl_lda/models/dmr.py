@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
-from ppl_lda.corpus.metadata.formulas import Design, check_formula, covariates_of
+from ppl_lda.corpus.metadata.formulas import Design, check_formula, columns_of, covariates_of
 from ppl_lda.models.base import readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch
@@ -37,6 +37,9 @@ class DMR(LDA):
     def __init__(self, n_topics: int, formula: str, spread: float = 1.0, **priors: Any) -> None:
         super().__init__(n_topics, **priors)
         self.formula, self.spread = check_formula(formula), number("spread", spread, above=True)
+
+    def columns(self) -> tuple[str, ...]:
+        return columns_of(self.formula)
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
         return {"covariates": covariates_of(self.formula, corpus.metadata)}

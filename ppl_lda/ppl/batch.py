@@ -51,7 +51,14 @@ class Batch:
         starts = torch.cat([self.pairs.starts[:1], self.pairs.lengths.cumsum(0)])
         document = self.document.repeat_interleave(self.count)
         word = self.word.repeat_interleave(self.count)
-        return replace(self, pairs=Pairs(starts, document, word, torch.ones_like(word), self.n_words))
+        batch = replace(self, pairs=Pairs(starts, document, word, torch.ones_like(word), self.n_words))
+        vars(batch)["distinct_pairs"] = self.pairs
+        return batch
+
+    @cached_property
+    def distinct_pairs(self) -> Pairs:
+        """What the kernels take."""
+        return self.pairs
 
     @property
     def corpus_size(self) -> int:

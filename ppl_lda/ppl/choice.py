@@ -57,9 +57,7 @@ class Choice(Discrete):
                 f"the shape {tuple(table.shape)}. Pass a tuple of them; for particles, set vectorize_particles=False."
             )
         self.table = table
-        self.index = tuple(
-            part if isinstance(part, Tensor) else torch.tensor(part, device=table.device) for part in index
-        )
+        self.index = tuple(x if isinstance(x, Tensor) else torch.tensor(x, device=table.device) for x in index)
         shape = self.index[0].shape if len(index) == 1 else torch.broadcast_shapes(*(part.shape for part in self.index))
         super().__init__(table.shape[-1], shape, table.device)
 

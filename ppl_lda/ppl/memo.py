@@ -1,6 +1,6 @@
 """What `Batch.per_document` has computed. A lambda is a new object on every trace, so it is known by its parts."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from operator import attrgetter, itemgetter, methodcaller
 from types import FunctionType
@@ -37,7 +37,7 @@ class _Identity:
         return isinstance(other, _Identity) and other.thing is self.thing
 
 
-def _key(thing: Any, constant: type, depth: int = 6) -> Hashable:
+def _key(thing: Any, constant: type, depth: int = 6) -> Any:
     if isinstance(thing, str | bytes | int | float | range | None):
         return type(thing), thing
     if isinstance(thing, constant):

@@ -73,7 +73,7 @@ class MeanField:
         if z.table.support is not None:
             prior, gamma = prior.clamp(min=_NOTHING), z.table.posterior.clamp(min=_NOTHING)
         settings = (self.iterations, self.tolerance, batch.scale, self.point_mixes)
-        gamma, counts = self.kernels.e_step(batch.pairs, self._log(w), prior, gamma, *settings)
+        gamma, counts = self.kernels.e_step(batch.distinct_pairs, self._log(w), prior, gamma, *settings)
         z.table.concentration.copy_(z.table.restrict(gamma))
         return {w.table.name: counts} if w.table else {}
 
@@ -142,7 +142,7 @@ class MeanField:
         assert structure.fused
         mixes = self._log(structure.fused[0]).softmax(1).clamp(min=_NOTHING).to(log_topics.dtype)
         prior = torch.full_like(mixes, _NOTHING)
-        return self.kernels.e_step(structure.batch.pairs, log_topics, prior, mixes, iterations, 0, 1.0, True)
+        return self.kernels.e_step(structure.batch.distinct_pairs, log_topics, prior, mixes, iterations, 0, 1.0, True)
 
     def _data_term(self, structure: Structure, log_tables: LogTables) -> Tensor:
         if structure.fused is None:
@@ -150,7 +150,7 @@ class MeanField:
             return exact.data_term(structure, contiguous)
         # With phi at its optimum, a pair's three terms add up to the log of phi's normaliser.
         logs = (self._log(factor, log_tables) for factor in structure.fused)
-        tokens = self.kernels.log_likelihoods(structure.batch.pairs, *logs).sum()
+        tokens = self.kernels.log_likelihoods(structure.batch.distinct_pairs, *logs).sum()
         return tokens + sum(factor.score({}).sum() for factor in structure.at("document"))
 
     def _corpus_term(self, structure: Structure) -> Tensor:

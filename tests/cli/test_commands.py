@@ -106,7 +106,7 @@ def test_the_demo_prints_recognisable_topics(cli):
     status, out, _ = cli("demo")
     topics = [set(line.split()) for line in out.splitlines()]
     assert status == 0
-    for words in ({"army", "navy"}, {"indian", "lands"}, {"education", "schools"}):
+    for words in ({"army", "navy"}, {"indian", "tribes"}, {"gold", "silver"}):
         assert any(words <= topic for topic in topics)
 
 

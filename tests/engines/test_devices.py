@@ -43,8 +43,10 @@ NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 @pytest.fixture(params=["simulated", pytest.param("cuda", marks=NEEDS_GPU)])
 def on_device(request, monkeypatch):
     """A context that gives the device. The simulation is slow, so every inner loop is cut short."""
-    for name in ("start._SWEEPS", "start._DERIVED_SWEEPS", "svi._LOCAL_STEPS", "svi._FEWEST_STEPS", "fold_in._DRAWS"):
-        monkeypatch.setattr(f"ppl_lda.engines.{name}", 2)
+    for name in ("start._SWEEPS", "start._DERIVED_SWEEPS", "fold_in._DRAWS"):
+        monkeypatch.setattr(f"ppl_lda.updates.{name}", 2)
+    for name in ("_LOCAL_STEPS", "_FEWEST_STEPS"):
+        monkeypatch.setattr(f"ppl_lda.engines.svi.{name}", 2)
     monkeypatch.setattr(
         p.Engine, "mean_field", lambda _, problem: p.ppl.MeanField(problem.kernels, iterations=2, steps=2)
     )

@@ -58,10 +58,10 @@ def test_natural_gradients_of_minibatches_are_unbiased(tiny, route):
         np.testing.assert_allclose(mean, gradient(None), rtol=1e-10)
 
 
-def test_every_step_goes_through_pyros_svi(bars, monkeypatch):
+def test_the_torch_backend_takes_every_step_through_pyros_svi(bars, monkeypatch):
     steps, step = [], pyro.infer.SVI.step
     monkeypatch.setattr(pyro.infer.SVI, "step", lambda svi, batch: steps.append(len(batch.ids)) or step(svi, batch))
-    fit(LDA(3), bars, SVI(2, batch_size=200, tol=0))
+    fit(LDA(3), bars, SVI(2, batch_size=200, tol=0), backend="torch")
     assert steps == [167, 167, 166] * 2
 
 

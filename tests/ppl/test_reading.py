@@ -47,6 +47,7 @@ def stock_categorical(theta, beta, batch):
         ({"priors": lambda alpha, eta, batch: (alpha * (1 + batch.ids[:, None]), eta * torch.rand(3, 5))}, "fused"),
         ({"priors": lambda alpha, eta, batch: (pyro.param("a", torch.zeros(3)).exp(), eta)}, "fused"),
         ({"after": lambda theta, beta, batch: pyro.factor("constant", torch.tensor(1.0))}, "fused"),
+        ({"tokens": stock_categorical}, "fused"),
         ({"tokens": roundabout}, "exact"),
         ({"tokens": scaled_words}, "exact"),
         (with_z(lambda z, batch: (z + batch.document) % 3), "exact"),
@@ -68,7 +69,6 @@ def test_the_route_follows_from_the_trace(tiny, edit, expected):
         (with_tables(lambda theta, beta: (theta, beta.mul_(1))), "beta"),
         (with_tables(lambda theta, beta: (theta.detach(), beta)), "theta"),
         (with_tables(lambda theta, beta: (theta, torch.cat([beta]))), "beta"),
-        ({"tokens": stock_categorical}, "beta"),
         ({"after": lambda theta, beta, batch: pyro.factor("sparse", theta.max())}, "theta"),
         ({"after": lambda theta, beta, batch: pyro.sample("x", dist.Dirichlet(torch.ones(5)), obs=beta)}, "beta"),
         ({"after": lambda theta, beta, batch: pyro.sample("noise", dist.Normal(0.0, 1.0))}, "noise"),
@@ -112,5 +112,9 @@ def test_a_row_outside_the_table_is_named(tiny):
 
 
 def test_a_prior_of_another_size_than_the_guide_s_is_named(tiny):
+    class WithLDAsGuide(Edited):
+        def guide(self, batch):
+            super().guide(batch)
+
     with pytest.raises(ValueError, match=r"'beta' has size \(3, 4\) in the model but \(3, 5\)"):
-        fit(Edited(3, priors=lambda alpha, eta, batch: (alpha, eta[:4])), tiny)
+        fit(WithLDAsGuide(3, priors=lambda alpha, eta, batch: (alpha, eta[:4])), tiny)

@@ -93,7 +93,7 @@ STOPPED_FITS = {
     "gibbs-in-burn-in": (p.LDA(2, 0.5, 0.5), p.Gibbs(40), 7),
     "parallel-gibbs": (p.LDA(2, 0.5, 0.5), p.Gibbs(20, burn_in=4, thin=2, scan="parallel"), 9),
     "partial-gibbs": (p.LDA(2, 0.5, 0.5), p.Gibbs(20, burn_in=4, thin=2, scan="partial"), 9),
-    "cvb0": (p.LDA(2, **LEARNED), p.CVB0(32, tol=0), 3),
+    "cvb0": (p.LDA(2, **LEARNED), p.CVB0(30, tol=0), 3),
     "own-svi": (Background(2), p.SVI(4, batch_size=4, tol=0), 2),
     "own-gibbs": (Background(2), p.Gibbs(20, burn_in=4, thin=2), 9),
     "derived-gibbs": (p.AuthorTopic(2), p.Gibbs(20, burn_in=4, thin=2), 9),

@@ -71,6 +71,10 @@ def covariates_of(formula: str, metadata: pd.DataFrame) -> dict[str, list]:
     return covariates
 
 
+def columns_of(formula: str) -> tuple[str, ...]:
+    return tuple(parse(formula).names)
+
+
 def check_formula(formula: str) -> str:
     parse(formula)
     return formula

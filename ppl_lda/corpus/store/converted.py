@@ -102,6 +102,16 @@ def _unfiltered(folder: Path, n_documents: int, words: Sequence[str] | None) -> 
     return WordCounts(_matrix(folder / UNFILTERED, n_documents, len(words)), tuple(words))
 
 
+def has_columns(folder: Path, names: Sequence[str]) -> bool:
+    if not names:
+        return True
+    try:
+        own = {plain_name(name) for block in _blocks(folder) for name in block["columns"]}
+    except (OSError, ValueError, KeyError):  # opening the folder will report the damage
+        return False
+    return own.issuperset(map(plain_name, names))
+
+
 def _matrix(stem: Path, n_documents: int, n_words: int) -> csr_matrix:
     matrix = map_matrix(stem, (n_documents, n_words))
     starts = matrix.indptr
