@@ -4,12 +4,14 @@
 class NotConjugate(ValueError):
     """The model is not one that this engine can fit rightly. `site` names the reason."""
 
-    def __init__(self, site: str, reason: str) -> None:
+    def __init__(self, site: str, reason: str | None = None) -> None:
+        """Pyro raises an error again with one argument, its whole message."""
         super().__init__(site, reason)
         self.site = site
 
     def __str__(self) -> str:
-        return "Cannot fit the site {!r}: {}".format(*self.args)
+        site, reason = self.args
+        return site if reason is None else f"Cannot fit the site {site!r}: {reason}"
 
 
 class NeedsDraws(NotConjugate):

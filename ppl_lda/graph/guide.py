@@ -22,7 +22,7 @@ from ppl_lda.kernels.reference import expected_log
 from ppl_lda.ppl.allocation import initial_value
 from ppl_lda.ppl.batch import TOKENS, Batch
 from ppl_lda.ppl.guides import near_one
-from ppl_lda.ppl.masked import base_of, is_dirichlet
+from ppl_lda.ppl.masked import MaskedDirichlet, base_of, is_dirichlet
 from ppl_lda.ppl.responsibilities import Optimal
 
 # A document's own site is known from its few words, and a shared one from them all.
@@ -45,7 +45,7 @@ def derived_guide(model: PyroProgram, batch: Batch, renamed: Mapping[str, str]) 
     guide = _Guide(prior, renamed)
     drawn = guide.sample_continuous()
     if prior.latents:
-        with poutine.block(hide_types=["sample"]):
+        with poutine.block(hide_types=["sample", "observe"]):
             current = read_structure(model, lambda _: _Guide(prior, renamed).sample(drawn), batch)
         guide.sample_discrete(current)
 
@@ -78,7 +78,10 @@ class _Guide:
         """The sites that are not conjugate come back, so that the discrete ones can be fitted to the same draws."""
         values = {}
         for table in self.nodes.tables:
-            self._sample(table, self._dirichlet(table, table.shape, table.event_dim))
+            rows = self.prior.tables[table.name]
+            # An engine reads a table's guide on the model's support, and stock Pyro must be given it.
+            support = None if rows.support is None or Recorder.is_recording() else rows.as_site(rows.support)
+            self._sample(table, self._dirichlet(table, table.shape, table.event_dim, support))
         for draw in self.nodes.draws:
             distribution = self._guide_of(draw)
             if drawn is not None:
@@ -88,8 +91,9 @@ class _Guide:
 
     def sample_discrete(self, current: Structure) -> None:
         """For stock Pyro: the optimal joint distribution, a site at a time, each given those before it."""
-        log_tables = {name: expected_log(table.posterior) for name, table in current.tables.items()}
-        beliefs = exact.beliefs(current, log_tables)
+        with torch.no_grad():  # at their optimum, the bound has no gradient through them
+            log_tables = {name: expected_log(table.posterior) for name, table in current.tables.items()}
+            beliefs = exact.beliefs(current, log_tables)
         latents = {latent.name: latent for latent in self.nodes.latents}
         chosen: Any = 0
         for level, log_q in (("document", beliefs.log_c.transpose(0, 1)), ("token", beliefs.log_z)):
@@ -114,14 +118,17 @@ class _Guide:
         with self._within(node.plates):
             return pyro.sample(node.name, distribution)
 
-    def _dirichlet(self, node: TableNode | DrawNode, shape: Any, event_dim: int) -> Any:
+    def _dirichlet(self, node: TableNode | DrawNode, shape: Any, event_dim: int, support: Tensor | None) -> Any:
         concentration = self._param(node, "concentration", shape, event_dim, near_one, constraints.positive)
-        return Dirichlet(concentration, validate_args=False).to_event(event_dim - 1)
+        if support is None:
+            return Dirichlet(concentration, validate_args=False).to_event(event_dim - 1)
+        Recorder.note_branch(f"the guide takes the mask of {node.name!r} from the model")
+        return MaskedDirichlet(concentration, support).to_event(event_dim - 1)
 
     def _guide_of(self, draw: DrawNode) -> Any:
         prior = self.prior.sampled[draw.name].prior
         if is_dirichlet(base_of(prior)):
-            return self._dirichlet(draw, prior.shape(), prior.event_dim)
+            return self._dirichlet(draw, prior.shape(), prior.event_dim, getattr(base_of(prior), "allowed", None))
         with Recorder.paused():
             transform = biject_to(prior.support)
             centre = transform.inv(self.prior.sampled[draw.name].value)

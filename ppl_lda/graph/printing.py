@@ -30,12 +30,7 @@ class Printer:
         for draw in self.nodes.draws:
             self.lines.append(f"continuous {draw.name}{', per document' if draw.local else ''}")
         for table in self.nodes.tables:
-            shape = list(table.shape)
-            if table.document_axis is not None:
-                shape = ["documents", *shape[: table.document_axis], *shape[table.document_axis + 1 :]]
-            support = "" if table.support is None else f" on {self.term(table.support)}"
-            line = f"table {table.name}[{', '.join(map(str, shape))}] ~ Dirichlet({self.term(table.prior)}){support}"
-            self.lines.append(line)
+            self.lines.append(self._table(table))
         latents = {latent.name: latent for latent in self.nodes.latents}
         for factor in self.nodes.factors:
             if not factor.in_guide:
@@ -57,35 +52,71 @@ class Printer:
             return ":".join("" if part is None else self.term(part) for part in (term.start, term.stop, term.step))
         return _constant(term) if isinstance(term, np.ndarray) else repr(term)
 
+    def _table(self, table: Any) -> str:
+        """The documents' axis is shown first, wherever its plate put it."""
+        axis = table.document_axis
+        shape = table.shape if axis is None else _to_front(table.shape, axis)
+        shape = shape if axis is None else ("documents", *shape[1:])
+
+        def cells(term: Any) -> str:
+            value = self._value(term)
+            if value is None or not axis:
+                return self.term(term)
+            return _constant(value[(None,) * (len(shape) - value.dim())].movedim(axis, 0))
+
+        support = "" if table.support is None else f" on {cells(table.support)}"
+        return f"table {table.name}[{', '.join(map(str, shape))}] ~ Dirichlet({cells(table.prior)}){support}"
+
     def _factor(self, factor: Any, latent: Any) -> str:
         head = f"{factor.level} {factor.name}"
         if factor.indices is None:
             source = f"exp({self.term(factor.log_prob)})"
         else:
-            source = f"{factor.table or self.term(factor.probs)}[{', '.join(map(self.term, factor.indices))}]"
+            axis = next((table.document_axis for table in self.nodes.tables if table.name == factor.table), None)
+            indices = _to_front(factor.indices or (0,), axis or 0)
+            source = f"{factor.table or self.term(factor.probs)}[{', '.join(map(self.term, indices))}]"
             head += f" in {latent.size}" if latent else f" = {self.term(factor.value)}"
         weight = "" if factor.weight is None else f", weighted by {self.term(factor.weight)}"
         return f"{head} ~ {source}{weight}"
 
     def _step(self, ref: Ref) -> str:
+        if (source := self._broadcast_from(ref)) is not None:
+            return self.term(source)
+        if (value := self._value(ref)) is not None:
+            return _constant(value)
         function, args, kwargs = self.program[ref]
         if function is None:
             return args[1]
-        name = getattr(function, "__name__", "call")
-        name = getattr(getattr(function, "__self__", None), "__name__", name) if name == "__get__" else name.strip("_")
-        if name in _BROADCASTS or (name == "to" and isinstance(args[-1], torch.device)):
-            return self.term(args[0])
-        if name == "getitem" and type(args[0]) is Ref and self.program[args[0]].function is torch.broadcast_tensors:
-            return self.term(self.program[args[0]].args[args[1]])
-        if (steps := self._constant_steps(ref)) is not None:
-            with torch.random.fork_rng([]):
-                return _constant(run(steps, _no_input, {}, {})[ref])
+        name = _name(function)
         parts = [*map(self.term, args), *(f"{key}={self.term(value)}" for key, value in kwargs.items())]
         call = f"{parts[0]}[{parts[1]}]" if name == "getitem" else f"{name}({', '.join(parts)})"
         if call not in self.known:
             self.known[call] = f"v{len(self.known) + 1}"
             self.lines.append(f"{self.known[call]} = {call}")
         return self.known[call]
+
+    def _broadcast_from(self, ref: Ref) -> Any:
+        """The term that this step only repeats or passes on, if it does no more."""
+        function, args, _ = self.program[ref]
+        name = _name(function)
+        if name in _BROADCASTS or (name == "to" and isinstance(args[-1], torch.device)):
+            return args[0]
+        if name == "getitem" and type(args[0]) is Ref and self.program[args[0]].function is torch.broadcast_tensors:
+            return self.program[args[0]].args[args[1]]
+        return None
+
+    def _value(self, term: Any) -> Any:
+        """A term's value, if it is the same for every batch and every value of the parameters."""
+        if isinstance(term, Constant):
+            return term.value
+        if not isinstance(term, Ref):
+            return None
+        if (source := self._broadcast_from(term)) is not None:
+            return self._value(source)
+        if (steps := self._constant_steps(term)) is None:
+            return None
+        with torch.random.fork_rng([]):
+            return run(steps, _no_input, {}, {})[term]
 
     def _constant_steps(self, ref: Ref) -> Program | None:
         """The steps that lead to this one, if none has an input or a size of the batch."""
@@ -96,6 +127,15 @@ class Printer:
                 return None
             found += [parent for parent in refs_in(step[1:]) if parent not in found]
         return {own: step for own, step in self.program.items() if own in found}
+
+
+def _name(function: Any) -> str:
+    name = getattr(function, "__name__", "")
+    return function.__self__.__name__ if name == "__get__" else name.strip("_")
+
+
+def _to_front(parts: tuple, axis: int) -> tuple:
+    return (parts[axis], *parts[:axis], *parts[axis + 1 :])
 
 
 def _no_input(kind: str, name: str) -> Tensor:

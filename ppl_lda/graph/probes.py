@@ -51,7 +51,8 @@ def general_graph(trace: Callable[[Batch], Traced], batch: Batch, n_documents: i
     devices = [batch.ids.device] if batch.ids.is_cuda else []
     with torch.random.fork_rng(devices), torch.enable_grad():
         try:
-            first, second = (trace(_probe(batch, *sizes)) for sizes in zip(counts, _PAIRS, strict=True))
+            first = trace(_probe(batch, 0, counts[0], _PAIRS[0]))
+            second = trace(_probe(batch, min(batch.corpus_size - counts[1], 1), counts[1], _PAIRS[1]))
         except (ValueError, RuntimeError, LookupError, AssertionError):  # a real batch will show it, if it is a fault
             return None
         try:
@@ -60,9 +61,9 @@ def general_graph(trace: Callable[[Batch], Traced], batch: Batch, n_documents: i
             return None if n_documents is None and not first.graph.branch else replace(first.graph, branch=str(why))
 
 
-def _probe(batch: Batch, n_documents: int, n_pairs: int) -> Batch:
+def _probe(batch: Batch, first_row: int, n_documents: int, n_pairs: int) -> Batch:
     device = batch.ids.device
-    ids = batch.ids.clone() if len(batch.ids) == n_documents else torch.arange(n_documents, device=device)
+    ids = first_row + torch.arange(n_documents, device=device)
     places = torch.arange(n_pairs, device=device)
     document = places * n_documents // n_pairs
     word = (places * n_pairs) % batch.n_words

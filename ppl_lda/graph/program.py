@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution, Transform
 from torch.distributions.constraints import Constraint
+from torch.distributions.transforms import _InverseTransform
 
 from ppl_lda.graph.errors import Varies
 
@@ -105,9 +106,9 @@ def take_apart(tree: Any, ref_of: Callable[[Tensor], Ref | None]) -> Any:
     if isinstance(tree, torch.Size):
         return Record(torch.Size, {"sizes": tuple(tree)})
     if isinstance(tree, Distribution | Transform):
-        attributes = tree.__getstate__() if isinstance(tree, Transform) else vars(tree)
-        if hasattr(tree, "_inv") and isinstance(tree._inv, Transform):
-            attributes = vars(tree)
+        attributes = dict(vars(tree))
+        if "_inv" in attributes and not isinstance(tree, _InverseTransform):
+            attributes["_inv"] = None  # it is only a cache, and leads back here
         return Record(type(tree), take_apart(attributes, ref_of))
     parts = _parts(tree)
     if parts is None:

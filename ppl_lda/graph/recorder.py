@@ -70,6 +70,12 @@ class Recorder(TorchFunctionMode):
         return bool(cls._active)
 
     @classmethod
+    def note_branch(cls, reason: str) -> None:
+        """For code that hands the model data from outside the trace."""
+        for recorder in cls._active[-1:]:
+            recorder.branch = recorder.branch or reason
+
+    @classmethod
     @contextmanager
     def paused(cls, *recorders: "Recorder") -> Iterator[None]:
         """By default, the innermost one."""

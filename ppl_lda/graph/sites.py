@@ -45,7 +45,7 @@ class Table:
         """Rows x values, in the shape of the site's value."""
         shape = list(self.site_shape)
         shape.insert(0, shape.pop(self.document_axis or 0))
-        return rows.view(shape).movedim(0, self.document_axis or 0)
+        return rows.reshape(shape).movedim(0, self.document_axis or 0)
 
     @property
     def posterior(self) -> Tensor:

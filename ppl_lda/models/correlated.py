@@ -31,7 +31,7 @@ class CTM(TopicModel):
         with batch.documents():
             x = pyro.sample("x", MultivariateNormal(mean, scale_tril=root, validate_args=False))
         with batch.tokens():
-            z = pyro.sample("z", Choice(x.softmax(-1), batch.document))
+            z = pyro.sample("z", Choice(x.softmax(-1).to(beta.dtype), batch.document))
             pyro.sample("w", Choice(beta, z), obs=batch.word)
 
     def __init__(self, n_topics: int, eta: Any = None, learn_eta: Learning = None) -> None:

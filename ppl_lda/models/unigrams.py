@@ -21,7 +21,7 @@ class MixtureOfUnigrams(LDA):
         with batch.documents():
             z = pyro.sample("z", Choice(theta))
         with batch.tokens():
-            pyro.sample("w", Choice(beta, z[batch.document]), obs=batch.word)
+            pyro.sample("w", Choice(beta, batch.per_token(z)), obs=batch.word)
 
     guide = TopicModel.guide
 

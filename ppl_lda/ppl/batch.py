@@ -9,6 +9,10 @@ import numpy as np
 import pandas as pd
 import pyro
 import torch
+from pyro.distributions import Unit
+from pyro.poutine.enum_messenger import EnumMessenger
+from pyro.poutine.indep_messenger import CondIndepStackFrame
+from pyro.poutine.runtime import _PYRO_STACK
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
@@ -16,6 +20,7 @@ from ppl_lda.kernels import Pairs
 from ppl_lda.ppl.allocation import check_tokens
 from ppl_lda.ppl.memo import remembered
 
+DOCUMENTS = "documents"
 TOKENS = "tokens"
 
 
@@ -53,6 +58,8 @@ class Batch:
         word = self.word.repeat_interleave(self.count)
         batch = replace(self, pairs=Pairs(starts, document, word, torch.ones_like(word), self.n_words))
         vars(batch)["distinct_pairs"] = self.pairs
+        # Pyro sums a site out in the model only if its scale is one number.
+        vars(batch)["weight"] = torch.tensor(self.scale, dtype=torch.float64, device=self.ids.device)
         return batch
 
     @cached_property
@@ -93,6 +100,14 @@ class Batch:
 
         return remembered(self.memo, function, compute, constant=Batch)[self.ids]
 
+    def per_token(self, value: Tensor) -> Tensor:
+        """`value[batch.document]`, in a form that stock Pyro can enumerate too, if it is the row of a `Choice`."""
+        is_enumerating = any(isinstance(handler, EnumMessenger) for handler in _PYRO_STACK)
+        if not (is_enumerating and value.dim() > 1 and value.shape[-1] == 1):
+            return value[..., self.document]
+        vars(value)["is_per_document"] = True
+        return value
+
     def dense_counts(self) -> Tensor:
         """Documents x words, for an amortised guide."""
         counts = torch.zeros(len(self.ids), self.n_words, device=self.ids.device)
@@ -110,11 +125,11 @@ class Batch:
 
     def documents(self) -> pyro.plate:
         """A plate over the corpus's documents, of which these are a subsample."""
-        return pyro.plate("documents", self.corpus_size, subsample=self.ids, device=str(self.ids.device))
+        return pyro.plate(DOCUMENTS, self.corpus_size, subsample=self.ids, device=str(self.ids.device))
 
     def tokens(self) -> pyro.plate:
         """A plate over the pairs, each scaled by its count and by the share of the corpus that the batch is."""
-        return _TokenPlate(self.weight, self.positions)
+        return _TokenPlate(self)
 
     @cached_property
     def positions(self) -> Tensor:
@@ -123,16 +138,30 @@ class Batch:
 
 
 class _TokenPlate(pyro.plate):
-    def __init__(self, weight: Tensor, positions: Tensor) -> None:
+    def __init__(self, batch: Batch) -> None:
         # Pyro has no plate of size zero, which a batch of empty documents would need.
-        super().__init__(
-            TOKENS, len(weight) or None, subsample=positions if len(weight) else None, dim=-1, device=str(weight.device)
-        )
-        self.weight = weight
+        size = len(batch.word) or None
+        super().__init__(TOKENS, size, subsample=size and batch.positions, dim=-1, device=str(batch.ids.device))
+        self.batch = batch
 
     def _process_message(self, msg: Any) -> None:
+        if msg["type"] == "sample" and hasattr(getattr(msg["fn"], "index", (None,))[0], "is_per_document"):
+            self._move_to_documents(msg)
+            return
         super()._process_message(msg)
         if msg["type"] == "sample":
             # An unscaled site keeps the tensor itself, so that an engine can tell without reading it.
             unscaled = isinstance(msg["scale"], float) and msg["scale"] == 1
-            msg["scale"] = self.weight if unscaled else msg["scale"] * self.weight
+            msg["scale"] = self.batch.weight if unscaled else msg["scale"] * self.batch.weight
+
+    def _move_to_documents(self, site: Any) -> None:
+        """Pyro sums a document's site out only over terms in the documents' plate, so the tokens' are added up."""
+        batch = self.batch
+        if not site["is_observed"] or site["mask"] is not None:
+            raise ValueError(f"Stock Pyro cannot enumerate a document's site under the site {site['name']!r}.")
+        by_token = site["fn"].log_prob(site["value"]) * batch.count
+        by_document = by_token.new_zeros(*by_token.shape[:-1], len(batch.ids)).index_add(-1, batch.document, by_token)
+        site["fn"] = Unit(by_document)
+        site["value"] = site["fn"].sample()
+        site["scale"] = site["scale"] * batch.scale
+        site["cond_indep_stack"] = (CondIndepStackFrame(DOCUMENTS, -1, len(batch.ids), 0), *site["cond_indep_stack"])

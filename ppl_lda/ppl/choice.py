@@ -66,7 +66,9 @@ class Choice(Discrete):
         return flat_row(self.index, self.table.shape[:-1])
 
     def log_prob(self, value: Tensor) -> Tensor:
-        log_prob = torch.atleast_2d(self.table)[*self.index, value].log()
+        probs = torch.atleast_2d(self.table)[*self.index, value]
+        # The log of a forbidden value is taken apart, or its gradient would be NaN.
+        log_prob = probs.masked_fill(probs == 0, 1).log().masked_fill(probs == 0, -torch.inf)
         return log_prob.expand(torch.broadcast_shapes(log_prob.shape, self.batch_shape))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:

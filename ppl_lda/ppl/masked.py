@@ -7,8 +7,10 @@ import torch
 from pyro.distributions import Dirichlet
 from torch import Tensor
 from torch.distributions import Independent
+from torch.distributions.constraints import Constraint
 
 from ppl_lda.kernels.reference.dirichlet import draw_log, log_density
+from ppl_lda.ppl.masked_simplex import MaskedSimplex
 
 
 class MaskedDirichlet(Dirichlet):
@@ -22,6 +24,10 @@ class MaskedDirichlet(Dirichlet):
             raise ValueError("allowed must be a tensor of booleans, with at least one True in each row.")
         self.unmasked, self.allowed = torch.broadcast_tensors(concentration, allowed)
         super().__init__(torch.where(self.allowed, self.unmasked, 0), validate_args=False)
+
+    @property
+    def support(self) -> Constraint:  # type: ignore[override]
+        return MaskedSimplex(self.allowed)
 
     def expand(self, batch_shape: Sequence[int], _instance: object = None) -> "MaskedDirichlet":
         return MaskedDirichlet(self.unmasked.expand(*batch_shape, -1), self.allowed)

@@ -1,15 +1,17 @@
 """explain(): what the engines see in a model, and which of them can serve it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import METHODS, Engine, Problem
 from ppl_lda.fitting.readout import check_model
-from ppl_lda.graph import NotConjugate, Structure
+from ppl_lda.graph import Graph, NotConjugate, Structure
 from ppl_lda.models import TopicModel
+from ppl_lda.ppl import Parameters
 
+_FAILS_ON_PROBES = "it fails on made-up batches"
 _COLUMNS = ["site", "per", "kind", "conjugate", "detail"]
 
 
@@ -19,11 +21,13 @@ class Explanation:
     sites: a row for each site, and for each parameter that is trained by its gradient or as a prior.
     route: "fused", "exact" or "sampled"; None if no engine can fit the model.
     refusals: for each engine that cannot serve the model, the reason.
+    graph: the model as the engines see it. Its `branch` says why, if the model is run again on every batch.
     """
 
     sites: pd.DataFrame
     route: str | None
     refusals: dict[str, str]
+    graph: Graph | None = None
 
     @property
     def engines(self) -> list[str]:
@@ -32,22 +36,30 @@ class Explanation:
 
     def __repr__(self) -> str:
         verdicts = [f"{kind.__name__}: {self.refusals.get(kind.__name__, 'yes')}" for kind in METHODS.values()]
-        return "\n".join([self.sites.to_string(justify="left"), "", f"Route: {self.route}", *verdicts])
+        lines = [self.sites.to_string(justify="left"), "", f"Route: {self.route}"]
+        if self.graph and self.graph.branch:
+            lines.append(f"The model is traced on every batch, which is slower, because {self.graph.branch}.")
+        return "\n".join([*lines, *verdicts])
 
 
 def explain(model: TopicModel, corpus: Corpus) -> Explanation:
-    """Trace the model on every document of the corpus, and fit nothing."""
-    problem, engines = Problem(model, corpus), [kind() for kind in METHODS.values()]
-    problem.model, refusals = problem.model.suited_to(corpus), dict[str, str]()
+    """Bind the model to every document of the corpus, and fit nothing."""
+    problem = Problem(model, corpus)
+    problem.model = problem.model.suited_to(corpus)
+    engines = [kind() for kind in METHODS.values()]
+    refusals: dict[str, str] = {}
     try:
         with problem.isolated():
             check_model(problem)
-            problem.visit(problem.start(), lambda structure: refusals.update(_refusals(engines, structure)))
+            params = problem.start()
+            problem.visit(params, lambda structure: refusals.update(_refusals(engines, structure)))
+            with Parameters(params, problem.outline.batch, problem.model) as served:
+                graph = problem.reader.graph(served) or replace(problem.outline.graph, branch=_FAILS_ON_PROBES)
     except NotConjugate as error:
         sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS)
         return Explanation(sites.set_index("site"), None, {type(engine).__name__: str(error) for engine in engines})
     sites = pd.DataFrame(_rows(problem.outline), columns=_COLUMNS)
-    return Explanation(sites.set_index("site"), problem.route, refusals)
+    return Explanation(sites.set_index("site"), problem.route, refusals, graph)
 
 
 def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
