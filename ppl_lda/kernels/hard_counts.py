@@ -66,9 +66,9 @@ class HardCounts:
 
     def recompute_log_joint(self) -> None:
         alpha_total = _sum(self.alpha, 2)
-        documents = _log_rising(self.alpha, self.n_dk) - _log_rising(alpha_total, self.n_dk.sum(2))
-        words = _log_rising(self.eta, self.n_wk)
-        self.log_joint = self.add_up(documents) + words - _log_rising(self.eta_total, self.n_k)
+        documents = log_rising(self.alpha, self.n_dk) - log_rising(alpha_total, self.n_dk.sum(2))
+        words = log_rising(self.eta, self.n_wk)
+        self.log_joint = self.add_up(documents) + words - log_rising(self.eta_total, self.n_k)
 
 
 def _sum(prior: Tensor, axis: int) -> Tensor:
@@ -77,11 +77,15 @@ def _sum(prior: Tensor, axis: int) -> Tensor:
     return total.expand_as(prior).select(axis, 0)
 
 
-def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
-    """The sum of log Gamma(prior + n) - log Gamma(prior) in each chain. Most counts are zero, and add nothing."""
-    used = counts.nonzero(as_tuple=True)
-    base = prior[used]
-    terms = (base + counts[used]).lgamma() - base.lgamma()
+def log_rising(prior: Tensor, counts: Tensor) -> Tensor:
+    """The sum of log Gamma(prior + n) - log Gamma(prior) in each chain, for whole counts in the prior's shape.
+
+    Every collapsed log joint is made of these. Most counts are zero, and add nothing.
+    """
+    [used] = counts.flatten().nonzero(as_tuple=True)
+    base = prior.take(used)  # which does not copy a broadcast prior
+    terms = (base + counts.take(used)).lgamma() - base.lgamma()
     if len(counts) == 1:  # on a GPU, additions to one cell would wait for each other
         return terms.sum()[None]
-    return prior.new_zeros(len(counts)).index_add_(0, used[0], terms)
+    chain = used // counts[0].numel()
+    return prior.new_zeros(len(counts)).index_add_(0, chain, terms)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .first_phi import first_phi
+from .hard_counts import log_rising
 from .pairs import Pairs
 
 # A step that takes any index below zero, and so to cell 0.
@@ -125,8 +126,8 @@ class Assignments:
         self.recompute_log_joint()
 
     def recompute_log_joint(self) -> None:
-        cells = _log_rising(self.prior_cell, self.n_cell)
-        rows = _log_rising(self.prior_row, self.n_row)
+        cells = log_rising(self.prior_cell, self.n_cell)
+        rows = log_rising(self.prior_row, self.n_row)
         constants = sum(log_constants.sum(1) for _, _, log_constants in self._current())
         self.log_joint = cells - rows + constants
 
@@ -166,8 +167,3 @@ class Expectations:
     def set_priors(self, prior: Tensor) -> None:
         self.prior_cell = prior.double()
         self.prior_row = self.indexed.by_row(self.prior_cell)
-
-
-def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
-    """The sum of log Gamma(prior + n) - log Gamma(prior) in each chain."""
-    return torch.where(counts > 0, (prior + counts).lgamma() - prior.lgamma(), 0).sum(1)

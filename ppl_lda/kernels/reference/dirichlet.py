@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Gamma
 
+from ..hard_counts import log_rising
 from ..layout import unbroadcast
 
 
@@ -45,7 +46,7 @@ def dirichlet_kl(concentration: Tensor, prior: Tensor) -> Tensor:
 
 def log_evidence(prior: Tensor, counts: Tensor) -> Tensor:
     """log B(prior + counts) / B(prior), summed over rows: the probability of the counts, with the table summed out."""
-    return _log_rising(prior, counts) - _log_rising(prior.sum(-1), counts.sum(-1))
+    return _expected_log_rising(prior, counts) - _expected_log_rising(prior.sum(-1), counts.sum(-1))
 
 
 def draw_log(concentration: Tensor) -> Tensor:
@@ -59,10 +60,10 @@ def _log_gamma(concentration: Tensor) -> Tensor:
     return concentration.masked_fill(concentration == 0, 1).lgamma()
 
 
-def _log_rising(prior: Tensor, counts: Tensor) -> Tensor:
+def _expected_log_rising(prior: Tensor, counts: Tensor) -> Tensor:
     """The sum of log Gamma(prior + n) / Gamma(prior). An expected count of 2.3 is 0.7 twos and 0.3 threes."""
-    prior, counts = prior.double().flatten(), counts.double().flatten()
-    whole, (used,) = counts.floor(), (counts >= 1).nonzero(as_tuple=True)
-    base = prior.index_select(0, used)
-    rising = ((base + whole[used]).lgamma() - base.lgamma()).sum()
-    return rising + (counts - whole) @ (prior + whole).masked_fill(counts == whole, 1).log()
+    prior = prior.double().flatten()
+    counts = counts.double().flatten()
+    whole = counts.floor()
+    log_next = (prior + whole).masked_fill(counts == whole, 1).log()
+    return log_rising(prior[None], whole[None])[0] + (counts - whole) @ log_next
