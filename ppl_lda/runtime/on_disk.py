@@ -20,9 +20,8 @@ _mapped: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 
 def blocks(rows: slice) -> Iterator[slice]:
-    return (
-        slice(start, min(start + _ROWS_AT_ONCE, rows.stop)) for start in range(rows.start, rows.stop, _ROWS_AT_ONCE)
-    )
+    for start in range(rows.start, rows.stop, _ROWS_AT_ONCE):
+        yield slice(start, min(start + _ROWS_AT_ONCE, rows.stop))
 
 
 def mapped_zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
@@ -62,7 +61,8 @@ def initial_tables(model: TopicModel, first: Batch, given: dict[str, Tensor], dt
 
     A guide makes all their rows in one call, so it is run for each block, and told that the block is the corpus.
     """
-    tables, shared = dict[str, Tensor](), dict(given)
+    tables: dict[str, Tensor] = {}
+    shared = dict(given)
     for rows in blocks(slice(0, first.corpus_size)):
         batch = replace(first, corpus_metadata=first.corpus_metadata.iloc[rows], memo={})
         with Parameters(shared, batch, model):
@@ -70,8 +70,10 @@ def initial_tables(model: TopicModel, first: Batch, given: dict[str, Tensor], dt
         if not (missing := structure.local_params - given.keys()):
             break
         for name in sorted(missing):
-            block, is_table = shared.pop(name), name in (table.param for table in structure.local_tables)
+            block = shared.pop(name)
+            is_table = name in (table.param for table in structure.local_tables)
             if name not in tables:
-                tables[name] = mapped_zeros([first.corpus_size, *block.shape[1:]], dtype if is_table else block.dtype)
+                shape = [first.corpus_size, *block.shape[1:]]
+                tables[name] = mapped_zeros(shape, dtype if is_table else block.dtype)
             tables[name][rows] = (block[rows] if len(block) == first.corpus_size else block).cpu()
     return tables

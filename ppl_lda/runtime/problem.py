@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 from zlib import crc32
 
@@ -23,6 +22,7 @@ from ppl_lda.models.base import TopicModel
 from ppl_lda.ppl import Batch, Parameters, isolated
 from ppl_lda.ppl.isolation import in_either_precision, reseed
 from ppl_lda.ppl.parameters import check_attributes
+from ppl_lda.runtime.chunks import chunk_rows
 from ppl_lda.runtime.devices import reporting_full, usable
 from ppl_lda.runtime.on_disk import initial_tables
 from ppl_lda.runtime.ranks import ALONE, Ranks
@@ -31,12 +31,6 @@ from ppl_lda.runtime.shard import Shard
 Params = dict[str, Tensor]
 T = TypeVar("T")
 
-# Work on the whole corpus goes in chunks of at most this many pairs, enumerated values, and documents x values.
-_FUSED_PAIRS, _ENUMERATED_VALUES, _DOCUMENT_VALUES = 2**20, 2**22, 2**20
-# It takes thousands of documents to fill a GPU.
-_GPU_CHUNKS = 16
-# A model with drawn sites may hold a row of the vocabulary for each document.
-_SAMPLED_DOCUMENTS = 1024
 _OUTLINE_DOCUMENTS = 4
 
 
@@ -83,14 +77,17 @@ class Problem:
             )
         check_attributes(model)
         self.model = model if model.known else model.prepared(corpus)
-        self.corpus, self.seed = corpus, whole_number("seed", seed, 0)
+        self.corpus = corpus
+        self.seed = whole_number("seed", seed, 0)
         self.threads = torch.get_num_threads() if threads is None else whole_number("threads", threads)
-        self.device, self.dtype = usable(device, distributed), one_of("dtype", dtype, (torch.float32, torch.float64))
+        self.device = usable(device, distributed)
+        self.dtype = one_of("dtype", dtype, (torch.float32, torch.float64))
         self.backend = choose_backend(backend, self.device, self.dtype)
         self.kernels = load_backend(self.backend)
         self.ranks = Ranks.join(self.device) if distributed else ALONE
         self.shard = Shard(corpus, self.ranks, self.device)
-        self.n_tokens, self.route = corpus.n_tokens, "fused"
+        self.n_tokens = corpus.n_tokens
+        self.route = "fused"
         self._memo: dict[Any, Tensor] = {}
         self._reader = Reader(self.model)
 
@@ -107,8 +104,9 @@ class Problem:
     @contextmanager
     def isolated(self, *key: int | str) -> Iterator[None]:
         # Torch's idle threads spin, which would take cores from the compiled kernels.
-        torch_threads, seed = self.threads if self.backend == "torch" else 1, self.random("torch", *key).integers(2**63)
-        with isolated(int(seed), torch_threads, self.device), use_threads(self.threads), reporting_full(self.device):
+        torch_threads = self.threads if self.backend == "torch" else 1
+        seed = int(self.random("torch", *key).integers(2**63))
+        with isolated(seed, torch_threads, self.device), use_threads(self.threads), reporting_full(self.device):
             torch.set_default_dtype(self.default_dtype)
             yield
 
@@ -126,7 +124,8 @@ class Problem:
                 given = given | initial_tables(self.model, self.batch(slice(1)), given, self.dtype)
         params = dict(given)
         with self.reading(params, self.batch(slice(_OUTLINE_DOCUMENTS))) as outline:
-            self.outline, self.local_params = outline, outline.local_params
+            self.outline = outline
+            self.local_params = outline.local_params
         outline.require_params()
         for table in outline.tables.values():
             name = str(table.param)
@@ -138,7 +137,8 @@ class Problem:
     def n_cells(self) -> int:
         """Of all the tables, for the whole corpus."""
         scale = self.outline.batch.scale
-        return sum(round(table.prior.numel() * (scale if table.local else 1)) for table in self.outline.tables.values())
+        tables = self.outline.tables.values()
+        return sum(round(table.prior.numel() * (scale if table.local else 1)) for table in tables)
 
     def batch(self, rows: Any = None) -> Batch:
         return replace(self.corpus.batch(rows, self.device, distinct=True), memo=self._memo)
@@ -181,27 +181,33 @@ class Problem:
         for batch in self.chunks:
             with self.reading(params, batch) as structure:
                 rows = function(structure).detach()
-            table = self.shard.zeros([len(self.corpus), *rows.shape[1:]], rows.dtype) if table is None else table
+            if table is None:
+                table = self.shard.zeros([len(self.corpus), *rows.shape[1:]], rows.dtype)
             table[batch.ids.to(table.device)] = rows.to(table.device)
         assert table is not None
         return self.shard.gather(table)
 
     def gather(self, params: Params) -> None:
         """Bring the rows of the other ranks' documents up to date."""
-        for name in sorted(self.local_params) if self.ranks.size > 1 else ():
+        if self.ranks.size == 1:
+            return
+        for name in sorted(self.local_params):
             self.shard.gather(params[name])
 
     def elbo(self, params: Params, mean_field: Bound) -> float:
         """The bound on the whole corpus, in nats."""
 
         def share(structure: Structure) -> float:
+            own = mean_field.local_bound(structure)
             is_first = structure.batch.ids[0] == 0
-            return mean_field.local_bound(structure) + (mean_field.global_bound(structure) if is_first else 0)
+            return own + mean_field.global_bound(structure) if is_first else own
 
         return self.ranks.total(math.fsum(self.map(params, share)))
 
     def note(self, structure: Structure) -> Structure:
-        for name in structure.sampled.keys() ^ getattr(self, "outline", structure).sampled.keys():
+        outline = getattr(self, "outline", structure)
+        if differing := structure.sampled.keys() ^ outline.sampled.keys():
+            name = min(differing)
             raise NotConjugate(name, "it is conjugate for some documents but not for others. Use it alike for all.")
         self.route = max(self.route, structure.route, key=ROUTES.index)
         return structure
@@ -209,16 +215,14 @@ class Problem:
     @property
     def chunks(self) -> Iterable[Batch]:
         """This rank's documents, in pieces small enough for their route. Those on disk are read anew each time."""
-        return self._chunks(enumerated=self.outline.fused is None) if self.corpus.on_disk else self._kept_chunks
+        if self.corpus.on_disk:
+            return self._chunks(enumerated=self.outline.fused is None)
+        return self._kept_chunks
 
     @cached_property
     def _kept_chunks(self) -> list[Batch]:
         return list(self._chunks(enumerated=self.outline.fused is None))
 
     def _chunks(self, enumerated: bool) -> Iterator[Batch]:
-        values, scale = math.prod(self.outline.latents.values()), 1 if self.device.type == "cpu" else _GPU_CHUNKS
-        pairs = scale * (_ENUMERATED_VALUES // values + 1 if enumerated else _FUSED_PAIRS)
-        documents = _SAMPLED_DOCUMENTS if self.outline.sampled else scale * _DOCUMENT_VALUES // values + 1
-        starts, first, last = self.corpus.counts.indptr, self.shard.rows.start, self.shard.rows.stop
-        cuts = starts.searchsorted(np.arange(starts[first], starts[last], pairs, dtype=starts.dtype)[1:]).tolist()
-        return (self.batch(slice(*ends)) for ends in pairwise(sorted({*range(first, last, documents), *cuts, last})))
+        rows = chunk_rows(self.corpus, self.shard.rows, self.outline, self.device, enumerated)
+        return map(self.batch, rows)

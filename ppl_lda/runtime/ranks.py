@@ -65,7 +65,10 @@ class Ranks:
 
     def each(self, number: int) -> list[int]:
         """Every rank's number, in order."""
-        return self.add_up(number * (torch.arange(self.size) == self.rank)).tolist() if self.size > 1 else [number]
+        if self.size == 1:
+            return [number]
+        is_own = torch.arange(self.size) == self.rank
+        return self.add_up(number * is_own).tolist()
 
     def agree(self, facts: object) -> bool:
         return len(set(self.each(int.from_bytes(hashlib.sha256(str(facts).encode()).digest()[:7])))) == 1
@@ -74,7 +77,8 @@ class Ranks:
         """Every rank's part, end to end along an axis, in a tensor made by `empty`."""
         if self.size == 1:
             return part
-        sizes, rows = self.each(part.shape[axis]), part.movedim(axis, 0)
+        sizes = self.each(part.shape[axis])
+        rows = part.movedim(axis, 0)
         whole = empty((sum(sizes), *rows.shape[1:]), dtype=part.dtype)
         whole.split(sizes)[self.rank].copy_(rows)
         for rank, own in enumerate(whole.split(sizes)):
@@ -121,7 +125,8 @@ def new_attempt(store: dist.Store, rank: int, size: int) -> int:
         return attempt
     timeout = store.timeout  # type: ignore[attr-defined]
     # The latest attempt may be a dead rank 0's, but only a living one can answer a new ticket.
-    ticket, deadline = store.add("tickets", 1), time.monotonic() + timeout.total_seconds()
+    ticket = store.add("tickets", 1)
+    deadline = time.monotonic() + timeout.total_seconds()
     while not store.check([f"answer {ticket}"]):
         if time.monotonic() > deadline:
             raise ConnectionError(f"Rank {rank} waited {timeout} for the others, and not all have started.")

@@ -18,8 +18,11 @@ class Shard:
     def __init__(self, corpus: Corpus, ranks: Ranks, device: torch.device) -> None:
         if len(corpus) < ranks.size > 1:
             raise ValueError(f"There are {ranks.size} ranks for {len(corpus)} documents. Use fewer ranks.")
-        self.ranks, self.device, self.on_disk = ranks, device, corpus.on_disk
-        starts, cuts = corpus.counts.indptr, [0]
+        self.ranks = ranks
+        self.device = device
+        self.on_disk = corpus.on_disk
+        starts = corpus.counts.indptr
+        cuts = [0]
         for rank in range(1, ranks.size):
             even = starts.searchsorted(starts.dtype.type(int(starts[-1]) * rank // ranks.size))
             cuts.append(int(np.clip(even, cuts[-1] + 1, len(corpus) - ranks.size + rank)))
@@ -28,7 +31,9 @@ class Shard:
 
     def zeros(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         """On disk if the corpus is, and otherwise on the device."""
-        return mapped_zeros(shape, dtype) if self.on_disk else torch.zeros(shape, dtype=dtype, device=self.device)
+        if self.on_disk:
+            return mapped_zeros(shape, dtype)
+        return torch.zeros(shape, dtype=dtype, device=self.device)
 
     def gather(self, table: Tensor) -> Tensor:
         """Bring the other ranks' rows up to date, in place."""
@@ -39,6 +44,10 @@ class Shard:
     def permutation(self, random: np.random.Generator) -> np.ndarray:
         """Of all the documents."""
         size = self.every[-1].stop
-        order = torch.arange(size, out=mapped_zeros([size], torch.int64)).numpy() if self.on_disk else np.arange(size)
+        if self.on_disk:
+            table = mapped_zeros([size], torch.int64)
+            order = torch.arange(size, out=table).numpy()
+        else:
+            order = np.arange(size)
         random.shuffle(order)
         return order

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from ppl_lda import LDA, Corpus, VariationalEM, fit
 from ppl_lda.engines import Problem
 from ppl_lda.ppl import MeanField
-from ppl_lda.runtime import problem
+from ppl_lda.runtime import chunks
 from tests import oracles
 from tests.edits import Edited, roundabout
 from tests.oracles import ALPHA, ETA, TINY
@@ -28,8 +28,8 @@ def step_from(topics, model, corpus, engine):
 @ROUTES
 @pytest.mark.parametrize("chunk", [1000, 3])
 def test_a_pass_is_the_coordinate_ascent_update(tiny, model, chunk, monkeypatch):
-    monkeypatch.setattr(problem, "_FUSED_PAIRS", chunk)
-    monkeypatch.setattr(problem, "_ENUMERATED_VALUES", 3 * chunk)
+    monkeypatch.setattr(chunks, "_FUSED_PAIRS", chunk)
+    monkeypatch.setattr(chunks, "_ENUMERATED_VALUES", 3 * chunk)
     state = step_from(LAMBDA, model, tiny, VariationalEM(init="random"))
     gamma, lambda_ = oracles.coordinate_ascent(TINY, ALPHA, ETA, LAMBDA)
     np.testing.assert_allclose(state.params["gamma"], gamma, rtol=1e-10)

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import ppl_lda as p
-from ppl_lda.runtime import on_disk, problem
+from ppl_lda.runtime import chunks, on_disk
 
 METADATA = {"author": ["a", "b; c", "c"] * 20, "label": ["x", "y"] * 30, "rating": np.linspace(0, 1, 60)}
 LEARNED = {"learn_alpha": True, "learn_eta": True}
@@ -30,7 +30,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(on_disk, "_ROWS_AT_ONCE", 25)
-    monkeypatch.setattr(problem, "_FUSED_PAIRS", 200)
+    monkeypatch.setattr(chunks, "_FUSED_PAIRS", 200)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import torch
 from scipy.sparse import vstack
 
 from ppl_lda import LDA, SVI, Corpus, fit, load
-from ppl_lda.runtime import problem
+from ppl_lda.runtime import chunks
 from tests import oracles
 from tests.edits import Edited, roundabout
 from tests.oracles import ALPHA, ETA, TINY
@@ -29,8 +29,8 @@ def test_phi_is_readable_by_word(fitted):
 
 def test_chunking_the_corpus_changes_nothing(fitted, tiny, monkeypatch):
     terms = fitted.elbo_terms()
-    monkeypatch.setattr(problem, "_FUSED_PAIRS", 2)
-    monkeypatch.setattr(problem, "_ENUMERATED_VALUES", 2)
+    monkeypatch.setattr(chunks, "_FUSED_PAIRS", 2)
+    monkeypatch.setattr(chunks, "_ENUMERATED_VALUES", 2)
     chunked = fit(LDA(3, ALPHA, ETA), tiny, dtype=torch.float64)
     assert chunked.elbo == pytest.approx(fitted.elbo, rel=1e-12)
     np.testing.assert_allclose(chunked.doc_topic, fitted.doc_topic, rtol=1e-12)
