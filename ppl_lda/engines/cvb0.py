@@ -18,7 +18,7 @@ class CVB0State(State):
     collapsed: Collapsed = field(kw_only=True)
 
 
-class CVB0(Engine):
+class CVB0(Engine[CVB0State]):
     """It has no bound of its own, so it reports the mean-field ELBO at its counts, which may fall between passes.
 
     Args:
@@ -27,20 +27,23 @@ class CVB0(Engine):
     """
 
     def __init__(self, passes: int = 300, tol: float = 1e-3) -> None:
-        self.passes, self.tol = whole_number("passes", passes), number("tol", tol)
+        self.passes = whole_number("passes", passes)
+        self.tol = number("tol", tol)
 
     def check(self, structure: Structure) -> None:
         structure.require_collapsible("CVB0")
-        for name in structure.document_latents:
+        if structure.document_latents:
+            name = structure.document_latents[0]
             raise NotConjugate(name, "it moves a whole document's counts, and CVB0 weighs one token's. Use Gibbs.")
 
     def init(self, problem: Problem) -> CVB0State:
-        params, batch = problem.start(), problem.batch()
+        params = problem.start()
+        batch = problem.batch()
         with problem.reading(params, batch) as structure:
             self.check(structure)
         return CVB0State(params, collapsed=Collapsed(problem, params, batch))
 
-    def step(self, problem: Problem, state: Any) -> CVB0State:
+    def step(self, problem: Problem, state: CVB0State) -> CVB0State:
         moved = state.collapsed.sweep(self.passes) / problem.n_tokens
         # The counts may settle between two updates of the priors, so the fit can stop only on the sweep after one.
         is_current = not problem.outline.learns_params or is_due(problem.outline, state.passes, self.passes)
@@ -49,7 +52,7 @@ class CVB0(Engine):
         state.objective = problem.elbo(state.params, self.mean_field(problem))
         return state
 
-    def snapshot(self, state: Any) -> dict[str, Any]:
+    def snapshot(self, state: CVB0State) -> dict[str, Any]:
         return vars(state) | {"collapsed": state.collapsed.counts.memory(), "limit": self.passes}
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> CVB0State:
@@ -58,7 +61,8 @@ class CVB0(Engine):
         if saved["passes"] < self.passes and has_left_schedule(problem.outline, saved["passes"], limit):
             return fresh
         collapsed = fresh.collapsed
-        collapsed.params, collapsed.sweeps = saved["params"], saved["passes"]
+        collapsed.params = saved["params"]
+        collapsed.sweeps = saved["passes"]
         collapsed.read_priors()
         for live, value in zip(collapsed.counts.memory(), saved["collapsed"], strict=True):
             live.copy_(value)
@@ -66,10 +70,12 @@ class CVB0(Engine):
         return CVB0State(**saved)
 
     def memory(self, problem: Problem) -> float:
-        return problem.corpus.counts.nnz * math.prod(problem.outline.latents.values()) * problem.dtype.itemsize
+        n_joint_values = math.prod(problem.outline.latents.values())
+        return problem.corpus.counts.nnz * n_joint_values * problem.dtype.itemsize
 
     def infer(self, problem: Problem, params: Params) -> None:
-        problem.visit(params, MeanField(problem.kernels, point_topics=True, point_mixes=True).converge)
+        points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
+        problem.visit(params, points.converge)
 
     def settings(self) -> dict[str, Any]:
         return {"passes": self.passes, "tol": self.tol}

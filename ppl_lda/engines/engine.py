@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -40,8 +40,13 @@ class Estimate:
     draws: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-class Engine(KeepsArguments, ABC):
+StateT = TypeVar("StateT", bound=State)
+
+
+class Engine(KeepsArguments, ABC, Generic[StateT]):
     """Subclass this and write `init` and `step`. The engine holds settings alone, so it can be used again.
+
+    An engine with a state of its own may subclass `Engine[ItsState]`, for a type checker.
 
     Attributes:
         distributes: whether it works on `problem.shard` alone, and adds up its counts over `problem.ranks`.
@@ -53,35 +58,35 @@ class Engine(KeepsArguments, ABC):
     distributes: bool = False
 
     @abstractmethod
-    def init(self, problem: Problem) -> State:
+    def init(self, problem: Problem) -> StateT:
         """The state before the first pass."""
 
     @abstractmethod
-    def step(self, problem: Problem, state: State) -> State:
+    def step(self, problem: Problem, state: StateT) -> StateT:
         """One pass over the corpus. It may change `state` in place."""
 
     def check(self, structure: Structure) -> None:  # noqa: B027
         """Raise a ValueError that names the site, if this engine cannot serve the model."""
 
-    def finish(self, problem: Problem, state: State) -> Estimate:
+    def finish(self, problem: Problem, state: StateT) -> Estimate:
         """The answer if the fit stopped here. It must leave `state` as it was."""
         has_elbo = self.objective == "elbo" and not math.isnan(state.objective)
         return Estimate(state.params, state.objective if has_elbo else None)
 
-    def salvage(self, problem: Problem, state: State) -> Estimate:
+    def salvage(self, problem: Problem, state: StateT) -> Estimate:
         """The answer after Ctrl-C, which may have come in the middle of a pass. It must be quick."""
         return self.finish(problem, state)
 
-    def snapshot(self, state: State) -> dict[str, Any]:
+    def snapshot(self, state: StateT) -> dict[str, Any]:
         """The state for a checkpoint, as nested dicts and lists of arrays, tensors and plain values."""
         return vars(state)
 
-    def gather(self, problem: Problem, state: State) -> dict[str, Any]:
+    def gather(self, problem: Problem, state: StateT) -> dict[str, Any]:
         """The snapshot with every rank's documents in it, so that any number of ranks can resume from it."""
         problem.gather(state.params)
         return self.snapshot(state)
 
-    def restore(self, problem: Problem, saved: dict[str, Any]) -> State:
+    def restore(self, problem: Problem, saved: dict[str, Any]) -> StateT:
         """The inverse of `snapshot`. It may go back to an earlier pass, if it cannot go on from this one."""
         return replace(self.init(problem), **saved)
 
@@ -93,7 +98,7 @@ class Engine(KeepsArguments, ABC):
         """The fewest bytes that it needs beside the tables, once `problem.outline` is known."""
         return 0
 
-    def current_draw(self, problem: Problem, state: State) -> Params | None:
+    def current_draw(self, problem: Problem, state: StateT) -> Params | None:
         """For a sampler that has just kept a draw: the guide's parameters given that draw alone."""
         return None
 
@@ -110,4 +115,5 @@ class Engine(KeepsArguments, ABC):
         return {}
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings().items())})"
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
+        return f"{type(self).__name__}({settings})"

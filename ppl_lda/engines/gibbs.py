@@ -19,7 +19,7 @@ from ppl_lda.updates.averages import Average
 from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts
 from ppl_lda.updates.fold_in import fold_in
 from ppl_lda.updates.mean_field import MeanField
-from ppl_lda.updates.samplers import DerivedSampler, TopicSampler
+from ppl_lda.updates.samplers import DerivedSampler, Sampler, TopicSampler, topic_site
 
 
 @dataclass(kw_only=True)
@@ -27,14 +27,14 @@ class GibbsState(State):
     """`learned` has each chain's own priors, since a learned alpha follows that chain's topic numbers."""
 
     batch: Batch
-    sampler: TopicSampler | DerivedSampler
+    sampler: Sampler
     learned: list[Params]
     averages: dict[str, Average] = field(default_factory=dict)
     draws: list[dict[str, np.ndarray]] = field(default_factory=list)
     log_joints: list[np.ndarray] = field(default_factory=list)
 
 
-class Gibbs(Engine):
+class Gibbs(Engine[GibbsState]):
     """Topics and mixes are averages over the draws of one chain: the one with the highest mean log joint.
 
     Args:
@@ -46,7 +46,8 @@ class Gibbs(Engine):
         keep_assignments: keep every token's topic at each draw.
     """
 
-    objective, distributes = "log_joint", True
+    objective = "log_joint"
+    distributes = True
 
     def __init__(
         self,
@@ -64,10 +65,8 @@ class Gibbs(Engine):
         self.thin = min(left, 10) if thin is None else whole_number("thin", thin)
         if self.thin > left:
             raise ValueError(f"thin={thin} leaves no draw in the {left} sweeps after the burn-in.")
-        self.chains, self.scan = (
-            whole_number("chains", chains),
-            one_of("scan", scan, ("auto", "sequential", "parallel", "partial")),
-        )
+        self.chains = whole_number("chains", chains)
+        self.scan = one_of("scan", scan, ("auto", "sequential", "parallel", "partial"))
         self.keep_assignments = bool(one_of("keep_assignments", keep_assignments, (True, False)))
 
     def check(self, structure: Structure) -> None:
@@ -77,7 +76,9 @@ class Gibbs(Engine):
         return self._begin(problem, self.scan)
 
     def _begin(self, problem: Problem, scan: str) -> GibbsState:
-        params, batch, outline = problem.start(), problem.batch(problem.shard.rows), problem.outline
+        params = problem.start()
+        batch = problem.batch(problem.shard.rows)
+        outline = problem.outline
         with problem.reading(params, batch) as structure:
             self.check(structure)
             if problem.ranks.size > 1:
@@ -85,17 +86,18 @@ class Gibbs(Engine):
                 if scan not in ("auto", "partial"):
                     raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
             kind = TopicSampler if structure.lda else DerivedSampler
-            sampler = kind(problem, structure, structure.priors, self.chains, scan)
+            sampler = kind(problem, structure, self.chains, scan)
         names = [*outline.learned_priors, *outline.free_params]
         learned = [{name: params[name] for name in names} for _ in range(self.chains)]
         return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
 
-    def step(self, problem: Problem, state: Any) -> GibbsState:
-        sampler, sweeps = state.sampler, state.passes + 1
+    def step(self, problem: Problem, state: GibbsState) -> GibbsState:
+        sampler = state.sampler
+        sweeps = state.passes + 1
         sampler.sweep(problem.random("sweep", state.passes))
         if is_due(problem.outline, sweeps, self.sweeps):
             _learn_priors(problem, state)
-        state.log_joints.append(sampler.state.log_joint.cpu().numpy().copy())
+        state.log_joints.append(sampler.log_joint.cpu().numpy().copy())
         state.objective = float(state.log_joints[-1].mean())
         if self._keeps(sweeps):
             state.draws.append(self._draw(problem, sampler))
@@ -104,16 +106,21 @@ class Gibbs(Engine):
             state.averages = _averages(problem, state)
         return state
 
-    def finish(self, problem: Problem, state: Any) -> Estimate:
+    def finish(self, problem: Problem, state: GibbsState) -> Estimate:
         # During the burn-in, the current state stands in for the draws.
-        averages, kept = _averages(problem, state), state.draws or [self._draw(problem, state.sampler)]
+        averages = _averages(problem, state)
+        kept = state.draws or [self._draw(problem, state.sampler)]
         draws = {name: np.stack([draw[name] for draw in kept], 1) for name in kept[0]}
         draws["log_joint_by_sweep"] = np.stack(state.log_joints, 1)
         chain = int(draws["log_joint"].mean(1).argmax())
         params = state.params | state.learned[chain]
         for name, average in averages.items():
-            table, parts = problem.outline.tables[name], (average.concentration(chain), average.variance(chain))
-            mean, variance = (_joined(problem, part, 0) if table.local else part for part in parts)
+            table = problem.outline.tables[name]
+            mean = average.concentration(chain)
+            variance = average.variance(chain)
+            if table.local:
+                mean = _joined(problem, mean, 0)
+                variance = _joined(problem, variance, 0)
             param = str(table.param)
             params[param] = mean.reshape(params[param].shape)
             draws[f"variance/{name}"] = variance.reshape(params[param].shape).cpu().numpy()
@@ -121,28 +128,31 @@ class Gibbs(Engine):
             draws["topic_word"] = averages[state.sampler.topics].mean.cpu().numpy().copy()
         return Estimate(params, None, {"scan": state.sampler.scan, "chain": chain}, draws)
 
-    def current_draw(self, problem: Problem, state: Any) -> Params | None:
+    def current_draw(self, problem: Problem, state: GibbsState) -> Params | None:
         if not self._keeps(state.passes):
             return None
-        tables = {str(problem.outline.tables[name].param): table for name, table in state.sampler.tables().items()}
-        drawn = {param: (prior[0] + n[0]).reshape(state.params[param].shape) for param, (prior, n) in tables.items()}
+        drawn = {}
+        for name, (prior, counts) in state.sampler.tables().items():
+            param = str(problem.outline.tables[name].param)
+            drawn[param] = (prior[0] + counts[0]).reshape(state.params[param].shape)
         return state.params | state.learned[0] | drawn
 
-    def snapshot(self, state: Any) -> dict[str, Any]:
+    def snapshot(self, state: GibbsState) -> dict[str, Any]:
         def stacked(rows: list) -> np.ndarray:
             return np.stack(rows) if rows else np.empty(0)
 
+        names = list(state.draws[0]) if state.draws else []
         return {
             **{name: getattr(state, name) for name in ("objective", "passes", "learned")},
             "limit": self.sweeps,
             "scan": state.sampler.scan,
             "sampler": state.sampler.memory(),
             "averages": {name: vars(average) for name, average in state.averages.items()},
-            "draws": {name: stacked([draw[name] for draw in state.draws]) for draw in state.draws[:1] for name in draw},
+            "draws": {name: stacked([draw[name] for draw in state.draws]) for name in names},
             "log_joints": stacked(state.log_joints),
         }
 
-    def gather(self, problem: Problem, state: Any) -> dict[str, Any]:
+    def gather(self, problem: Problem, state: GibbsState) -> dict[str, Any]:
         saved = self.snapshot(state)
         if problem.ranks.size > 1:
             _for_own_parts(saved, state, lambda own, _: _joined(problem, own, 1))
@@ -150,20 +160,22 @@ class Gibbs(Engine):
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
         state = self._begin(problem, saved.get("scan", self.scan))
-        if saved["passes"] < self.sweeps and has_left_schedule(problem.outline, saved["passes"], saved.get("limit", 0)):
+        passes = saved["passes"]
+        if passes < self.sweeps and has_left_schedule(problem.outline, passes, saved.get("limit", 0)):
             return state
         state = replace(state, **{name: saved[name] for name in ("objective", "passes", "learned")})
         if state.sampler.scan == "partial":
-            ranks, device = problem.ranks, problem.device
+            ranks = problem.ranks
+            device = problem.device
             _for_own_parts(saved, state, lambda whole, size: ranks.own_part(whole, size, 1).to(device, copy=True))
         _read_priors(problem, state)
-        for live, value in zip(state.sampler.memory(), saved["sampler"], strict=True):
-            live.copy_(value)
+        state.sampler.load(saved["sampler"])
         state.log_joints = list(saved["log_joints"])
         if state.passes > self.burn_in:  # a longer burn-in discards the draws
             state.averages = {name: Average(**parts) for name, parts in saved["averages"].items()}
-            by_draw = zip(*saved["draws"].values(), strict=True)
-            state.draws = [dict(zip(saved["draws"], own, strict=True)) for own in by_draw]
+            draws = _with_current_keys(problem.outline, saved["draws"])
+            by_draw = zip(*draws.values(), strict=True)
+            state.draws = [dict(zip(draws, own, strict=True)) for own in by_draw]
         return state
 
     def free_settings(self, passes: int) -> set[str]:
@@ -171,13 +183,12 @@ class Gibbs(Engine):
 
     def memory(self, problem: Problem) -> float:
         check_count("tokens for Gibbs", problem.n_tokens, MAX_SAMPLED_TOKENS, "Use SVI.")
-        kept = 2 * self.keep_assignments * ((self.sweeps - self.burn_in) // self.thin)
+        n_draws = (self.sweeps - self.burn_in) // self.thin
         own_tokens = problem.n_tokens / problem.ranks.size
-        return (
-            own_tokens * (24 + 8 * self.chains)
-            + 4 * self.chains * kept * problem.n_tokens
-            + 12 * (self.chains - 1) * problem.n_cells
-        )
+        sampler = own_tokens * (24 + 8 * self.chains)
+        assignments = 8 * self.chains * n_draws * problem.n_tokens if self.keep_assignments else 0
+        further_tables = 12 * (self.chains - 1) * problem.n_cells
+        return sampler + assignments + further_tables
 
     def infer(self, problem: Problem, params: Params) -> None:
         points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
@@ -190,23 +201,42 @@ class Gibbs(Engine):
     def _keeps(self, sweeps: int) -> bool:
         return sweeps > self.burn_in and (sweeps - self.burn_in) % self.thin == 0
 
-    def _draw(self, problem: Problem, sampler: TopicSampler | DerivedSampler) -> dict[str, np.ndarray]:
-        kept = {"log_joint": sampler.state.log_joint, "topic_tokens": sampler.topic_tokens()}
-        for name, values in sampler.assignments().items() if self.keep_assignments else ():
-            kept["assignments" if name == "z" else f"assignments/{name}"] = _joined(problem, values, 1)
+    def _draw(self, problem: Problem, sampler: Sampler) -> dict[str, np.ndarray]:
+        kept = {"log_joint": sampler.log_joint, "topic_tokens": sampler.topic_tokens()}
+        if self.keep_assignments:
+            for site, values in sampler.assignments().items():
+                kept[_key(problem.outline, site)] = _joined(problem, values, 1)
         return {name: value.cpu().numpy().copy() for name, value in kept.items()}
+
+
+def _key(outline: Structure, site: str) -> str:
+    """Of a discrete site's values among the draws."""
+    return "assignments" if site == topic_site(outline) else f"assignments/{site}"
+
+
+def _with_current_keys(outline: Structure, saved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """In an older checkpoint, the plain key may belong to another site than the topic's, or to none."""
+    draws = {key: values for key, values in saved.items() if not key.startswith("assignments")}
+    if len(draws) < len(saved):
+        for site in outline.latents:
+            own = f"assignments/{site}"
+            draws[_key(outline, site)] = saved[own if own in saved else "assignments"]
+    return draws
 
 
 def _joined(problem: Problem, own: Tensor, axis: int) -> Tensor:
     return problem.ranks.joined(own, axis, problem.shard.zeros)
 
 
-def _for_own_parts(saved: dict[str, Any], state: Any, change: Callable[[Tensor, int], Tensor]) -> None:
+def _for_own_parts(saved: dict[str, Any], state: GibbsState, change: Callable[[Tensor, int], Tensor]) -> None:
     """Replace the tensors of a snapshot whose second axis is a rank's tokens or documents. It is given that size."""
     sampler = state.sampler
-    saved["sampler"][:2] = map(change, saved["sampler"], (sampler.state.z.shape[1], len(state.batch.ids)))
+    assert isinstance(sampler, TopicSampler)
+    n_tokens = sampler.state.z.shape[1]
+    n_documents = len(state.batch.ids)
+    saved["sampler"][:2] = map(change, saved["sampler"], (n_tokens, n_documents))
     if average := saved["averages"].get(sampler.mixes):
-        parts = {name: change(part, len(state.batch.ids)) for name, part in average.items() if name != "draws"}
+        parts = {name: change(part, n_documents) for name, part in average.items() if name != "draws"}
         saved["averages"][sampler.mixes] = average | parts
 
 
@@ -217,7 +247,8 @@ def _averages(problem: Problem, state: GibbsState) -> dict[str, Average]:
 
 def _learn_priors(problem: Problem, state: GibbsState) -> None:
     for chain, learned in enumerate(state.learned):
-        params, counts = state.params | learned, {name: n[chain] for name, (_, n) in state.sampler.tables().items()}
+        params = state.params | learned
+        counts = state.sampler.counts(chain)
         learn_from_counts(problem, params, state.batch, counts, problem.ranks)
         learned.update({name: params[name] for name in learned})
     _read_priors(problem, state)
@@ -228,4 +259,5 @@ def _read_priors(problem: Problem, state: GibbsState) -> None:
     for learned in state.learned:
         with problem.reading(state.params | learned, state.batch) as structure:
             priors.append(structure.priors)
-    state.sampler.set_priors({name: torch.stack([unbroadcast(own[name]) for own in priors]) for name in priors[0]})
+    by_chain = {name: [unbroadcast(own[name]) for own in priors] for name in priors[0]}
+    state.sampler.set_priors({name: torch.stack(parts) for name, parts in by_chain.items()})

@@ -15,14 +15,16 @@ from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.ppl import Parameters
 from ppl_lda.ppl.parameters import IN_MODULE
 from ppl_lda.runtime.on_disk import copy_of
-from ppl_lda.runtime.problem import Problem
+from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.adam import Moments, RowMoments
 from ppl_lda.updates.natural import NaturalELBO, NaturalGradient
 from ppl_lda.updates.priors import maximise_priors
 from ppl_lda.updates.start import STARTS, begin
 
-# With gradient steps: the fewest global steps in a pass, and the steps after which Adam's rate has halved.
-_FEWEST_STEPS, _HALF_RATE_STEPS = 8, 300
+# With gradient steps, a pass has at least this many global steps.
+_FEWEST_STEPS = 8
+# Adam's rate has halved after this many steps.
+_HALF_RATE_STEPS = 300
 # The collapsed start's tables are held for this many steps, or parameters that are still random would blur them.
 _CATCH_UP_STEPS = 40
 # Steps for a document's own parameters: on its first visit, and at the end.
@@ -40,7 +42,7 @@ class SVIState(State):
     bounds: list[float] = field(default_factory=list)
 
 
-class SVI(Engine):
+class SVI(Engine[SVIState]):
     """Step t moves lambda a fraction (tau + t)^-kappa of the way to the batch's estimate of its optimum.
 
     Args:
@@ -67,10 +69,12 @@ class SVI(Engine):
         step_size: float | None = None,
         learning_rate: float = 0.05,
     ) -> None:
-        self.passes, self.batch_size = whole_number("passes", passes), whole_number("batch_size", batch_size)
+        self.passes = whole_number("passes", passes)
+        self.batch_size = whole_number("batch_size", batch_size)
         self.start = one_of("init", init, STARTS)
         self.tol = STARTS[init] if tol is None else number("tol", tol)
-        self.tau, self.kappa = number("tau", tau, 1), number("kappa", kappa, 0.5, 1, above=True)
+        self.tau = number("tau", tau, 1)
+        self.kappa = number("kappa", kappa, 0.5, 1, above=True)
         self.step_size = None if step_size is None else number("step_size", step_size, 0, 1, above=True)
         self.learning_rate = number("learning_rate", learning_rate, above=True)
 
@@ -79,25 +83,23 @@ class SVI(Engine):
         problem.started = params  # steps change them in place, so even part of a first pass is kept
         return SVIState(params, start=start)
 
-    def step(self, problem: Problem, state: Any) -> SVIState:
+    def step(self, problem: Problem, state: SVIState) -> SVIState:
         is_noisy = problem.outline.needs_gradient_steps
         mean_field = replace(self.mean_field(problem), steps=_LOCAL_STEPS)
         elbo = NaturalELBO(mean_field, state.rows, problem.shard.zeros, maximises_elsewhere=True)
         optimiser = NaturalGradient(elbo, state.moments)
         order = problem.shard.permutation(problem.random("order", state.passes))
         batches = np.array_split(order, math.ceil(len(order) / self.batch_size))
-        for rows in batches * (math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1):
-            is_exact = len(batches) == 1 and not is_noisy
-            optimiser.rate = self.step_size or (1.0 if is_exact else (self.tau + state.steps) ** -self.kappa)
-            if is_noisy and state.start == "collapsed" and state.steps < _CATCH_UP_STEPS:
-                optimiser.rate = 0
+        repeats = math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1
+        for rows in batches * repeats:
+            optimiser.rate = self._rate(state, len(batches), is_noisy)
             optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
             rows, optimiser.pool = _own_part(problem, rows)
-            with Parameters(state.params, problem.batch(rows), problem.model, training=True) as served:
+            batch = problem.batch(rows)
+            with Parameters(state.params, batch, problem.model, training=True) as served:
                 _take_step(problem, served, optimiser)
             state.steps += 1
-        for buffer in sorted(name for name in state.params.keys() - problem.outline.params.keys() if IN_MODULE in name):
-            problem.ranks.copy_from(0, state.params[buffer])  # a module's running statistics have no gradient to pool
+        _share_buffers(problem, state.params)
         maximise_priors(problem, state.params, elbo.mean_field)
         state.objective = problem.elbo(state.params, elbo.mean_field)
         if is_noisy:
@@ -105,21 +107,25 @@ class SVI(Engine):
             state.change = _trend(state.bounds)
         return state
 
-    def finish(self, problem: Problem, state: Any) -> Estimate:
+    def finish(self, problem: Problem, state: SVIState) -> Estimate:
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
         params = {name: copy_of(value) for name, value in state.params.items()}
-        problem.visit(params, replace(self.mean_field(problem), steps=_LOCAL_STEPS).converge)
-        return Estimate(params, problem.elbo(params, self.mean_field(problem)), {"start": state.start})
+        mean_field = self.mean_field(problem)
+        problem.visit(params, replace(mean_field, steps=_LOCAL_STEPS).converge)
+        return Estimate(params, problem.elbo(params, mean_field), {"start": state.start})
 
-    def salvage(self, problem: Problem, state: Any) -> Estimate:
+    def salvage(self, problem: Problem, state: SVIState) -> Estimate:
         return Estimate(state.params, None, {"start": state.start})
 
-    def snapshot(self, state: Any) -> dict[str, Any]:
+    def snapshot(self, state: SVIState) -> dict[str, Any]:
         return vars(state) | {"rows": vars(state.rows)}
 
-    def gather(self, problem: Problem, state: Any) -> dict[str, Any]:
-        for table in [state.rows.steps, *chain(*state.rows.tables.values())] if state.rows.tables else []:
-            problem.shard.gather(table)
+    def gather(self, problem: Problem, state: SVIState) -> dict[str, Any]:
+        moments = state.rows
+        if moments.tables:
+            assert moments.steps is not None
+            for table in [moments.steps, *chain(*moments.tables.values())]:
+                problem.shard.gather(table)
         return super().gather(problem, state)
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> SVIState:
@@ -129,6 +135,23 @@ class SVI(Engine):
     def settings(self) -> dict[str, Any]:
         schedule = {name: getattr(self, name) for name in ("tau", "kappa", "step_size", "learning_rate")}
         return {"passes": self.passes, "batch_size": self.batch_size, "tol": self.tol, "init": self.start, **schedule}
+
+    def _rate(self, state: SVIState, n_batches: int, is_noisy: bool) -> float:
+        """The fraction of the way that the next step goes."""
+        if is_noisy and state.start == "collapsed" and state.steps < _CATCH_UP_STEPS:
+            return 0
+        if self.step_size:
+            return self.step_size
+        if n_batches == 1 and not is_noisy:
+            return 1.0
+        return (self.tau + state.steps) ** -self.kappa
+
+
+def _share_buffers(problem: Problem, params: Params) -> None:
+    """A module's running statistics have no gradient to pool, so every rank takes the first one's."""
+    for name in sorted(params.keys() - problem.outline.params.keys()):
+        if IN_MODULE in name:
+            problem.ranks.copy_from(0, params[name])
 
 
 def _take_step(problem: Problem, served: Parameters, optimiser: NaturalGradient) -> None:
@@ -149,7 +172,9 @@ def _own_part(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, Callable[
     shard = problem.shard.rows
     own = rows[(shard.start <= rows) & (rows < shard.stop)]
     share = len(own) / len(rows)
-    return own if share else np.array([shard.start]), lambda gradient: problem.ranks.add_up(gradient.mul_(share))
+    if not share:
+        own = np.array([shard.start])
+    return own, lambda gradient: problem.ranks.add_up(gradient.mul_(share))
 
 
 def _trend(bounds: list[float]) -> float:

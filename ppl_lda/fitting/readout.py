@@ -19,6 +19,7 @@ from ppl_lda.posterior import Posterior
 from ppl_lda.ppl.masked import is_dirichlet
 from ppl_lda.runtime.on_disk import copy_of, is_mapped
 from ppl_lda.runtime.problem import Params
+from ppl_lda.updates.samplers import topic_site
 
 
 class Means(dict[str, Tensor]):
@@ -37,17 +38,21 @@ class Means(dict[str, Tensor]):
         elif name in structure.latents:
             logs = {key: table.as_rows(self[key]).log() for key, table in structure.tables.items()}
             value = exact.shares(structure, logs, name)
+        elif name in structure.sampled:
+            value = structure.sampled[name].mean
         else:
-            value = structure.sampled[name].mean if name in structure.sampled else structure.params[name].detach()
+            value = structure.params[name].detach()
         return self.setdefault(name, value.double())
 
 
 def check_model(problem: Problem) -> None:
     """Refuse a model that cannot be fitted, or read out, before any work."""
     problem.start()
-    outline, means = problem.outline, Means(problem.outline)
+    outline = problem.outline
+    means = Means(outline)
     try:
-        topics, mixes = problem.model.topic_word(means), problem.model.doc_topic(means, outline.batch)
+        topics = problem.model.topic_word(means)
+        mixes = problem.model.doc_topic(means, outline.batch)
     except KeyError as error:
         raise ValueError(
             f"The model has no site {error}. Define its topic_word and doc_topic, "
@@ -77,12 +82,17 @@ def check_finite(problem: Problem, params: Params, when: str, factors: bool = Tr
 
 def mixes(problem: Problem, params: Params) -> np.ndarray:
     """The model's `doc_topic` for every document."""
-    return problem.by_document(params, lambda own: problem.model.doc_topic(Means(own), own.batch)).cpu().numpy()
+
+    def doc_topic(structure: Structure) -> Tensor:
+        return problem.model.doc_topic(Means(structure), structure.batch)
+
+    return problem.by_document(params, doc_topic).cpu().numpy()
 
 
 def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.DataFrame) -> Posterior:
     problem.gather(estimate.params)
-    corpus, params = problem.corpus, problem.start(estimate.params)
+    corpus = problem.corpus
+    params = problem.start(estimate.params)
     check_finite(problem, params, "by its end", factors=False)
     run = {
         "model": describe_model(problem.model),
@@ -100,13 +110,14 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         "topic_word": _array(problem.model.topic_word(Means(problem.outline))),
         "doc_topic": mixes(problem, params),
     }
-    for name in (name for name, table in tables.items() if not _is_finite(torch.from_numpy(table))):
-        raise ValueError(f"The model's {name} is not finite, though its parameters are. Check that readout.")
+    for name, table in tables.items():
+        if not _is_finite(torch.from_numpy(table)):
+            raise ValueError(f"The model's {name} is not finite, though its parameters are. Check that readout.")
     return Posterior(
         **tables,
         params={name: _array(value) for name, value in params.items()},
         priors=_priors(problem, params),
-        draws=estimate.draws,
+        draws=_with_released_keys(estimate.draws, problem.outline),
         word_counts=word_totals(corpus.counts),
         doc_lengths=_lengths(problem),
         vocabulary=corpus.vocabulary,
@@ -119,13 +130,23 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
     )
 
 
+def _with_released_keys(draws: dict[str, np.ndarray], outline: Structure) -> dict[str, np.ndarray]:
+    """The documented keys go by name: "assignments" is the site z if there is one, and any other has its own."""
+    site = topic_site(outline)
+    if "assignments" not in draws or site in (None, "z"):
+        return draws
+    topics = draws["assignments"]
+    return draws | {f"assignments/{site}": topics, "assignments": draws.get("assignments/z", topics)}
+
+
 def _priors(problem: Problem, params: Params) -> dict[str, np.ndarray]:
     """A vector for each Dirichlet site, or a row for each of its rows if they differ."""
     first = _dirichlet_priors(problem.outline)
     sites: dict[str, Any] = {**problem.outline.tables, **problem.outline.sampled}
 
     def differing(structure: Structure) -> set[str]:
-        return {name for name, x in _dirichlet_priors(structure).items() if (unbroadcast(x) != first[name][0]).any()}
+        priors = _dirichlet_priors(structure)
+        return {name for name, own in priors.items() if (unbroadcast(own) != first[name][0]).any()}
 
     def own_rows(name: str, structure: Structure) -> Tensor:
         return _dirichlet_priors(structure)[name].double().unflatten(0, (len(structure.batch.ids), -1))
@@ -142,18 +163,20 @@ def _priors(problem: Problem, params: Params) -> dict[str, np.ndarray]:
 
 
 def _lengths(problem: Problem) -> np.ndarray:
-    counts, done = problem.corpus.counts, 0
+    counts = problem.corpus.counts
+    done = 0
     lengths = problem.shard.zeros(counts.shape[:1], torch.int64).cpu().numpy()
     for block in row_blocks(counts):
-        lengths[done : (done := done + block.shape[0])] = block.sum(1).A1
+        lengths[done : done + block.shape[0]] = block.sum(1).A1
+        done += block.shape[0]
     return lengths
 
 
 def _is_finite(tensor: Tensor) -> bool:
     """By its extremes, which takes no room."""
-    return not (tensor.is_floating_point() and tensor.numel()) or all(
-        x.isfinite() for x in (tensor.amin(), tensor.amax())
-    )
+    if not (tensor.is_floating_point() and tensor.numel()):
+        return True
+    return bool(tensor.amin().isfinite() and tensor.amax().isfinite())
 
 
 def _dirichlet_priors(structure: Structure) -> dict[str, Tensor]:

@@ -1,4 +1,7 @@
-"""Adam on constrained parameters. Pyro's own optimisers key their state by the global store, so this keeps none."""
+"""Adam on constrained parameters. Pyro's own optimisers key their state by the global store, so this keeps none.
+
+`torch.optim`'s functional Adam takes the same step, but its checks cost more than the step on a batch's small tables.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +14,8 @@ from torch.distributions import transform_to
 
 from ppl_lda.ppl.batch import Batch
 
-_FAST, _SLOW = 0.9, 0.99
+_FAST = 0.9
+_SLOW = 0.99
 
 Moments = dict[str, tuple[int, Tensor, Tensor]]
 
@@ -22,11 +26,16 @@ def adam_step(name: str, leaf: Any, gradient: Tensor, rate: float, moments: Mome
     with torch.enable_grad():
         position = transform.inv(leaf.detach()).detach().requires_grad_()
         [gradient] = torch.autograd.grad(transform(position), position, gradient)
-    steps, mean, square = moments.get(name) or (0, torch.zeros_like(gradient), torch.zeros_like(gradient))
-    steps, mean, square = steps + 1, gradient.lerp(mean, _FAST), gradient.square().lerp_(square, _SLOW)
+    if name not in moments:
+        moments[name] = 0, torch.zeros_like(gradient), torch.zeros_like(gradient)
+    steps, mean, square = moments[name]
+    steps += 1
+    mean = gradient.lerp(mean, _FAST)
+    square = gradient.square().lerp_(square, _SLOW)
     moments[name] = steps, mean, square
     spread = (square / (1 - _SLOW**steps)).sqrt_().add_(1e-8)
-    leaf.detach().copy_(transform(position.detach().addcdiv(mean, spread, value=-rate / (1 - _FAST**steps))))
+    moved = position.detach().addcdiv(mean, spread, value=-rate / (1 - _FAST**steps))
+    leaf.detach().copy_(transform(moved))
 
 
 @dataclass
@@ -42,8 +51,10 @@ class RowMoments:
     @contextmanager
     def of(self, batch: Batch, zeros: Callable[..., Tensor] | None = None) -> Iterator[Moments]:
         """Those of the batch's documents, or none if any is on its first visit. `zeros` makes a table for them all."""
-        device, zeros = batch.ids.device, zeros or batch.ids.new_zeros
-        self.steps = zeros([batch.corpus_size], dtype=torch.int64) if self.steps is None else self.steps
+        device = batch.ids.device
+        zeros = zeros or batch.ids.new_zeros
+        if self.steps is None:
+            self.steps = zeros([batch.corpus_size], dtype=torch.int64)
         ids = batch.ids.to(self.steps.device)
         steps = int(self.steps[ids].min()) if self.tables else 0
         own = {name: table[:, ids].to(device) for name, table in self.tables.items() if steps}

@@ -23,7 +23,8 @@ class Average:
         return cls(1, mean, mean.square(), total)
 
     def add(self, prior: Tensor, counts: Tensor) -> None:
-        (mean, total), self.draws = _mean_and_total(prior, counts, self.mean.dtype), self.draws + 1
+        mean, total = _mean_and_total(prior, counts, self.mean.dtype)
+        self.draws += 1
         self.total.lerp_(total, 1 / self.draws)
         self.mean.lerp_(mean, 1 / self.draws)
         self.square.lerp_(mean.square_(), 1 / self.draws)
@@ -34,8 +35,10 @@ class Average:
 
     def variance(self, chain: int) -> Tensor:
         """Each entry's posterior variance: that of the draws' means, plus the mean of each draw's own."""
-        mean, square = self.mean[chain], self.square[chain]
-        return square.addcmul(mean, mean, value=-1).relu_().addcdiv_(mean - square, self.total[chain] + 1)
+        mean = self.mean[chain]
+        square = self.square[chain]
+        between_draws = square.addcmul(mean, mean, value=-1).relu_()
+        return between_draws.addcdiv_(mean - square, self.total[chain] + 1)
 
 
 def _mean_and_total(prior: Tensor, counts: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

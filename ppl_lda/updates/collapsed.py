@@ -33,13 +33,17 @@ def is_tuned(structure: Structure) -> bool:
 
 class Collapsed:
     def __init__(self, problem: Problem, params: Params, batch: Batch) -> None:
-        self.problem, self.params, self.batch, self.sweeps = problem, params, batch, 0
+        self.problem = problem
+        self.params = params
+        self.batch = batch
+        self.sweeps = 0
         with problem.reading(params, batch) as structure:
             self.counts = (_Topics if is_tuned(structure) else _Derived)(problem, structure)
 
     def sweep(self, most: int) -> float:
         """One of `most` sweeps. Returns the number of tokens that changed topic."""
-        moved, self.sweeps = self.counts.sweep(), self.sweeps + 1
+        moved = self.counts.sweep()
+        self.sweeps += 1
         if self.sweeps == _HELD_SWEEPS and isinstance(self.counts, _Topics) and self.counts.release():
             self.read_priors()
         if is_due(self.problem.outline, self.sweeps, most):
@@ -56,7 +60,8 @@ class Collapsed:
         with self.problem.reading(self.params, self.batch) as structure, torch.no_grad():
             for name, counts in self.counts.expected().items():
                 table = structure.tables[name]
-                prior, scale = unbroadcast(table.prior).to(counts.dtype), 1 if table.local else self.batch.scale
+                prior = unbroadcast(table.prior).to(counts.dtype)
+                scale = 1 if table.local else self.batch.scale
                 table.concentration.copy_(table.restrict(prior.add(counts, alpha=scale)))
 
 
@@ -76,7 +81,8 @@ class _Topics:
 
     def release(self) -> bool:
         """Stop holding the mixes, and say whether they were held."""
-        was_held, self.is_held = self.is_held, False
+        was_held = self.is_held
+        self.is_held = False
         return was_held
 
     def sweep(self) -> float:
@@ -103,7 +109,9 @@ class _Topics:
 
 class _Derived:
     def __init__(self, problem: Problem, structure: Structure) -> None:
-        self.kernels, self.layout, random = problem.kernels, Layout(structure), problem.random("start")
+        self.kernels = problem.kernels
+        self.layout = Layout(structure)
+        random = problem.random("start")
         priors = self.layout.join(structure.priors)
         self.state = Expectations(index(structure, self.layout), priors, problem.dtype, random)
 

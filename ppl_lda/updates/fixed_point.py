@@ -52,9 +52,11 @@ def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: di
         tables = [table for table in structure.tables.values() if free & structure.reaching([table.prior])]
         factors = [factor for factor in structure.factors if free & structure.reaching(factor.inputs)]
         if not ranks.is_first:
-            tables, factors = [t for t in tables if t.local], [f for f in factors if f.level != "corpus"]
+            tables = [t for t in tables if t.local]
+            factors = [f for f in factors if f.level != "corpus"]
         others = sum(factor.score({}).sum() for factor in factors)
-        return torch.as_tensor(sum(log_evidence(table.prior, counts[table.name]) for table in tables) + others)
+        collapsed = sum(log_evidence(table.prior, counts[table.name]) for table in tables)
+        return torch.as_tensor(collapsed + others)
 
     if not problem.outline.needs_gradient_steps and not problem.outline.assignment_params:
         search(problem, params, evidence, lambda: [batch], ranks)
@@ -67,16 +69,19 @@ def fixed_point(start: Tensor, counts: Tensor, ranks: Ranks = ALONE) -> Tensor:
     """
     if counts.shape[1] == 1 or not ranks.any(counts.any()):
         return start
-    table, prior = counts.cpu().numpy(), start.double().flatten().cpu().numpy()
+    table = counts.cpu().numpy()
+    prior = start.double().flatten().cpu().numpy()
     copies = table.shape[1] // len(prior)
     by_cell = _histogram(table.reshape(-1, 1, order="A") if copies > 1 else table)
     parts = *by_cell, *np.unique(table.sum(1, dtype=float), return_counts=True)
     value, column, rows, length, length_rows = (ranks.joined(torch.from_numpy(part)).numpy() for part in parts)
     for _ in range(_ITERATIONS):
         total = copies * prior.sum()
-        gains = np.bincount(column, rows * (digamma(value + prior[column]) - digamma(prior)[column]), len(prior))
+        rises = digamma(value + prior[column]) - digamma(prior)[column]
+        gains = np.bincount(column, rows * rises, len(prior))
         cost = copies * length_rows @ (digamma(length + total) - digamma(total))
-        before, prior = prior, (prior * gains / cost).clip(*LIMITS)
+        before = prior
+        prior = (prior * gains / cost).clip(*LIMITS)
         if np.abs(prior / before - 1).max() < _SETTLED:
             break
     return torch.as_tensor(prior).view_as(start).to(start)

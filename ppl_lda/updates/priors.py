@@ -22,7 +22,8 @@ def maximise_priors(problem: Problem, params: Params, mean_field: MeanField) -> 
             params[name] = newton(params[name], _mean_log(problem, params[str(table.param)], table.local))
 
     def bound(structure: Structure) -> Tensor:
-        own = mean_field.local_objective(structure, {}, names := structure.free_params)
+        names = structure.free_params
+        own = mean_field.local_objective(structure, {}, names)
         return own + mean_field.global_objective(structure, names) if structure.batch.ids[0] == 0 else own
 
     if not problem.outline.needs_gradient_steps:
@@ -40,7 +41,8 @@ def _mean_log(problem: Problem, table: Tensor, is_local: bool) -> Tensor:
 
 def newton(start: Tensor, mean_log: Tensor) -> Tensor:
     """The prior a that maximises log Gamma(sum a) - sum log Gamma(a) + sum a mean_log, in linear time."""
-    size, prior = len(mean_log), start.double().flatten()
+    size = len(mean_log)
+    prior = start.double().flatten()
     if size == 1:
         return start
     # A symmetric prior is one component that stands for all of them.
@@ -52,9 +54,12 @@ def newton(start: Tensor, mean_log: Tensor) -> Tensor:
 
     for _ in range(_ITERATIONS):
         total = copies * prior.sum()
-        gradient, diagonal = total.digamma() - prior.digamma() + mean_log, -torch.polygamma(1, prior)
-        shared = (gradient / diagonal).sum() / (1 / (copies * torch.polygamma(1, total)) + (1 / diagonal).sum())
-        step, before = (gradient - shared) / diagonal, objective(prior)
+        gradient = total.digamma() - prior.digamma() + mean_log
+        diagonal = -torch.polygamma(1, prior)
+        coupling = copies * torch.polygamma(1, total)
+        shared = (gradient / diagonal).sum() / (1 / coupling + (1 / diagonal).sum())
+        step = (gradient - shared) / diagonal
+        before = objective(prior)
         while (step / prior).abs().max() > _SETTLED:
             if (step < prior).all() and objective(proposal := (prior - step).clamp(*LIMITS)) > before:
                 break

@@ -1,5 +1,6 @@
 """The two collapsed samplers behind `Gibbs`: the tuned one for LDA's shape, and the one derived for any other."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -22,22 +23,90 @@ Tables = dict[str, Tensor]
 _SEQUENTIAL_TOKENS = {"numba": 50_000, "torch": 500}
 
 
-class TopicSampler:
-    def __init__(self, problem: Problem, structure: Structure, priors: Tables, chains: int, scan: str) -> None:
-        self.kernels, self.ranks, self.dtype = problem.kernels, problem.ranks, problem.dtype
-        random = problem.random("start") if self.ranks.is_first else problem.random("start", self.ranks.rank)
-        self.mixes, self.topics = (table.name for table in structure.require_lda("This sampler"))
-        tokens, [self.latent] = Tokens.of(structure.batch.pairs), structure.latents
-        z = first_topics(priors[self.mixes], priors[self.topics], tokens.document, tokens.word, chains, random)
-        self.state = HardCounts(tokens, z, priors[self.mixes], priors[self.topics].mT, self.ranks.add_up)
-        self.scan = _automatic(problem) if scan == "auto" else scan
-        self.sweep: Callable[[np.random.Generator], None]
-        self.sweep = self._partial if self.scan == "partial" else self._sequential
-        if self.scan == "parallel":
-            self.sweep = self.kernels.parallel_scan(self.state, random)
+def topic_site(structure: Structure) -> str | None:
+    """The discrete site that chooses a word's topic, or else the last one."""
+    return structure.graph.roles.topic or next(reversed(structure.latents), None)
 
+
+class Sampler(ABC):
+    """Some chains over the discrete sites, with the tables summed out. A tensor's first axis is always the chain.
+
+    Attributes:
+        state: the arrays, as the kernels lay them out.
+        scan: "sequential", "parallel" or "partial".
+        topics: the table that emits the words.
+    """
+
+    state: HardCounts | Assignments
+    scan: str
+    topics: str
+
+    @abstractmethod
+    def sweep(self, random: np.random.Generator) -> None:
+        """Draw every value once."""
+
+    @abstractmethod
     def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
         """Each table's prior and counts."""
+
+    @abstractmethod
+    def set_priors(self, priors: Tables) -> None:
+        """The log joint follows them."""
+
+    @abstractmethod
+    def assignments(self) -> Tables:
+        """Each discrete site's values."""
+
+    @abstractmethod
+    def memory(self) -> list[Tensor]:
+        """The tensors that a sweep changes."""
+
+    @property
+    def log_joint(self) -> Tensor:
+        return self.state.log_joint
+
+    def counts(self, chain: int) -> Tables:
+        return {name: counts[chain] for name, (_, counts) in self.tables().items()}
+
+    def topic_tokens(self) -> Tensor:
+        _, counts = self.tables()[self.topics]
+        return counts.sum(-1)
+
+    def load(self, memory: list[Tensor]) -> None:
+        """Go back to what `memory` gave."""
+        for live, saved in zip(self.memory(), memory, strict=True):
+            live.copy_(saved)
+
+
+class TopicSampler(Sampler):
+    state: HardCounts
+
+    def __init__(self, problem: Problem, structure: Structure, chains: int, scan: str) -> None:
+        self.kernels = problem.kernels
+        self.ranks = problem.ranks
+        self.dtype = problem.dtype
+        self.scan = _automatic(problem) if scan == "auto" else scan
+        self.mixes, self.topics = (table.name for table in structure.require_lda("This sampler"))
+        [self.latent] = structure.latents
+
+        key = ("start",) if self.ranks.is_first else ("start", self.ranks.rank)
+        random = problem.random(*key)
+        tokens = Tokens.of(structure.batch.pairs)
+        alpha = structure.priors[self.mixes]
+        eta = structure.priors[self.topics]
+        z = first_topics(alpha, eta, tokens.document, tokens.word, chains, random)
+        self.state = HardCounts(tokens, z, alpha, eta.mT, self.ranks.add_up)
+
+        self._sweep: Callable[[np.random.Generator], None]
+        if self.scan == "parallel":
+            self._sweep = self.kernels.parallel_scan(self.state, random)
+        else:
+            self._sweep = self._partial if self.scan == "partial" else self._sequential
+
+    def sweep(self, random: np.random.Generator) -> None:
+        self._sweep(random)
+
+    def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
         state = self.state
         return {self.mixes: (state.alpha, state.n_dk), self.topics: (state.eta.mT, state.n_wk.mT)}
 
@@ -51,8 +120,8 @@ class TopicSampler:
         return {self.latent: self.state.z}
 
     def memory(self) -> list[Tensor]:
-        """The tensors that a sweep changes."""
-        state, scan = self.state, map(torch.from_numpy, getattr(self.sweep, "memory", []))
+        state = self.state
+        scan = map(torch.from_numpy, getattr(self._sweep, "memory", []))
         return [state.z, state.n_dk, state.n_wk, state.n_k, state.log_joint, *scan]
 
     def _sequential(self, random: np.random.Generator) -> None:
@@ -60,8 +129,10 @@ class TopicSampler:
 
     def _partial(self, random: np.random.Generator) -> None:
         """All ranks draw the same topics, and then each its own uniforms."""
-        state, beta = self.state, self.kernels.draw_topics(self.state, self.dtype)
-        reseed(int(random.integers(2**63, size=self.ranks.size)[self.ranks.rank]), beta.device)
+        state = self.state
+        beta = self.kernels.draw_topics(self.state, self.dtype)
+        seeds = random.integers(2**63, size=self.ranks.size)
+        reseed(int(seeds[self.ranks.rank]), beta.device)
         self.kernels.document_scan(state, beta, torch.rand_like(state.z, dtype=self.dtype))
         state.pool()
 
@@ -72,40 +143,43 @@ def _automatic(problem: Problem) -> str:
     return "parallel" if problem.n_tokens > _SEQUENTIAL_TOKENS[problem.backend] else "sequential"
 
 
-class DerivedSampler:
+class DerivedSampler(Sampler):
+    state: Assignments
     scan = "sequential"
 
-    def __init__(self, problem: Problem, structure: Structure, priors: Tables, chains: int, scan: str) -> None:
+    def __init__(self, problem: Problem, structure: Structure, chains: int, scan: str) -> None:
         if scan in ("parallel", "partial"):
             structure.require_lda(f"scan={scan!r}")
-        self.kernels, self.layout = problem.kernels, Layout(structure)
+        self.kernels = problem.kernels
+        self.layout = Layout(structure)
         self.sizes = {level: structure.sizes(level) for level in ("document", "token")}
         words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]
         self.topics = next((table.name for table in words if table), next(iter(structure.tables)))
         indexed = index(structure, self.layout)
-        self.state = Assignments(indexed, self.layout.join(priors), chains, problem.random("start"))
+        priors = self.layout.join(structure.priors)
+        self.state = Assignments(indexed, priors, chains, problem.random("start"))
 
     def sweep(self, random: np.random.Generator) -> None:
         state = self.state
         n_uniforms = state.c.shape[1] + (state.z.shape[1] if state.indexed.n_z > 1 else 0)
-        self.kernels.derived_scan(state, torch.as_tensor(random.random((len(state.c), n_uniforms))))
+        uniforms = random.random((len(state.c), n_uniforms))
+        self.kernels.derived_scan(state, torch.as_tensor(uniforms))
         if not state.log_joint.isfinite().all():  # a document's first value may be one that its words rule out
             state.recompute_log_joint()
             if not state.log_joint.isfinite().all():
                 raise ValueError("Gibbs found no assignment that the model's masks and constant tables allow.")
 
     def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
-        view, state = self.layout.view, self.state
+        view = self.layout.view
+        state = self.state
         return {name: (view(state.prior_cell, name), view(state.n_cell, name)) for name in self.layout.places}
 
     def set_priors(self, priors: Tables) -> None:
         self.state.set_priors(self.layout.join(priors))
 
     def memory(self) -> list[Tensor]:
-        return [self.state.c, self.state.z, self.state.n_cell, self.state.n_row, self.state.log_joint]
-
-    def topic_tokens(self) -> Tensor:
-        return self.layout.view(self.state.n_cell, self.topics).sum(-1)
+        state = self.state
+        return [state.c, state.z, state.n_cell, state.n_row, state.log_joint]
 
     def assignments(self) -> Tables:
         return {

@@ -36,14 +36,18 @@ def search(
     starts = [transform.inv(params[name]).double() for name, transform in zip(names, transforms, strict=True)]
 
     def place(shift: Tensor) -> list[Tensor]:
-        pieces = zip(transforms, starts, shift.split([start.numel() for start in starts]), leaves, strict=True)
+        shifts = shift.split([start.numel() for start in starts])
+        pieces = zip(transforms, starts, shifts, leaves, strict=True)
         values = [transform(start + own.view_as(start)).to(leaf.dtype) for transform, start, own, leaf in pieces]
         params.update({name: value.detach() for name, value in zip(names, values, strict=True)})
         return values
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         shift = torch.tensor(point, device=problem.device, requires_grad=True)
-        values, total, n_documents, slopes = place(shift), 0.0, 0, [torch.zeros_like(leaf) for leaf in leaves]
+        values = place(shift)
+        total = 0.0
+        n_documents = 0
+        slopes = [torch.zeros_like(leaf) for leaf in leaves]
         for batch in batches():
             n_documents += len(batch.ids)
             with problem.reading(params, batch) as structure:

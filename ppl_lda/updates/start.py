@@ -16,8 +16,9 @@ from ppl_lda.updates.samplers import DerivedSampler
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}
 
+_SWEEPS = 100
 # The derived kernel is slower.
-_SWEEPS, _DERIVED_SWEEPS = 100, 40
+_DERIVED_SWEEPS = 40
 # CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
 _BUDGET_BYTES = 2**29
 # With few topics, a pair's indices and their sorting take more room than its phi.
@@ -51,7 +52,8 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
     if structure.document_latents:
         _start_from_draws(problem, params, batch)
         return params, "collapsed"
-    collapsed, sweeps = Collapsed(problem, params, batch), _SWEEPS if is_tuned(structure) else _DERIVED_SWEEPS
+    collapsed = Collapsed(problem, params, batch)
+    sweeps = _SWEEPS if is_tuned(structure) else _DERIVED_SWEEPS
     try:
         for _ in range(sweeps):
             collapsed.sweep(sweeps)
@@ -63,8 +65,10 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
 
 def _sample(problem: Problem) -> np.ndarray:
     """As many random documents as fit in the budget."""
-    size = max(padded(math.prod(problem.outline.latents.values())) * problem.dtype.itemsize, _FEWEST_PAIR_BYTES)
-    order, starts = problem.shard.permutation(problem.random("sample")), problem.corpus.counts.indptr
+    n_joint_values = math.prod(problem.outline.latents.values())
+    size = max(padded(n_joint_values) * problem.dtype.itemsize, _FEWEST_PAIR_BYTES)
+    order = problem.shard.permutation(problem.random("sample"))
+    starts = problem.corpus.counts.indptr
     order = order[: _BUDGET_BYTES // (_PAIRS_PER_DOCUMENT * size) + 1]
     needed = np.cumsum(starts[order + 1] - starts[order], dtype=np.int64) * size
     return order[: max(np.searchsorted(needed, _BUDGET_BYTES), 1)]
@@ -79,9 +83,10 @@ def _has_collapsed_start(structure: Structure) -> bool:
 
 def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
     """CVB0 cannot move a whole document, but Gibbs can."""
-    batch = replace(batch, pairs=replace(batch.pairs, count=batch.count.clamp(max=_MOST_SAMPLED_COUNT)))
+    pairs = replace(batch.pairs, count=batch.count.clamp(max=_MOST_SAMPLED_COUNT))
+    batch = replace(batch, pairs=pairs)
     with problem.reading(params, batch) as structure, torch.no_grad():
-        sampler = DerivedSampler(problem, structure, structure.priors, 1, "sequential")
+        sampler = DerivedSampler(problem, structure, chains=1, scan="sequential")
         for sweep in range(_DERIVED_SWEEPS):
             sampler.sweep(problem.random("start", sweep))
         for name, (prior, counts) in sampler.tables().items():
