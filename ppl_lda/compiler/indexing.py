@@ -24,12 +24,14 @@ class Layout:
 
     def __init__(self, structure: Structure) -> None:
         self.places: dict[str, _Place] = {}
-        self.n_cells, n_rows = 1, 1
+        self.n_cells = 1
+        n_rows = 1
         for name, table in structure.tables.items():
             rows, values = shape = table.prior.shape
             by_value = any(factor.table is table and factor.value.dim() == 1 for factor in structure.at("token"))
             self.places[name] = _Place(self.n_cells, n_rows, shape, (1, rows) if by_value else (values, 1))
-            self.n_cells, n_rows = self.n_cells + rows * values, n_rows + rows
+            self.n_cells += rows * values
+            n_rows += rows
         if self.n_cells >= -MASKED:
             raise ValueError(f"The tables have {self.n_cells:,} cells, and a derived sampler takes {-MASKED - 1:,}.")
 
@@ -37,7 +39,9 @@ class Layout:
         """A table as rows x values, after any leading axes."""
         first, _, (rows, values), strides = self.places[name]
         own = cells[..., first : first + rows * values]
-        return own.unflatten(-1, (rows, values)) if strides[1] == 1 else own.unflatten(-1, (values, rows)).mT
+        if strides[1] == 1:
+            return own.unflatten(-1, (rows, values))
+        return own.unflatten(-1, (values, rows)).mT
 
     def join(self, tables: dict[str, Tensor], first: float = 1) -> Tensor:
         """The inverse of `view`, with `first` in cell 0."""
@@ -50,7 +54,9 @@ class Layout:
 
 @torch.no_grad()
 def index(structure: Structure, layout: Layout) -> Indexed:
-    device, rows, fixed = structure.batch.ids.device, {}, [structure.batch.ids[:0]]
+    device = structure.batch.ids.device
+    rows = {}
+    fixed = [structure.batch.ids[:0]]
     for name, place in layout.places.items():
         rows[name] = place.first_row + torch.arange(place.shape[0], device=device)[:, None]
     for factor in structure.at("corpus"):
@@ -60,21 +66,30 @@ def index(structure: Structure, layout: Layout) -> Indexed:
             cells = first + factor.row * strides[0] + factor.value * strides[1]
             fixed.append(cells.flatten() if factor.weight is None else cells.masked_select(factor.weight != 0))
     read = [factor.table.name for factor in structure.at("token") if factor.table]
-    n_c, n_z = (math.prod(structure.sizes(level).values()) for level in ("document", "token"))
-    levels = [_reads(structure, layout, level) for level in ("token", "document")]
-    tables = layout.join(rows, 0).long(), torch.cat(fixed)
-    return Indexed(structure.batch.pairs, levels[0], levels[1], n_c, n_z, *tables, len(set(read)) < len(read))
+    return Indexed(
+        pairs=structure.batch.pairs,
+        tokens=_reads(structure, layout, "token"),
+        documents=_reads(structure, layout, "document"),
+        n_c=math.prod(structure.sizes("document").values()),
+        n_z=math.prod(structure.sizes("token").values()),
+        row_of=layout.join(rows, 0).long(),
+        fixed=torch.cat(fixed),
+        entangled=len(set(read)) < len(read),
+    )
 
 
 def _reads(structure: Structure, layout: Layout, level: str) -> Reads:
-    factors, n_units = structure.at(level), structure.shape(level)[-1]
+    factors = structure.at(level)
+    n_units = structure.shape(level)[-1]
     zero = structure.batch.ids.new_zeros(())
-    constant, [logs] = _patterns(structure, level, sum((f.score({}) for f in factors if not f.table), zero.double()))
+    scores = sum((factor.score({}) for factor in factors if not factor.table), zero.double())
+    constant, [logs] = _patterns(structure, level, scores)
     columns: list[list[Tensor]] = [[zero.new_zeros(n_units, 0)] for _ in range(3)]
     steps: list[list[Tensor]] = [[zero.new_zeros(0, logs.shape[1])] for _ in range(2)]
     for factor in factors:
         if factor.table:
-            cell, row, pattern, cell_steps, row_steps = _read(structure, layout.places[factor.table.name], factor)
+            place = layout.places[factor.table.name]
+            cell, row, pattern, cell_steps, row_steps = _read(structure, place, factor)
             for column, own in zip(columns, (cell, row, pattern + sum(map(len, steps[0]))), strict=True):
                 column.append(own.expand(n_units)[:, None])
             steps[0].append(cell_steps)
@@ -90,8 +105,10 @@ def _read(structure: Structure, place: _Place, factor: Factor) -> tuple[Tensor, 
     is_on = row.new_ones((), dtype=torch.bool) if factor.weight is None else factor.weight != 0
     pattern, (rows, values, on) = _patterns(structure, factor.level, row - first_row, value - first_value, is_on)
     cell = place.first_cell + first_row * place.strides[0] + first_value * place.strides[1]
-    steps = (torch.where(on, own, MASKED) for own in (rows * place.strides[0] + values * place.strides[1], rows))
-    return cell, place.first_row + first_row, pattern, *steps
+    cells = rows * place.strides[0] + values * place.strides[1]
+    cell_steps = torch.where(on, cells, MASKED)
+    row_steps = torch.where(on, rows, MASKED)
+    return cell, place.first_row + first_row, pattern, cell_steps, row_steps
 
 
 def _patterns(structure: Structure, level: str, *parts: Tensor) -> tuple[Tensor, list[Tensor]]:

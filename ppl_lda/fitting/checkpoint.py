@@ -29,7 +29,8 @@ class Checkpoint:
     def write(self, content: dict[str, Any]) -> None:
         if self.problem.ranks.is_first:
             arrays: dict[str, np.ndarray] = {}
-            facts = {"identity": self.identity, "signature": self.signature, "content": _packed(content, arrays, "")}
+            packed = _packed(content, arrays, "")
+            facts = {"identity": self.identity, "signature": self.signature, "content": packed}
             ARCHIVE.write(self.path, arrays, facts)
 
     def read(self) -> dict[str, Any] | None:

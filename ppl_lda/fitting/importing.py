@@ -23,41 +23,51 @@ def import_topics(source: Any, vocabulary: Any = None, *, alpha: Any = None, doc
         documents: what the topics' sizes and top documents come from. Without them, all topics have one size.
     """
     topics, words, own_alpha = _parts(source)
-    words = words if vocabulary is None else getattr(vocabulary, "get_feature_names_out", lambda: vocabulary)()
+    if hasattr(vocabulary, "get_feature_names_out"):
+        words = vocabulary.get_feature_names_out()
+    elif vocabulary is not None:
+        words = vocabulary
     if words is None or (alpha := own_alpha if alpha is None else alpha) is None:
         raise ValueError(f"These topics do not come with their {'vocabulary' if words is None else 'alpha'}. Pass it.")
-    topics, words = as_topics(topics), as_vocabulary(words)
+    topics = as_topics(topics)
+    words = as_vocabulary(words)
     if len(words) != topics.shape[1]:
         raise ValueError(f"The vocabulary has {len(words)} words, but the topics have {topics.shape[1]} columns.")
     # A word that no topic has is unknown, and not impossible.
     is_used = topics.any(0)
-    topics, words = topics[:, is_used].clip(np.exp(-100)), tuple(np.array(words, dtype=object)[is_used])
-    corpus = (
-        Corpus.from_counts(np.ones((1, len(words))), words)[:1]
-        if documents is None
-        else align(documents, words, None)[0]
-    )
-    problem, engine = Problem(LDA(len(topics), alpha, 1.0), corpus), VariationalEM(smoothed=False)
+    topics = topics[:, is_used].clip(np.exp(-100))
+    words = tuple(np.array(words, dtype=object)[is_used])
+    if documents is None:
+        corpus = Corpus.from_counts(np.ones((1, len(words))), words)[:1]
+    else:
+        corpus, _ = align(documents, words, None)
+    problem = Problem(LDA(len(topics), alpha, 1.0), corpus)
+    engine = VariationalEM(smoothed=False)
     with problem.isolated():
         params = problem.start({"lambda": torch.tensor(topics)})
         engine.infer(problem, params)
     result = Progress(problem, engine, State(params), 0.0).result()
     result.run["engine"]["name"] = type(source).__module__.partition(".")[0]
     if documents is None:
-        result.doc_topic, result.doc_lengths, result.ids = result.doc_topic[:0], result.doc_lengths[:0], result.ids[:0]
-        result.params["gamma"], result.corpus = result.gamma[:0], None
+        result.doc_topic = result.doc_topic[:0]
+        result.doc_lengths = result.doc_lengths[:0]
+        result.ids = result.ids[:0]
+        result.params["gamma"] = result.gamma[:0]
+        result.corpus = None
     return result
 
 
 def _parts(source: Any) -> tuple[Any, Any, Any]:
     """The topics, their words and alpha."""
     if hasattr(source, "get_topics"):
-        return source.get_topics(), [str(source.id2word[at]) for at in range(source.num_terms)], source.alpha
+        words = [str(source.id2word[at]) for at in range(source.num_terms)]
+        return source.get_topics(), words, source.alpha
     if hasattr(source, "get_topic_word_dist"):
         topics = [source.get_topic_word_dist(topic) for topic in range(source.k)]
         return topics, list(source.used_vocabs), source.alpha if np.ndim(source.alpha) < 2 else None
     if hasattr(source, "components_"):
-        return source.components_, getattr(source, "feature_names_in_", None), getattr(source, "doc_topic_prior_", None)
+        names = getattr(source, "feature_names_in_", None)
+        return source.components_, names, getattr(source, "doc_topic_prior_", None)
     if not isinstance(source, list) and not hasattr(source, "shape"):
         raise TypeError(f"Expected a fitted gensim, scikit-learn or tomotopy model, or a matrix, not {source!r:.60}.")
     return source, getattr(source, "columns", None), None

@@ -70,7 +70,8 @@ def fit(
         store = None if checkpoint is None else Checkpoint(checkpoint, problem, engine)
         saved = store and store.read()
 
-    hidden, run = not problem.ranks.is_first or (None if progress is None else not progress), None
+    hidden = not problem.ranks.is_first or (None if progress is None else not progress)
+    run = None
     with tqdm(total=engine.passes, desc=type(engine).__name__, unit="pass", disable=hidden, leave=False) as bar:
         try:
             run = Progress.resume(problem, engine, saved) if saved else Progress.begin(problem, engine)
@@ -111,10 +112,13 @@ def _check_memory(problem: Problem, engine: Engine) -> None:
 
 def _train(run: Progress, bar: tqdm, callback: Callable | None, store: Checkpoint | None, interval: float) -> None:
     bar.update(run.passes)
-    written, pressed, ranks = perf_counter() - interval, list[bool](), run.problem.ranks
+    written = perf_counter() - interval
+    pressed: list[bool] = []
+    ranks = run.problem.ranks
     while True:
         # Each rank has its own clock, signals and callback, but all must take the same turn.
-        is_done, is_pressed = ranks.any(run.done), ranks.any(pressed)
+        is_done = ranks.any(run.done)
+        is_pressed = ranks.any(pressed)
         if store and (is_done or is_pressed or ranks.any(perf_counter() - written >= interval)):
             with uninterrupted():
                 store.write(run.snapshot())
@@ -125,7 +129,8 @@ def _train(run: Progress, bar: tqdm, callback: Callable | None, store: Checkpoin
             return
         with deferring_interrupt() as pressed:
             run.advance()
-        bar.set_postfix_str(f"{run.engine.objective} per token {run.state.objective / run.problem.n_tokens:.4f}", False)
+        per_token = run.state.objective / run.problem.n_tokens
+        bar.set_postfix_str(f"{run.engine.objective} per token {per_token:.4f}", refresh=False)
         bar.update()
         if callback is not None:
             callback(run)

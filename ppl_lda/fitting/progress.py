@@ -35,7 +35,8 @@ class Progress:
     @classmethod
     def resume(cls, problem: Problem, engine: Engine, saved: dict[str, Any]) -> Self:
         with problem.isolated("init"):
-            state, problem.route = engine.restore(problem, saved["state"]), saved["route"]
+            state = engine.restore(problem, saved["state"])
+            problem.route = saved["route"]
         kept = min(state.passes, len(saved["rows"])) if "passes" in saved["state"] else len(saved["rows"])
         if kept > engine.passes:
             message = f"The checkpoint has run {kept} passes, more than the {engine.passes} asked for. All are kept."
@@ -72,9 +73,11 @@ class Progress:
             if not self.rows:
                 estimate = Estimate(self.state.params)
             else:
-                estimate = (self.engine.salvage if at_once else self.engine.finish)(self.problem, self.state)
+                finish = self.engine.salvage if at_once else self.engine.finish
+                estimate = finish(self.problem, self.state)
             estimate.notes["converged"] = self.converged
-            history = pd.DataFrame(self.rows or dict.fromkeys(["pass", "seconds", self.engine.objective], []))
+            columns = ["pass", "seconds", self.engine.objective]
+            history = pd.DataFrame(self.rows or dict.fromkeys(columns, []))
             posterior = read_out(self.problem, self.engine, estimate, history)
         return Result(**vars(posterior), model=self.problem.model, engine=self.engine, corpus=self.problem.corpus)
 

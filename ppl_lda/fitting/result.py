@@ -65,6 +65,9 @@ class Result(Posterior):
 
     def intervals(self, site: str = "theta", level: float = 0.9, rows: Any = slice(None)) -> tuple[np.ndarray, ...]:
         """The low and high ends of credible intervals for the mixes ("theta") or the topics ("beta")."""
+        if site not in self.run["tables"]:  # a model may have other names for them
+            role = {"theta": "mixes", "beta": "topics"}.get(site)
+            site = self.run.get("roles", {}).get(role, site)
         return intervals(self, site, level, rows)
 
     def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
@@ -88,7 +91,8 @@ class Result(Posterior):
         """
         corpus, _ = self.align(documents)
         corpus = corpus if metadata is None else corpus.with_metadata(metadata)
-        problem, starts = self._pose_new(corpus, threads=threads, backend=backend, device=device), corpus.counts.indptr
+        problem = self._pose_new(corpus, threads=threads, backend=backend, device=device)
+        starts = corpus.counts.indptr
         if n_empty := np.count_nonzero(starts[1:] == starts[:-1]):
             message = f"{n_empty} of {len(corpus)} documents have no word that the model knows, and get the prior mean."
             warnings.warn(message, stacklevel=2)
@@ -102,9 +106,8 @@ class Result(Posterior):
     ) -> Score:
         """Held-out likelihood, with its standard error. The methods and their settings are those of `held_out`."""
         corpus, n_unknown = self.align(documents)
-        return score(
-            self._pose_new(corpus, threads=threads), self._params(local=False), n_unknown, method, seed, settings
-        )
+        problem = self._pose_new(corpus, threads=threads)
+        return score(problem, self._params(local=False), n_unknown, method, seed, settings)
 
     def perplexity(self, corpus: Any, *, seed: int = 0) -> float:
         """Held-out perplexity by document completion. Lower is better."""
@@ -119,7 +122,8 @@ class Result(Posterior):
             mean_field = self.engine.mean_field(problem)
             log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
             phi = exact.beliefs(structure, log_tables).joint(structure).detach().flatten(0, 1).T.numpy()
-        return pd.DataFrame(phi, pd.Index([self.vocabulary[word] for word in structure.batch.word], name="word"))
+        words = [self.vocabulary[word] for word in structure.batch.word]
+        return pd.DataFrame(phi, pd.Index(words, name="word"))
 
     def elbo_terms(self, corpus: Corpus | None = None) -> pd.Series:
         """The bound on the training corpus term by term, in nats. Each is an expectation under the guide."""
@@ -128,11 +132,13 @@ class Result(Posterior):
         @torch.no_grad()
         def terms(structure: Structure) -> dict[str, float]:
             shared, own = exact.bound_terms(structure, self.engine.mean_field(problem).points(structure))
-            return {name: float(term) for name, term in (shared | own if structure.batch.ids[0] == 0 else own).items()}
+            counted = shared | own if structure.batch.ids[0] == 0 else own
+            return {name: float(term) for name, term in counted.items()}
 
         with problem.isolated():
             chunks = problem.map(problem.start(self._params()), terms, enumerated=True)
-        return pd.DataFrame(chunks).sum().sort_index(key=lambda names: names.str.startswith("-"), kind="stable")
+        totals = pd.DataFrame(chunks).sum()
+        return totals.sort_index(key=lambda names: names.str.startswith("-"), kind="stable")
 
     def align(self, documents: Any) -> tuple[Corpus, int]:
         """Documents in this model's vocabulary, and the number of their tokens that it does not know."""
@@ -179,7 +185,8 @@ class Result(Posterior):
             check_applies(problem, self._params(local=False, device=problem.device), len(self.doc_lengths))
 
     def _pose(self, corpus: Corpus, **how: Any) -> Problem:
-        return Problem(self.require_model(), corpus, self.run["seed"], dtype=getattr(torch, self.run["dtype"]), **how)
+        dtype = getattr(torch, self.run["dtype"])
+        return Problem(self.require_model(), corpus, self.run["seed"], dtype=dtype, **how)
 
     def _pose_new(self, corpus: Corpus, **how: Any) -> Problem:
         metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())
@@ -189,7 +196,8 @@ class Result(Posterior):
         return problem
 
     def _params(self, local: bool = True, device: Any = None) -> Params:
-        kept = {name: value for name, value in self.params.items() if local or name not in self.run["local_params"]}
+        left_out = () if local else self.run["local_params"]
+        kept = {name: value for name, value in self.params.items() if name not in left_out}
         with plain_torch():
             return {name: torch.tensor(value, device=device) for name, value in kept.items()}
 

@@ -36,15 +36,19 @@ def update(
         new_words: "ignore" leaves out unknown words; "add" appends those that pass the default frequency filters.
         how: for `fit`.
     """
-    model, local, engine = result.require_model(), result.run["local_params"], engine or result.engine
+    model = result.require_model()
+    local = result.run["local_params"]
+    engine = engine or result.engine
     tables = {site: param for site, param in result.run["tables"].items() if param not in local}
     if not (tables and result.engine.settings().get("smoothed", True) and engine.settings().get("smoothed", True)):
         raise ValueError("Only topics with a Dirichlet posterior can be updated. Fit all the documents together.")
     if any(IN_MODULE in name for name in result.params):
         raise ValueError("A model with a Torch module cannot be updated. Fit all the documents together.")
-    documents = documents if isinstance(documents, Corpus) or hasattr(documents, "shape") else as_documents(documents)
-    is_adding = one_of("new_words", new_words, ("ignore", "add")) == "add"
-    added = unknown_words(documents, result.vocabulary, result.pipeline, result.named_words) if is_adding else ()
+    if not (isinstance(documents, Corpus) or hasattr(documents, "shape")):
+        documents = as_documents(documents)
+    added: list[str] = []
+    if one_of("new_words", new_words, ("ignore", "add")) == "add":
+        added = unknown_words(documents, result.vocabulary, result.pipeline, result.named_words)
     result.check_applies(result.align(documents)[0], how.get("device"))
     corpus, _ = align(documents, (*result.vocabulary, *added), result.pipeline, result.named_words)
     extended = model.extended(corpus)
@@ -71,7 +75,8 @@ def update(
 
     found = fit(_Continued(extended, priors, fixed), corpus, engine, **{"seed": result.run["seed"], **how})
     run = found.run | {"model": describe_model(extended), "topic_names": extended.topic_names(), "updated": True}
-    return replace(found, model=extended, params=fixed | found.params, priors=found.priors | own_priors, run=run)
+    params = fixed | found.params
+    return replace(found, model=extended, params=params, priors=found.priors | own_priors, run=run)
 
 
 def _widened(table: np.ndarray, width: int, prior: np.ndarray) -> np.ndarray:
@@ -116,7 +121,9 @@ class _Continued(TopicModel):
 class _Substitute(Messenger):
     def __init__(self, priors: dict[str, Tensor], fixed: dict[str, Tensor], device: torch.device) -> None:
         super().__init__()
-        self.priors, self.fixed, self.device = priors, fixed, device
+        self.priors = priors
+        self.fixed = fixed
+        self.device = device
 
     def _pyro_param(self, msg: Any) -> None:
         if msg["name"] in self.fixed:
@@ -125,8 +132,7 @@ class _Substitute(Messenger):
     def _pyro_sample(self, site: Any) -> None:
         if site["name"] in self.priors:
             prior = self.priors[site["name"]].to(self.device)
-            site["fn"] = (
-                Dirichlet(prior, validate_args=False)
-                if prior.all()
-                else MaskedDirichlet(prior + (prior == 0), prior > 0)
-            )
+            if prior.all():
+                site["fn"] = Dirichlet(prior, validate_args=False)
+            else:
+                site["fn"] = MaskedDirichlet(prior + (prior == 0), prior > 0)

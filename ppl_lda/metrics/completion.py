@@ -29,7 +29,8 @@ def complete_documents(problem: Problem, shared: Params, seed: int) -> Score:
 
     def score(structure: Structure) -> Tensor:
         points.converge(structure)
-        return _log_likelihoods(structure, Pairs.from_counts(unseen[structure.batch.ids.cpu().numpy()], problem.device))
+        rows = structure.batch.ids.cpu().numpy()
+        return _log_likelihoods(structure, Pairs.from_counts(unseen[rows], problem.device))
 
     with observed.isolated():
         log_likelihoods = torch.cat(observed.map(observed.start(shared), score)).cpu().numpy()
@@ -48,5 +49,6 @@ def _log_likelihoods(seen: Structure, pairs: Pairs) -> Tensor:
         # The draws come from the guide on the observed half, so an amortised guide never sees the scored words.
         unseen = seen.again(pairs)
         by_draw.append(exact.log_predictive(unseen, logs))
-    by_document = exact.sum_by_document(unseen, torch.stack(by_draw).logsumexp(0) - math.log(len(by_draw)))
+    by_pair = torch.stack(by_draw).logsumexp(0) - math.log(len(by_draw))
+    by_document = exact.sum_by_document(unseen, by_pair)
     return (exact.beliefs(seen, logs).log_c[:, 0] + by_document).logsumexp(0)

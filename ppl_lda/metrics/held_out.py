@@ -55,15 +55,17 @@ def held_out(
     problem = Problem(LDA(len(topics), alpha, 1.0), known, threads=threads)
     with problem.isolated():
         shared = {"lambda": torch.tensor(topics).clamp_(min=torch.finfo(torch.float64).tiny)}
-    return score(problem, shared, n_unknown + corpus.n_tokens - known.n_tokens, method, seed, settings)
+    n_unknown += corpus.n_tokens - known.n_tokens
+    return score(problem, shared, n_unknown, method, seed, settings)
 
 
 def score(problem: Problem, shared: Params, n_unknown: int, method: str, seed: int, settings: dict[str, Any]) -> Score:
     estimator = ESTIMATORS[one_of("method", method, ESTIMATORS)]
     allowed = list(signature(estimator).parameters)[3:]
-    for name in settings.keys() - allowed:
-        raise TypeError(f"{method} has no setting {name!r}. It takes {', '.join(allowed) or 'none'}.")
-    return replace(estimator(problem, shared, whole_number("seed", seed, 0), **settings), unknown_tokens=n_unknown)
+    if unknown := settings.keys() - allowed:
+        raise TypeError(f"{method} has no setting {min(unknown)!r}. It takes {', '.join(allowed) or 'none'}.")
+    found = estimator(problem, shared, whole_number("seed", seed, 0), **settings)
+    return replace(found, unknown_tokens=n_unknown)
 
 
 def keep_words(corpus: Corpus, is_kept: np.ndarray) -> Corpus:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,25 +30,26 @@ def left_to_right(
 ) -> Score:
     from ppl_lda.kernels.compiled import marginals
 
-    flags: dict[str, Any] = {
-        name: bool(one_of(name, flag, (True, False))) for name, flag in (("resample", resample), ("select", select))
-    }
-    estimator = partial(marginals.left_to_right, particles=whole_number("particles", particles), **flags)
+    resample = bool(one_of("resample", resample, (True, False)))
+    select = bool(one_of("select", select, (True, False)))
+    particles = whole_number("particles", particles)
+    estimator = partial(marginals.left_to_right, particles=particles, resample=resample, select=select)
     return _score("left-to-right", estimator, problem, shared, seed)
 
 
 def annealed(problem: Problem, shared: Params, seed: int, particles: int = 4, temperatures: int = 1000) -> Score:
     from ppl_lda.kernels.compiled import marginals
 
-    sizes: dict[str, Any] = {
-        name: whole_number(name, n) for name, n in (("particles", particles), ("temperatures", temperatures))
-    }
-    return _score("ais", partial(marginals.annealed, **sizes), problem, shared, seed)
+    particles = whole_number("particles", particles)
+    temperatures = whole_number("temperatures", temperatures)
+    estimator = partial(marginals.annealed, particles=particles, temperatures=temperatures)
+    return _score("ais", estimator, problem, shared, seed)
 
 
 def _score(method: str, estimator: Callable[..., float], problem: Problem, shared: Params, seed: int) -> Score:
     counts = problem.corpus.counts
-    seeds, log_likelihoods = document_seeds(counts, seed).tolist(), np.zeros(len(problem.corpus))
+    seeds = document_seeds(counts, seed).tolist()
+    log_likelihoods = np.zeros(len(problem.corpus))
 
     def score_chunk(structure: Structure) -> None:
         mixes, topics = structure.require_lda(method)
@@ -59,16 +59,19 @@ def _score(method: str, estimator: Callable[..., float], problem: Problem, share
         needed = longest * _BYTES_PER_TOPIC * len(topics.prior)
         check_memory(f"Scoring a document of {longest:,} tokens by {method}", needed, _REMEDY)
         log_beta = log_mean(topics.concentration.detach().double()).clamp(min=_SMALLEST_LOG).T.cpu()
-        alpha = torch.nn.functional.pad(mixes.prior.detach(), (0, padded(len(log_beta.T)) - len(log_beta.T)))
+        n_topics = log_beta.shape[1]
+        alpha = torch.nn.functional.pad(mixes.prior.detach(), (0, padded(n_topics) - n_topics))
 
         def score_document(row: int, prior: np.ndarray) -> None:
-            pairs, random = slice(*counts.indptr[row : row + 2]), np.random.default_rng(seeds[row])
+            pairs = slice(*counts.indptr[row : row + 2])
+            random = np.random.default_rng(seeds[row])
             # The order does not change the probability, but runs of one word make it harder to estimate.
             words = random.permutation(np.repeat(counts.indices[pairs], counts.data[pairs]))
             if len(words):
                 log_likelihoods[row] = estimator(log_beta[words], prior, int(random.integers(2**63)))
 
-        parallel(score_document, zip(structure.batch.ids.tolist(), alpha.float().cpu().numpy(), strict=True))
+        rows = structure.batch.ids.tolist()
+        parallel(score_document, zip(rows, alpha.float().cpu().numpy(), strict=True))
 
     with problem.isolated():
         problem.visit(problem.start(shared), score_chunk)

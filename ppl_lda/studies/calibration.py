@@ -25,7 +25,8 @@ from ppl_lda.ppl.isolation import plain_torch
 Values = dict[str, torch.Tensor]
 
 # The truth takes one of 20 ranks among these draws, so the 18 inner ones are a 90% interval.
-_DRAWS, _BINS = 19, 5
+_DRAWS = 19
+_BINS = 5
 _STATISTICS = ["log likelihood", "word probability", "largest share", "mix overlap", "topic entropy"]
 
 
@@ -72,11 +73,15 @@ def calibrate(
         false_alarm: how often a correct engine may fail.
         how: for `fit`.
     """
-    random, ranks, changes = np.random.default_rng(whole_number("seed", seed, 0)), [], []
+    random = np.random.default_rng(whole_number("seed", seed, 0))
+    ranks = []
+    changes = []
     shape = whole_number("n_documents", n_documents, 2), n_words, length
-    replicates, rounds = whole_number("replicates", replicates, 5 * _BINS), whole_number("rounds", rounds)
+    replicates = whole_number("replicates", replicates, 5 * _BINS)
+    rounds = whole_number("rounds", rounds)
     false_alarm = number("false_alarm", false_alarm, 0, 1, above=True)
-    for _ in tqdm(range(replicates), "calibrate", leave=False, disable=None if progress is None else not progress):
+    hidden = None if progress is None else not progress
+    for _ in tqdm(range(replicates), "calibrate", leave=False, disable=hidden):
         draws: list[Values] = [{}]
         for turn, own_seed in enumerate(random.integers(2**62, size=rounds).tolist()):
             corpus, truth = model.simulate(*shape, seed=own_seed, given=draws[-1], metadata=metadata)
@@ -94,14 +99,18 @@ def calibrate(
     }
     by_replicate = pd.DataFrame(ranks, columns=_STATISTICS)
     table = pd.DataFrame({"coverage": by_replicate.isin(range(1, _DRAWS)).mean(), **p_values})
-    return Calibration(table, by_replicate, bool(np.min(list(p_values.values())) > false_alarm / (2 * len(table))))
+    threshold = false_alarm / (2 * len(table))
+    passed = bool(np.min(list(p_values.values())) > threshold)
+    return Calibration(table, by_replicate, passed)
 
 
 def _posterior_draws(
     model: TopicModel, corpus: Corpus, engine: Engine, n: int, **how: Any
 ) -> tuple[Callable[[Values], np.ndarray], list[Values]]:
     """What gives the statistics of a draw, and `n` draws."""
-    kept, draws, readers = [], [], []
+    kept = []
+    draws = []
+    readers = []
 
     def collect(run: Progress) -> None:
         with run.problem.isolated("draw"):
@@ -122,9 +131,14 @@ def _posterior_draws(
 
 @plain_torch()
 def _statistics(problem: Problem, structure: Structure, values: Values) -> np.ndarray:
-    model, corpus, means = problem.model, problem.corpus, Means(structure)
+    model = problem.model
+    corpus = problem.corpus
+    means = Means(structure)
     means |= {name: value.to(problem.device).double() for name, value in values.items()}
-    mixes, topics = model.doc_topic(means, structure.batch).cpu().numpy(), model.topic_word(means).cpu().numpy()
+    mixes = model.doc_topic(means, structure.batch).cpu().numpy()
+    topics = model.topic_word(means).cpu().numpy()
     words = (mixes @ topics).clip(np.finfo(float).tiny)
     log_likelihood = xlogy(corpus.counts.toarray(), words).sum()
-    return np.array([log_likelihood, words[0, 0], mixes[0].max(), mixes[0] @ mixes[1], entr(topics).sum(1).mean()])
+    overlap = mixes[0] @ mixes[1]
+    entropy = entr(topics).sum(1).mean()
+    return np.array([log_likelihood, words[0, 0], mixes[0].max(), overlap, entropy])

@@ -47,15 +47,15 @@ def compare(
     """
     train, test = train_and_test(corpus, test)
     engines = _by_name(serving(model, train).values() if engines is None else engines)
-    runs, rows = list(product(as_seeds(seeds), engines)), []
+    runs = list(product(as_seeds(seeds), engines))
+    rows = []
     limit = math.inf if seconds is None else number("seconds", seconds, above=True)
     if plot is not None:
         plots.check_image(plot)
     for engine in engines.values():  # compiles its kernels, and refuses a model that it cannot serve
         fit(model, train, engine, progress=False, callback=Progress.stop, **how)
-    for seed, name in tqdm(
-        runs, "compare", unit="fit", leave=False, disable=None if progress is None else not progress
-    ):
+    hidden = None if progress is None else not progress
+    for seed, name in tqdm(runs, "compare", unit="fit", leave=False, disable=hidden):
         curve = _curve(model, train, test, engines[name], limit, seed=seed, **how)
         rows += [{"engine": name, "seed": seed, **point} for point in curve]
     table = pd.DataFrame(rows)
@@ -84,7 +84,8 @@ def _by_name(engines: Any) -> Mapping[str, Engine]:
     if not isinstance(engines, Mapping):
         listed = list(engines) if isinstance(engines, Iterable) else [engines]
         kinds = [type(engine).__name__ for engine in listed]
-        engines = dict(zip(kinds if len(set(kinds)) == len(kinds) else map(repr, listed), listed, strict=True))
+        names = kinds if len(set(kinds)) == len(kinds) else map(repr, listed)
+        engines = dict(zip(names, listed, strict=True))
         if len(engines) < len(listed):
             raise ValueError("Two of the engines have the same name and settings. Pass a dict that names each.")
     if not engines or not all(isinstance(engine, Engine) for engine in engines.values()):

@@ -39,20 +39,24 @@ def select_k(
         model: makes a model from K, such as `lambda k: LDA(k, alpha=1 / k)`.
         test, how: as for `compare`.
     """
-    grid = sorted({whole_number("Each K in grid", k) for k in (grid if isinstance(grid, Iterable) else [grid])})
+    listed = grid if isinstance(grid, Iterable) else [grid]
+    grid = sorted({whole_number("Each K in grid", k) for k in listed})
     if len(grid) < 2:
         raise ValueError(f"grid must list two or more numbers of topics to choose from, not {grid}.")
     if not callable(model):
         raise TypeError(f"model must make a model from K, as LDA or lambda k: LDA(k, 0.1) does, not {model!r:.60}.")
-    (train, test), seeds, rows, scores = train_and_test(corpus, test), as_seeds(seeds), [], []
-    for k in tqdm(grid, "select_k", unit="K", leave=False, disable=None if progress is None else not progress):
+    train, test = train_and_test(corpus, test)
+    seeds = as_seeds(seeds)
+    rows = []
+    scores = []
+    hidden = None if progress is None else not progress
+    for k in tqdm(grid, "select_k", unit="K", leave=False, disable=hidden):
         fits = [fit(model(k), train, engine, seed=seed, progress=False, **how) for seed in seeds]
         own = [result.score(test, threads=how.get("threads")) for result in fits]
         scores.append(replace(own[0], log_likelihoods=np.mean([score.log_likelihoods for score in own], 0)))
         npmi = np.mean([result.coherence().mean() for result in fits])
-        rows.append(
-            {"k": k, **scores[-1].summary(), "npmi": npmi, "stability": stability(fits) if fits[1:] else np.nan}
-        )
+        agreement = stability(fits) if len(fits) > 1 else np.nan
+        rows.append({"k": k, **scores[-1].summary(), "npmi": npmi, "stability": agreement})
 
     top = max(scores, key=lambda score: score.nats_per_token)
     best = next(k for k, score in zip(grid, scores, strict=True) if score is top or _is_as_good(score, top))
