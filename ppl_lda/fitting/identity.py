@@ -85,7 +85,7 @@ def _own_arguments(made: KeepsArguments, built_in: dict[str, Any]) -> dict[str, 
 def _move_off_start(problem: Problem, params: Params) -> None:
     """At a start of zero, a parameter would hide whatever multiplies it."""
     for name in set(problem.outline.free_params) - problem.local_params:
-        transform = transform_to(problem.outline.params[name].constraint)  # type: ignore[attr-defined]
+        transform = transform_to(problem.outline.constraint(name))
         position = transform.inv(params[name])
         params[name] = transform(position + 0.01 * _pattern(position).to(position.dtype))
 

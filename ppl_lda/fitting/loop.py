@@ -134,3 +134,4 @@ def _train(run: Progress, bar: tqdm, callback: Callable | None, store: Checkpoin
         bar.update()
         if callback is not None:
             callback(run)
+            run.problem.reader.forget()

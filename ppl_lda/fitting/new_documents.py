@@ -11,6 +11,9 @@ from ppl_lda.graph import NotConjugate, Structure
 from ppl_lda.graph.blindness import are_equal
 from ppl_lda.runtime.problem import Params
 
+Parts = dict[tuple[str, str], tuple[Tensor, str | None]]
+
+_MOST_COPIES = 2000
 _TIED = (
     "it has values for each training document outside batch.documents(), which new documents would take over. "
     "Declare it in that plate, or fit all the documents together."
@@ -18,28 +21,35 @@ _TIED = (
 
 
 def check_applies(problem: Problem, shared: Params, n_trained: int) -> None:
-    """Trace two copies of one document. Only their places differ, so the model must say the same of both."""
-    counts = problem.corpus.counts
-    longest = int(counts.getnnz(1)[:1000].argmax())
-    twins = problem.on(replace(problem.corpus, unfiltered=None)[[longest, longest]])
+    """Trace copies of one document. Only their places differ, so the model must say the same of all."""
+    n_copies = max(min(len(problem.corpus), _MOST_COPIES), 2)
+    parts = _at_places(problem, shared, n_trained, n_copies)
+    for other in parts[1:]:
+        for key, (part, learned) in parts[0].items():
+            if key in other and not are_equal(part, other[key][0]):
+                if learned:
+                    raise NotConjugate(learned, _TIED)
+                message = f"The site {key[0]!r} depends on a document's place, and new documents count from 0 again."
+                warnings.warn(message, stacklevel=4)
+                return
+
+
+def _at_places(problem: Problem, shared: Params, n_trained: int, n_copies: int) -> list[Parts]:
+    """What the model says of the first copy, the middle one and the last."""
+    longest = int(problem.corpus.counts.getnnz(1)[:1000].argmax())
+    twins = problem.on(replace(problem.corpus, unfiltered=None)[[longest] * n_copies])
     twins.is_new = True
     with twins.isolated(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             params = twins.start(shared)
             for name in twins.local_params:
-                params[name][1] = params[name][0]
-            first, second = (_parts(twins, params, row, n_trained) for row in (0, 1))
+                params[name][1:] = params[name][0]
+            rows = {0, n_copies // 2, n_copies - 1}
+            return [_parts(twins, params, row, n_trained) for row in sorted(rows)]
         except (ValueError, RuntimeError, IndexError):
             _check_shapes(twins, shared)
-            return  # the fault is another, which the real documents will show
-    for key, (part, learned) in first.items():
-        if key in second and not are_equal(part, second[key][0]):
-            if learned:
-                raise NotConjugate(learned, _TIED)
-            message = f"The site {key[0]!r} depends on a document's place, and new documents count from 0 again."
-            warnings.warn(message, stacklevel=4)
-            return
+            return []  # the fault is another, which the real documents will show
 
 
 def _check_shapes(twins: Problem, shared: Params) -> None:
@@ -54,9 +64,7 @@ def _check_shapes(twins: Problem, shared: Params) -> None:
             raise NotConjugate(sites.get(name, name), _TIED)
 
 
-def _parts(
-    twins: Problem, params: Params, row: int, n_trained: int
-) -> dict[tuple[str, str], tuple[Tensor, str | None]]:
+def _parts(twins: Problem, params: Params, row: int, n_trained: int) -> Parts:
     """What the model says of one document, each with the name of the fitted thing that it reads, if any."""
     with twins.reading(params, twins.batch([row])) as structure:
         return {key: (part.detach(), learned) for key, part, learned in _sources(structure, n_trained)}

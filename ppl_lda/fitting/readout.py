@@ -40,6 +40,10 @@ class Means(dict[str, Tensor]):
             value = exact.shares(structure, logs, name)
         elif name in structure.sampled:
             value = structure.sampled[name].mean
+        elif name == self.graph.roles.word:
+            [read] = (factor for factor in structure.at_means().factors if factor.name == name)
+            assert read.probs is not None
+            value = read.probs.detach().reshape(*read.axes, -1)
         else:
             value = structure.params[name].detach()
         return self.setdefault(name, value.double())

@@ -1,7 +1,6 @@
 """Binding a graph to a batch: its terms become tensors, and are checked."""
 
 from collections.abc import Callable
-from typing import Any
 
 import pyro
 import torch
@@ -9,16 +8,15 @@ from torch import Tensor
 
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import FactorNode, Graph, ParamNode, TableNode
-from ppl_lda.graph.program import Ref, Sizes, fill, run
+from ppl_lda.graph.hoisting import ByDocument, by_pair, compact
+from ppl_lda.graph.program import Sizes, Values
 from ppl_lda.graph.reading import are_identical
 from ppl_lda.graph.sites import Factor, Sampled, Table
 from ppl_lda.graph.structure import Structure
 from ppl_lda.graph.tracing import batch_input, enumerated
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl.batch import Batch
-from ppl_lda.ppl.choice import flat_row
-
-Values = dict[Ref, Any]
+from ppl_lda.ppl.parameters import Parameters
 
 
 def sizes_of(batch: Batch) -> Sizes:
@@ -27,7 +25,8 @@ def sizes_of(batch: Batch) -> Sizes:
 
 def evaluate(graph: Graph, batch: Batch, kept: Values) -> tuple[Values, dict[str, Tensor]]:
     """The results of the graph's steps on this batch, and its parameters, without running the model."""
-    params = {param.name: _served(param, batch) for param in graph.nodes.params}
+    served = Parameters.serving(batch)
+    params = {param.name: _served(param, batch, served) for param in graph.nodes.params}
     latents = {
         latent.name: enumerated(latent.support.value, axis, latent.level, batch)
         for axis, latent in enumerate(graph.nodes.latents)
@@ -36,12 +35,14 @@ def evaluate(graph: Graph, batch: Batch, kept: Values) -> tuple[Values, dict[str
     def given(kind: str, name: str) -> Tensor:
         return batch_input(batch, name) if kind == "batch" else (params if kind == "param" else latents)[name]
 
-    return run(graph.program, given, sizes_of(batch), kept), params
+    sizes = sizes_of(batch)
+    values = graph.replay.outer(given, sizes, kept)
+    return values | graph.replay.by_document(values, batch.document, batch.pairs.starts, sizes), params
 
 
 def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], again: Callable) -> Structure:
     nodes = graph.nodes
-    tensors = fill((nodes.tables, nodes.draws, nodes.factors), values, sizes_of(batch))
+    tensors = graph.fill(values, sizes_of(batch))
     tables = {node.name: _table(node) for node in tensors[0]}
     sampled = {
         node.name: Sampled(node.name, node.reason, node.local, node.prior, node.guide, node.value)
@@ -59,8 +60,10 @@ def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], 
     )
 
 
-def _served(param: ParamNode, batch: Batch) -> Tensor:
+def _served(param: ParamNode, batch: Batch, served: Parameters | None) -> Tensor:
     initial = param.module_weight and param.module_weight.value
+    if served:
+        return served.leaf(param.name, initial, param.local)
     if not param.local:
         return pyro.param(param.name, initial, param.constraint)
     with batch.documents():
@@ -97,11 +100,12 @@ def _rows(cells: Tensor) -> Tensor:
 def _factor(node: FactorNode, tables: dict[str, Table], batch: Batch) -> Factor:
     common = (node.name, node.level, node.value, node.weight)
     if node.indices is None:
-        return Factor(*common, log_prob=node.log_prob, in_guide=node.in_guide)
+        return Factor(*common, density=node.log_prob, in_guide=node.in_guide)
     table = None if node.table is None else tables[node.table]
     leading = list(node.probs.shape[:-1] if table is None else table.site_shape[:-1])
-    index = [torch.as_tensor(part, device=batch.ids.device) for part in node.indices or (0,)]
-    for part, size in zip(index, leading, strict=False):
+    device = batch.ids.device
+    index = [x if isinstance(x, ByDocument) else torch.as_tensor(x, device=device) for x in node.indices or (0,)]
+    for part, size in zip(map(compact, index), leading, strict=False):
         if part is batch.document:
             _check_rows(node.name, size, batch)
         elif len(index) > 1 and ((part < 0) | (part >= size)).any():
@@ -110,16 +114,16 @@ def _factor(node: FactorNode, tables: dict[str, Table], batch: Batch) -> Factor:
         probs = _rows(node.probs)
         if not (probs.detach().sum(-1) - 1).abs().max() < 1e-3 or probs.detach().min() < 0:
             raise ValueError(f"The site {node.name!r} reads a table whose rows are not probabilities that sum to one.")
-        return Factor(*common, flat_row(index, leading), probs=probs)
+        return Factor(*common, tuple(index), tuple(leading or [1]), probs=probs)
     if table.document_axis is not None:
         if node.level == "corpus":
             raise NotConjugate(node.name, f"it reads {table.name!r}, so it belongs in the documents' plate.")
         index.insert(0, index.pop(table.document_axis))
         leading.insert(0, leading.pop(table.document_axis))
-        own = batch.document if node.level == "token" else torch.arange(len(batch.ids), device=batch.ids.device)
-        if index[0] is not own and (index[0] != own).any():
+        own = batch.document if node.level == "token" else torch.arange(len(batch.ids), device=device)
+        if index[0] is not own and (by_pair(index[0]) != own).any():
             raise NotConjugate(node.name, f"it reads another document's row of {table.name!r}.")
-    return Factor(*common, flat_row(index, leading), table)
+    return Factor(*common, tuple(index), tuple(leading or [1]), table)
 
 
 def _check_rows(name: str, n_rows: int, batch: Batch) -> None:
@@ -138,7 +142,7 @@ def _lda_shape(
     [(latent, n_topics)] = latents.items()
     match [factor for factor in factors if factor.level == "token" or factor.table]:
         case [z, w] if (
-            (z.name, w.level, z.weight, w.weight) == (latent, "token", None, None)
+            (z.name, w.level, z.scale, w.scale) == (latent, "token", None, None)
             and (z.shape, w.shape) == ((len(batch.ids), n_topics), (n_topics, batch.n_words))
             and are_identical(z.row, batch.document)
             and w.row is z.value

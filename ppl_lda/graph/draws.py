@@ -32,6 +32,10 @@ class Draw(NamedTuple):
         spread = base.scale * noise if isinstance(base, Normal) else (base.scale_tril @ noise[..., None])[..., 0]
         return cls(base.loc + spread)
 
+    @classmethod
+    def at(cls, guide: Any, value: Tensor) -> "Draw":
+        return cls(value, value.log() if is_dirichlet(base_of(guide)) else None)
+
     def log_prior(self, prior: Any) -> Tensor:
         if self.log_value is not None and is_dirichlet(base_of(prior)):
             return _over_events(log_density(base_of(prior).concentration, self.log_value), prior)

@@ -1,14 +1,15 @@
 """A model as one trace found it: an immutable value that holds no batch, and can be printed, compared and hashed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ppl_lda.graph.hoisting import Hoisted
 from ppl_lda.graph.printing import Printer
-from ppl_lda.graph.program import Program
+from ppl_lda.graph.program import Program, Ref, Sizes, Values, filler, refs_in
 
-# A step's result, a constant, a size, or a tree of them. `fill` turns it into tensors.
+# A step's result, a constant, a size, or a tree of them. `filler` turns it into tensors.
 Term = Any
 
 
@@ -104,12 +105,14 @@ class Roles(NamedTuple):
         topics: the table that emits the words.
         topic: the discrete site that chooses its row, along `topic_axis` if it indexes one directly.
         mixes: the site that `topic` is drawn from.
+        word: the site that reads the topics, be they a site, constant or computed.
     """
 
     topics: str | None = None
     topic: str | None = None
     topic_axis: int | None = None
     mixes: str | None = None
+    word: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,12 +122,24 @@ class Graph:
     Attributes:
         program: the Torch operations that compute the nodes' terms from a batch and the parameters.
         branch: why the model must be traced on each batch; None if this graph serves them all.
+        by_document: the tokens' terms that depend on a pair through its document alone, and are computed once for it.
     """
 
     nodes: Nodes
     roles: Roles
     program: Program
     branch: str | None
+    by_document: tuple[Ref, ...] = ()
+
+    @cached_property
+    def replay(self) -> Hoisted:
+        others = [ref for ref in refs_in(self.nodes) if ref not in self.by_document]
+        return Hoisted(self.program, list(self.by_document), others)
+
+    @cached_property
+    def fill(self) -> Callable[[Values, Sizes], Any]:
+        """Gives the tables, the draws and the factors with tensors for their terms."""
+        return filler((self.nodes.tables, self.nodes.draws, self.nodes.factors))
 
     @cached_property
     def tables(self) -> Mapping[str, TableNode]:

@@ -53,9 +53,18 @@ def derived_guide(model: PyroProgram, batch: Batch, renamed: Mapping[str, str]) 
 class _AtStart(Messenger):
     """Only the parameters' shapes are needed, and Pyro's store must be left alone."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: dict[str, Tensor] = {}
+
     def _pyro_param(self, msg: Any) -> None:
-        if len(msg["args"]) > 1 and msg["args"][1] is not None:
-            msg["value"] = initial_value(*msg["args"][:2])
+        name = msg["name"]
+        initial = msg["args"][1] if msg["args"][1:] else None
+        if name not in self.values:
+            if initial is None and name not in pyro.get_param_store():
+                raise ValueError(f"The parameter {name!r} has no initial value.")
+            self.values[name] = pyro.get_param_store()[name] if initial is None else initial_value(name, initial)
+        msg["value"] = self.values[name]
 
 
 class _Guide:
@@ -65,7 +74,8 @@ class _Guide:
         self.nodes = prior.graph.nodes
         roles = prior.graph.roles
         self.names = {f"{roles.mixes}_concentration": "gamma", f"{roles.topics}_concentration": "lambda"}
-        self.names = {own: name for own, name in self.names.items() if name not in prior.params} | dict(renamed)
+        taken = {*prior.params, *prior.tables, *(factor.name for factor in prior.factors)}
+        self.names = {own: name for own, name in self.names.items() if name not in taken} | dict(renamed)
         self.plates: dict[str, Any] = {}
 
     def sample(self, drawn: dict[str, Tensor] | None) -> None:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ppl_lda.graph.errors import NeedsDraws
+
 _CATEGORICAL = "torch.distributions.categorical"
 _VALIDATION = "torch.distributions.constraints"
 _NORMALISERS = {"sum", "logsumexp"}
@@ -29,7 +31,7 @@ class Lookup(NamedTuple):
 class Lookups:
     def __init__(self) -> None:
         self._sites: dict[int, str] = {}
-        self._lookups: dict[int, tuple[Tensor, Lookup]] = {}
+        self._lookups: dict[int, tuple[Tensor, Lookup, list[int]]] = {}
         self._reshaped: dict[int, Tensor] = {}
 
     def add_table(self, site: str, like: Tensor) -> Tensor:
@@ -39,7 +41,15 @@ class Lookups:
         return self._note(table, Lookup(table))
 
     def of(self, tensor: Tensor) -> Lookup | None:
-        return self._lookups[id(tensor)][1] if id(tensor) in self._lookups else None
+        """None if the rows, their table or their index have been written to since."""
+        if id(tensor) not in self._lookups:
+            return None
+        _, lookup, versions = self._lookups[id(tensor)]
+        if versions == _versions(tensor, lookup):
+            return lookup
+        if site := self._sites.get(id(lookup.table)):
+            raise NeedsDraws(site, "the index of its rows is edited in place")
+        return None
 
     def site_of(self, tensor: Tensor) -> str | None:
         """The Dirichlet site that a stand-in, or a lookup in one, belongs to."""
@@ -116,8 +126,13 @@ class Lookups:
         return is_range or last is Ellipsis or (isinstance(last, slice) and last == slice(None))
 
     def _note(self, tensor: Tensor, lookup: Lookup) -> Tensor:
-        self._lookups[id(tensor)] = tensor, lookup
+        self._lookups[id(tensor)] = tensor, lookup, _versions(tensor, lookup)
         return tensor
+
+
+def _versions(rows: Tensor, lookup: Lookup) -> list[int]:
+    with torch._C.DisableTorchFunction():
+        return [part._version for part in (rows, lookup.table, *lookup.indices) if isinstance(part, Tensor)]
 
 
 def _stand_in(like: Tensor, shape: Any) -> Tensor:

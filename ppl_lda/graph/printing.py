@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ppl_lda.graph.program import Constant, Program, Record, Ref, Size, expect, leaves, refs_in, run
+from ppl_lda.graph.program import Constant, Program, Record, Ref, Replay, Size, expect, leaves, refs_in
 from ppl_lda.kernels.layout import unbroadcast
 
 # They only repeat a value to fill a plate, or leave it as it is.
@@ -116,7 +116,7 @@ class Printer:
         if (steps := self._constant_steps(term)) is None:
             return None
         with torch.random.fork_rng([]):
-            return run(steps, _no_input, {}, {})[term]
+            return Replay(steps)(_no_input, {}, {})[term]
 
     def _constant_steps(self, ref: Ref) -> Program | None:
         """The steps that lead to this one, if none has an input or a size of the batch."""

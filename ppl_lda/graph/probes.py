@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,7 +12,8 @@ from torch import Tensor
 from ppl_lda.graph.binding import sizes_of
 from ppl_lda.graph.errors import Varies
 from ppl_lda.graph.graph import Graph
-from ppl_lda.graph.program import Size, Unifier, fill, leaves, run
+from ppl_lda.graph.hoisting import agrees, hoistable
+from ppl_lda.graph.program import Replay, Size, Unifier, leaves, refs_in
 from ppl_lda.graph.tracing import Trace
 from ppl_lda.kernels import Pairs
 from ppl_lda.ppl.batch import Batch
@@ -88,7 +90,21 @@ def _merged(first: Traced, second: Traced, n_documents: int | None) -> Graph:
         raise Varies("it reads the batch's size")
     graph = replace(first.graph, nodes=unifier.merge(first.graph.nodes, second.graph.nodes), program=program)
     _check_replay(graph, second)
-    return graph
+    return _hoisted(graph, first.trace)
+
+
+def _hoisted(graph: Graph, trace: Trace) -> Graph:
+    values = trace.recorder.values
+    batch = trace.batch
+    bare = [
+        factor._replace(indices=None, weight=None, log_prob=None) if factor.level == "token" else factor
+        for factor in graph.nodes.factors
+    ]
+    terms = set(refs_in(graph.nodes)) - set(refs_in(graph.nodes._replace(factors=tuple(bare))))
+    found = hoistable(graph.program, sorted(terms), values, len(batch.word))
+    hoisted = replace(graph, by_document=tuple(found))
+    compute = partial(hoisted.replay.by_document, values, batch.document, batch.pairs.starts, sizes_of(batch))
+    return hoisted if agrees(compute, values) else graph
 
 
 def _check_replay(graph: Graph, traced: Traced) -> None:
@@ -97,11 +113,11 @@ def _check_replay(graph: Graph, traced: Traced) -> None:
     inputs = {step.args: recorded[ref] for ref, step in traced.graph.program.items() if step.function is None}
     sizes = sizes_of(traced.trace.batch)
     try:
-        values = run(graph.program, lambda *key: inputs[key], sizes, {})
+        values = Replay(graph.program)(lambda *key: inputs[key], sizes, {})
     except (RuntimeError, IndexError, TypeError) as error:
         raise Varies(f"its operations cannot be repeated: {error}") from None
-    found = leaves(fill((graph.nodes.tables, graph.nodes.factors), values, sizes))
-    expected = leaves(fill((traced.graph.nodes.tables, traced.graph.nodes.factors), recorded, sizes))
+    found = leaves(graph.fill(values, sizes)[::2])
+    expected = leaves(traced.graph.fill(recorded, sizes)[::2])
     if not all(_is_like(*pair) for pair in zip(found, expected, strict=True)):
         raise Varies("its operations give other results when they are repeated")
 

@@ -18,11 +18,11 @@ from ppl_lda.graph.errors import Varies
 Sizes = Mapping[str, int]
 
 
-@dataclass(frozen=True)
-class Ref:
-    """The result of a step."""
+class Ref(int):
+    """The result of the step with this number."""
 
-    step: int
+    def __bool__(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,16 @@ class Step(NamedTuple):
 
 
 Program = dict[Ref, Step]
+Values = dict[Ref, Any]
+
+_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_IN_PLACE = {"__setitem__", *(f"__i{name}__" for name in _OPERATORS)}
+
+
+def is_write(step: Step) -> bool:
+    name = getattr(step.function, "__name__", "")
+    is_named = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
+    return is_named or step.kwargs.get("out") is not None or bool(step.kwargs.get("inplace"))
 
 
 def expect(value: Any, expected: Any) -> None:
@@ -67,40 +77,61 @@ def expect(value: Any, expected: Any) -> None:
         raise Varies("a check on its values has another outcome")
 
 
-def run(program: Program, given: Callable[[str, str], Tensor], sizes: Sizes, kept: dict[Ref, Any]) -> dict[Ref, Any]:
-    """Every step's result. `given` supplies the inputs, and `kept` replaces some results."""
-    values = dict(kept)
-    for ref, (function, args, kwargs) in program.items():
-        if ref in kept:
-            continue
-        if function is None:
-            values[ref] = given(*args)
-        else:
-            values[ref] = function(*fill(args, values, sizes), **fill(kwargs, values, sizes))
-    return values
+class Replay:
+    """A program, made ready to be run many times."""
+
+    def __init__(self, program: Program) -> None:
+        self.steps = [(ref, step.function, filler(step.args), filler(step.kwargs)) for ref, step in program.items()]
+
+    def __call__(self, given: Callable[[str, str], Tensor], sizes: Sizes, kept: Values) -> Values:
+        """Every step's result. `given` supplies the inputs, and `kept` replaces some results."""
+        values = dict(kept)
+        for ref, function, args, kwargs in self.steps:
+            if ref not in kept:
+                values[ref] = (function or given)(*args(values, sizes), **kwargs(values, sizes))
+        return values
 
 
-def fill(tree: Any, values: Mapping[Ref, Any], sizes: Sizes) -> Any:
-    """The tree with its steps' results, its sizes and its distributions in place."""
+def filler(tree: Any) -> Callable[[Values, Sizes], Any]:
+    """The function that puts the steps' results, the sizes and the distributions in their places in a tree."""
     kind = type(tree)
     if kind is Ref:
-        return values[tree]
+        return lambda values, sizes: values[tree]
     if kind is Size:
-        return tree.factor * sizes[tree.axis]
+        return lambda values, sizes: tree.factor * sizes[tree.axis]
     if kind is Constant:
-        return tree.value
+        return lambda values, sizes: tree.value
     if kind is Record:
-        if tree.kind is torch.Size:
-            return torch.Size(fill(tree.attributes["sizes"], values, sizes))
-        made: Any = object.__new__(tree.kind)
-        vars(made).update(fill(tree.attributes, values, sizes))
-        return made
-    parts = _parts(tree)
-    return tree if parts is None else _like(tree, [fill(part, values, sizes) for part in parts])
+        attributes = filler(tree.attributes)
+        return lambda values, sizes: _put_together(tree.kind, attributes(values, sizes))
+    parts = _parts(tree) or ()
+    places = [(at, filler(part)) for at, part in enumerate(parts) if _has_blanks(part)]
+    if not places:
+        return lambda values, sizes: tree
+
+    def fill_parts(values: Values, sizes: Sizes) -> Any:
+        filled = list(parts)
+        for at, fill_part in places:
+            filled[at] = fill_part(values, sizes)
+        return tuple(filled) if kind is tuple else _like(tree, filled)
+
+    return fill_parts
+
+
+def _has_blanks(tree: Any) -> bool:
+    return type(tree) in (Ref, Size, Constant, Record) or any(map(_has_blanks, _parts(tree) or ()))
+
+
+def _put_together(kind: type, attributes: dict[str, Any]) -> Any:
+    if kind is torch.Size:
+        return torch.Size(attributes["sizes"])
+    made: Any = object.__new__(kind)
+    vars(made).update(attributes)
+    return made
 
 
 def take_apart(tree: Any, ref_of: Callable[[Tensor], Ref | None]) -> Any:
-    """The inverse of `fill`, but for the sizes. A tensor that no step made is a constant."""
+    """The inverse of `filler`, but for the sizes. A tensor that no step made is a constant."""
     if isinstance(tree, Tensor):
         return ref_of(tree) or Constant(tree)
     if isinstance(tree, torch.Size):
@@ -131,6 +162,15 @@ def leaves(tree: Any) -> Iterator[Any]:
 
 def refs_in(tree: Any) -> list[Ref]:
     return [leaf for leaf in leaves(tree) if type(leaf) is Ref]
+
+
+def needed_for(program: Program, refs: list[Ref]) -> Program:
+    """The steps that lead to these results."""
+    needed = set(refs)
+    for ref in reversed(program):
+        if ref in needed:
+            needed.update(refs_in(program[ref][1:]))
+    return {ref: step for ref, step in program.items() if ref in needed}
 
 
 class Unifier:

@@ -8,11 +8,12 @@ import torch
 from pyro import poutine
 from torch import Tensor
 
-from ppl_lda.graph.binding import Values, bind, evaluate
+from ppl_lda.graph.binding import bind, evaluate
+from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NeedsDraws, NotConjugate, Varies
 from ppl_lda.graph.graph import Graph
 from ppl_lda.graph.probes import Traced, general_graph
-from ppl_lda.graph.program import refs_in
+from ppl_lda.graph.program import Values, refs_in
 from ppl_lda.graph.reading import read_graph
 from ppl_lda.graph.spot_check import agrees_on_single_assignments
 from ppl_lda.graph.structure import Structure
@@ -27,6 +28,8 @@ _NOT_TOKENWISE = (
 )
 # A few batches are traced more quickly than a graph for all of them is made.
 _TRACES_BEFORE_A_GRAPH = 3
+# A trace may hold every joint value of every pair, so a large batch counts as several.
+_PAIRS_IN_A_TRACE = 2000
 
 
 def read_structure(
@@ -50,12 +53,16 @@ class Reader:
         self._attributes: list[Any] = []
         self._traces = 0
 
+    def forget(self) -> None:
+        """After code that may have changed anything that the model looks at."""
+        self._graphs.clear()
+
     def read(self, served: Parameters) -> Structure:
         """The structure on the batch that `served` has the parameters for. Call it inside that handler."""
         batch = served.batch
         if not _are_same(self._attributes, _attributes(self.owner)):
-            self._graphs.clear()
-        self._traces += 1
+            self.forget()
+        self._traces += 1 + len(batch.word) // _PAIRS_IN_A_TRACE
         graph = self.graph(served) if self._traces > _TRACES_BEFORE_A_GRAPH else None
         try:
             if graph and not graph.branch and all(param.name in served.values for param in graph.nodes.params):
@@ -85,12 +92,13 @@ class Reader:
         return self._graphs[key]
 
     def _bind(self, graph: Graph, batch: Batch, kept: Values) -> Structure:
-        def again(pairs: Pairs | None = None) -> Structure:
+        def again(pairs: Pairs | None = None, draws: dict[str, Draw] | None = None) -> Structure:
+            terms = {draw.name: Draw(draw.value, draw.log_value) for draw in graph.nodes.draws}
+            drawn = {} if pairs is None else {ref: values[ref] for ref in refs_in(terms)}
+            for name, draw in (draws or {}).items():
+                drawn |= dict(zip(refs_in(terms[name]), draw, strict=False))
             with torch.enable_grad():
-                if pairs is None:
-                    return self._bind(graph, batch, {})
-                drawn = refs_in([(draw.value, draw.log_value) for draw in graph.nodes.draws])
-                return self._bind(graph, replace(batch, pairs=pairs), {ref: values[ref] for ref in drawn})
+                return self._bind(graph, batch if pairs is None else replace(batch, pairs=pairs), drawn)
 
         try:
             values, params = evaluate(graph, batch, kept)
@@ -137,10 +145,18 @@ def _structure(trace: Trace) -> Structure:
 
 
 def _trace_again(
-    model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Plan, draws: dict, pairs: Pairs | None = None
+    model: PyroProgram,
+    guide: PyroProgram | None,
+    batch: Batch,
+    plan: Plan,
+    drawn: dict[str, Draw],
+    pairs: Pairs | None = None,
+    draws: dict[str, Draw] | None = None,
 ) -> Structure:
     if pairs is not None:
         batch = replace(batch, pairs=pairs)
+        plan = replace(plan, draws=drawn)
+    if draws:
         plan = replace(plan, draws=draws)
     with torch.enable_grad():
         return _structure(Trace(model, guide, batch, plan))

@@ -11,6 +11,7 @@ from ppl_lda.graph.graph import DrawNode, FactorNode, Graph, LatentNode, Nodes, 
 from ppl_lda.graph.lookups import Lookup
 from ppl_lda.graph.program import Constant
 from ppl_lda.graph.tracing import Site, Trace
+from ppl_lda.ppl.batch import TOKENS
 from ppl_lda.ppl.choice import Choice
 from ppl_lda.ppl.masked import MaskedDirichlet, base_of, is_dirichlet
 from ppl_lda.ppl.responsibilities import Optimal, Responsibilities
@@ -67,20 +68,36 @@ def _check_pair(name: str, in_model: Site, in_guide: Site, trace: Trace) -> None
 
 
 def _weight(site: Site, trace: Trace) -> Tensor | None:
-    """The site's scale and mask, beyond what its plate means. A plate of the user's own over the pairs has no scale."""
+    """The site's scale and mask, beyond what its plate means."""
     level = trace.level(site)
     scale = site["scale"]
     plate_scale: Any = 1.0
     if level == "document":
         plate_scale = trace.batch.corpus_size / len(trace.batch.ids)
-    elif level == "token" and isinstance(scale, Tensor):
+    elif level == "token" and trace.plates(site)[0].name == TOKENS:
         plate_scale = trace.batch.weight
+    elif level == "token":
+        _check_own_scale(site, trace)
+        plate_scale = scale
     is_unscaled = scale is plate_scale or (not isinstance(scale, Tensor) and scale == plate_scale)
     if is_unscaled and site["mask"] is None:
         return None
     relative = 1.0 if is_unscaled else scale / plate_scale
     weight = torch.as_tensor(relative, dtype=torch.float64, device=trace.batch.ids.device)
     return weight if site["mask"] is None else weight * site["mask"]
+
+
+def _check_own_scale(site: Site, trace: Trace) -> None:
+    """A plate of the user's own over the pairs may leave the scale out, or spell out the one that it stands for."""
+    batch = trace.batch
+    [frame] = (frame for frame in site["cond_indep_stack"] if frame.vectorized)
+    to_corpus = batch.corpus_size / len(batch.ids)
+    with trace.recorder.paused():
+        scale = torch.as_tensor(site["scale"], dtype=torch.float64, device=batch.ids.device)
+        numbers = scale.new_tensor([1, to_corpus, (frame.full_size or frame.size) / frame.size])
+        if not any(torch.allclose(scale, meant) for meant in (*numbers, batch.count.double(), batch.weight)):
+            reason = f"it is scaled in the plate {frame.name!r}. To weigh tokens, use batch.tokens() as their plate."
+            raise NotConjugate(site["name"], reason)
 
 
 def _param(site: Site) -> ParamNode:
@@ -250,7 +267,8 @@ def _roles(factors: list[FactorNode], trace: Trace) -> Roles:
     axes = [axis for axis, part in enumerate(emission.indices or ()) if latents_in(part) == [topic]]
     source = drawn_from[topic]
     mixes = next((name for name, draw in trace.draws.items() if draw.value is source.probs), source.table)
-    return Roles(emission.table, topic, axes[0] if len(axes) == 1 else None, mixes)
+    drawn = next((name for name, draw in trace.draws.items() if draw.value is emission.probs), None)
+    return Roles(emission.table or drawn, topic, axes[0] if len(axes) == 1 else None, mixes, emission.name)
 
 
 def are_identical(first: Tensor | None, second: Tensor | None) -> bool:

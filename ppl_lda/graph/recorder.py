@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from ppl_lda.graph.errors import NeedsDraws
 from ppl_lda.graph.lookups import Lookups
-from ppl_lda.graph.program import Program, Ref, Step, expect, leaves, refs_in, take_apart
+from ppl_lda.graph.program import Program, Ref, Step, expect, is_write, leaves, refs_in, take_apart
 from ppl_lda.kernels.layout import unbroadcast
 
 # What can be asked of a tensor that is the same for every batch, and what follows the batch's size alone.
@@ -21,8 +21,6 @@ _PROPERTIES |= {"is_floating_point", "is_complex", "is_contiguous", "element_siz
 _SIZES = {Tensor.shape.__get__, Tensor.size, Tensor.numel, Tensor.__len__, torch.numel}  # type: ignore[attr-defined]
 # The shape of their result follows the data.
 _RAGGED = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount", "repeat_interleave"}
-_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
-_IN_PLACE = {"__setitem__", *(f"__i{name}__" for name in _OPERATORS)}
 # These use sizes and truth values only to broadcast and to validate. The user's own code may branch on them.
 _LIBRARIES = ("torch.", "pyro.", "ppl_lda.ppl.", "ppl_lda.graph.")
 
@@ -146,10 +144,9 @@ class Recorder(TorchFunctionMode):
         step = Step(func, self.describe(args), self.describe(kwargs))
         varies = any(self.ref_of(tensor) in self._varying for tensor in tensors)
         result = func(*args, **kwargs)
-        is_write = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
-        is_write = is_write or kwargs.get("out") is not None or bool(kwargs.get("inplace"))
+        writes = is_write(step)
         results = [leaf for leaf in leaves(result) if isinstance(leaf, Tensor)]
-        if varies and not (results or is_write):
+        if varies and not (results or writes):
             if name == "__bool__" and _caller().startswith(_LIBRARIES):
                 self._check(func, args, kwargs, result)
             else:
@@ -160,7 +157,7 @@ class Recorder(TorchFunctionMode):
         ref = self._add(step, result)
         if not torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
             self._without_gradients.add(ref)
-        if is_write:
+        if writes:
             self._writes.append(ref)
             self.values[ref] = args[0] if result is None else result
         if results and not isinstance(result, Tensor):
@@ -168,7 +165,7 @@ class Recorder(TorchFunctionMode):
                 self._add(Step(getitem, (ref, at), {}), part)
         if varies:
             self._varying.update(map(Ref, range(first, len(self.steps))))
-            if is_write:  # every view of the memory now holds data
+            if writes:  # every view of the memory now holds data
                 self._varying.update(self._sharing({_memory(self.values[ref])}))
         return result
 

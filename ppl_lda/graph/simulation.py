@@ -110,6 +110,8 @@ class _Draws(Messenger):
 
     def _pyro_sample(self, site: Any) -> None:
         name, distribution = site["name"], site["fn"]
+        if site_is_subsample(site):
+            return
         if site["value"] is self.batch.word:
             # Under masks, the first site that is switched on emits a token's word.
             is_on = torch.as_tensor(True if site["mask"] is None else site["mask"])

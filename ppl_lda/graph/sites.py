@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ppl_lda.graph.hoisting import ByDocument, by_pair, compact
 from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.ppl.choice import flat_row
 
 LogTables = dict[str, Tensor]
 
@@ -83,18 +85,34 @@ class Factor:
     - a `Choice` that reads `probs[row, value]` of a constant or computed one;
     - any other site, with its `log_prob`; or, `in_guide`, minus the guide's at a drawn site.
 
-    `weight` is its scale and mask beyond those of its plate, or None.
+    Attributes:
+        scale, index, density: `weight`, `row` and `log_prob` as they were computed, which may be by document.
+        axes: the sizes of the table's leading axes, each of which has its part of the index.
     """
 
     name: str
     level: str
     value: Tensor
-    weight: Tensor | None
-    row: Tensor | None = None
+    scale: Tensor | ByDocument | None
+    index: tuple[Tensor | ByDocument, ...] = ()
+    axes: tuple[int, ...] = ()
     table: Table | None = None
     probs: Tensor | None = None
-    log_prob: Tensor | None = None
+    density: Tensor | ByDocument | None = None
     in_guide: bool = False
+
+    @cached_property
+    def weight(self) -> Tensor | None:
+        """Its scale and mask beyond those of its plate."""
+        return by_pair(self.scale)
+
+    @cached_property
+    def row(self) -> Tensor | None:
+        return flat_row([by_pair(part) for part in self.index], self.axes) if self.index else None
+
+    @property
+    def log_prob(self) -> Tensor | None:
+        return by_pair(self.density)
 
     @property
     def term(self) -> str:
@@ -108,21 +126,22 @@ class Factor:
     @property
     def is_scaled(self) -> bool:
         """Whether its weight is more than a mask."""
-        return self.weight is not None and bool(((self.weight != 0) & (self.weight != 1)).any())
+        scale = compact(self.scale)
+        return scale is not None and bool(((scale != 0) & (scale != 1)).any())
 
     @property
     def inputs(self) -> list[Tensor]:
         """The tensors through which a parameter can reach it."""
-        return [part for part in (self.weight, self.probs, self.log_prob) if part is not None]
+        return [compact(part) for part in (self.scale, self.probs, self.density) if part is not None]
 
     def unscaled(self) -> "Factor":
         """With its mask alone."""
-        return self if self.weight is None else replace(self, weight=(self.weight != 0).double())
+        return self if self.weight is None else replace(self, scale=(self.weight != 0).double())
 
     def score(self, log_tables: LogTables, weighted: bool = True) -> Tensor:
         """Its log probability, with the logs of the tables given."""
-        if self.log_prob is not None:
-            score = self.log_prob
+        if self.density is not None:
+            score = by_pair(self.density)
         else:
             source = log_tables[self.table.name] if self.table else self.probs
             assert source is not None

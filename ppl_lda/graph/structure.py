@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import Graph
 from ppl_lda.graph.sites import Factor, Sampled, Table
@@ -73,6 +74,11 @@ class Structure:
         word = self.batch.word
         return [factor for factor in self.at("token") if factor.value.shape == word.shape and factor.value.equal(word)]
 
+    def at_means(self) -> "Structure":
+        """With each drawn site at its guide's mean."""
+        means = {name: Draw.at(site.guide, site.mean) for name, site in self.sampled.items()}
+        return self.again(draws=means) if means else self
+
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]
 
@@ -112,6 +118,9 @@ class Structure:
         """The remaining parameters, which only their gradients can train."""
         taken = {*(table.param for table in self.tables.values()), *self.learned_priors}
         return [name for name in self.params if name not in taken]
+
+    def constraint(self, name: str) -> Any:
+        return next(param.constraint for param in self.graph.nodes.params if param.name == name)
 
     @cached_property
     def free_guide_params(self) -> list[str]:

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 import torch
-from pyro.distributions import constraints
 from pyro.nn import PyroModule, PyroParam, PyroSample
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.runtime import _PYRO_STACK
@@ -56,8 +55,9 @@ class Parameters(Messenger):
         self._undo = ExitStack()
 
     @classmethod
-    def is_serving(cls, batch: Batch) -> bool:
-        return any(isinstance(handler, cls) and handler.batch is batch for handler in _PYRO_STACK)
+    def serving(cls, batch: Batch) -> Self | None:
+        """The handler in force for this batch."""
+        return next((own for own in reversed(_PYRO_STACK) if isinstance(own, cls) and own.batch is batch), None)
 
     def __enter__(self) -> Self:
         for name, module in self.modules.items():
@@ -81,28 +81,36 @@ class Parameters(Messenger):
     def _pyro_param(self, msg: Any) -> None:
         name, options = msg["name"], msg["kwargs"]
         if name not in self.leaves:
-            self.leaves[name] = self._leaf(msg, *msg["args"][:2])
+            initial = msg["args"][1] if msg["args"][1:] else None
+            value = self._value(name, initial)
+            in_documents = any(frame.name in self._document_plates for frame in msg["cond_indep_stack"])
+            self.leaf(name, initial, in_documents and options.get("event_dim") == value.dim() - 1)
         if name in self.local:
             options["event_dim"] = None  # or the plate would pick the batch's rows a second time
         msg["value"], msg["infer"] = self.leaves[name], {"served": True, "local": name in self.local}
 
-    def _leaf(self, msg: Any, name: str, initial: Any = None) -> Tensor:
+    def leaf(self, name: str, initial: Any, is_local: bool) -> Tensor:
+        """What `pyro.param` gives."""
+        if name not in self.leaves:
+            value = self._value(name, initial)
+            if is_local:
+                self.local.add(name)
+                value = value.index_select(0, self.batch.ids.to(value.device)).to(self.batch.ids.device)
+            leaf: Any = value.detach().requires_grad_()
+            if isinstance(initial, torch.nn.Parameter):
+                self._lend(leaf := initial, data=value, grad=None, __dict__={})
+            leaf.unconstrained = weakref.ref(leaf)
+            self.leaves[name] = leaf
+        return self.leaves[name]
+
+    def _value(self, name: str, initial: Any) -> Tensor:
         if name not in self.values:
             if any(frame.f_globals.get("__name__") == PyroModule.__module__ for frame, _ in traceback.walk_stack(None)):
                 raise ValueError(f"The parameter {name!r} belongs to a PyroModule, which {_NOT_THE_STORE}")
             if initial is None:
                 raise ValueError(f"The parameter {name!r} has no initial value. A fit does not read Pyro's store.")
             self.values[name] = initial_value(name, initial).detach().to(self.batch.ids.device, copy=True)
-        value = self.values[name]
-        in_documents = any(frame.name in self._document_plates for frame in msg["cond_indep_stack"])
-        if in_documents and msg["kwargs"].get("event_dim") == value.dim() - 1:
-            self.local.add(name)
-            value = value[self.batch.ids.to(value.device)].to(self.batch.ids.device)
-        leaf: Any = value.detach().requires_grad_()
-        if isinstance(initial, torch.nn.Parameter):
-            self._lend(leaf := initial, data=value, grad=None, __dict__={})
-        leaf.unconstrained, leaf.constraint = weakref.ref(leaf), msg["kwargs"].get("constraint", constraints.real)
-        return leaf
+        return self.values[name]
 
     def _lend(self, thing: object, **attributes: Any) -> None:
         for name, value in attributes.items():

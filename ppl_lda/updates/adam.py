@@ -6,12 +6,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.distributions import transform_to
 
+from ppl_lda.graph import Structure
 from ppl_lda.ppl.batch import Batch
 
 _FAST = 0.9
@@ -20,9 +20,10 @@ _SLOW = 0.99
 Moments = dict[str, tuple[int, Tensor, Tensor]]
 
 
-def adam_step(name: str, leaf: Any, gradient: Tensor, rate: float, moments: Moments) -> None:
+def adam_step(structure: Structure, name: str, gradient: Tensor, rate: float, moments: Moments) -> None:
     """Move a served parameter against its gradient, in the unconstrained space. Each entry moves on its own."""
-    transform = transform_to(leaf.constraint)
+    leaf = structure.params[name]
+    transform = transform_to(structure.constraint(name))
     with torch.enable_grad():
         position = transform.inv(leaf.detach()).detach().requires_grad_()
         [gradient] = torch.autograd.grad(transform(position), position, gradient)

@@ -55,8 +55,8 @@ class MeanField:
             with torch.enable_grad():
                 objective = self.local_objective(structure, shared, names)
                 gradients = torch.autograd.grad(-objective, leaves, materialize_grads=True)
-            for name, leaf, gradient in zip(names, leaves, gradients, strict=True):
-                adam_step(name, leaf, gradient, rate, moments)
+            for name, gradient in zip(names, gradients, strict=True):
+                adam_step(structure, name, gradient, rate, moments)
             structure = structure.again()
         return structure
 
@@ -180,7 +180,7 @@ class MeanField:
             for table, count in zip(tables, counts([table.name for table in tables]).values(), strict=True):
                 rows = moving.repeat_interleave(len(count) // len(moving), 0)
                 update = torch.where(rows, unbroadcast(table.prior).to(count.dtype) + count, table.concentration)
-                changes.append((update - table.concentration).abs().view(len(moving), -1))
+                changes.append((update - table.concentration).abs().reshape(len(moving), -1))
                 table.concentration.copy_(update)
             moving &= torch.cat(changes, 1).mean(1, keepdim=True) >= self.tolerance
         return counts(list(shared)) if shared else {}

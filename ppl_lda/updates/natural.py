@@ -51,7 +51,7 @@ class NaturalELBO(ExactELBO):
         self._borrowed: dict[str, Tensor] = {}
 
     def loss_and_grads(self, model: Callable, guide: Callable, batch: Batch) -> float:
-        if Parameters.is_serving(batch):
+        if Parameters.serving(batch):
             self.set_gradients(self.read(model, guide, batch))
             structure = self.structure.again() if self.structure.log_guide else self.structure
             return -self.mean_field.global_bound(structure) - batch.scale * self.mean_field.local_bound(structure)
@@ -99,7 +99,7 @@ class NaturalELBO(ExactELBO):
                 leaf.data.copy_(value)
                 store.setdefault(name, leaf)
             else:
-                store.setdefault(name, value, leaf.constraint)
+                store.setdefault(name, value, self.structure.constraint(name))
                 store[name] = value
         self._borrowed = {}
 
@@ -149,7 +149,7 @@ class NaturalGradient(PyroOptim):
             leaf = structure.params[name]
             if leaf.grad is not None:
                 learning_rate = self.learning_rate * (_MODULE_RATE if IN_MODULE in name else 1)
-                adam_step(name, leaf, leaf.grad, learning_rate, self.moments)
+                adam_step(structure, name, leaf.grad, learning_rate, self.moments)
         self.steps += 1
         self.elbo.give_back()
 

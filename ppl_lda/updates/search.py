@@ -1,7 +1,6 @@
 """Maximising an exact objective over the parameters that have no update of their own, by L-BFGS."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,8 +30,8 @@ def search(
     names = problem.outline.free_params
     if not names:
         return
-    leaves: list[Any] = [problem.outline.params[name] for name in names]
-    transforms = [transform_to(leaf.constraint) for leaf in leaves]
+    leaves = [problem.outline.params[name] for name in names]
+    transforms = [transform_to(problem.outline.constraint(name)) for name in names]
     starts = [transform.inv(params[name]).double() for name, transform in zip(names, transforms, strict=True)]
 
     def place(shift: Tensor) -> list[Tensor]:

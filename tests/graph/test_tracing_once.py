@@ -4,7 +4,7 @@ import numpy as np
 import pyro
 import pytest
 import torch
-from pyro.distributions import Bernoulli, Poisson
+from pyro.distributions import Bernoulli, Normal, Poisson
 
 import ppl_lda as p
 from ppl_lda.graph import reader
@@ -121,3 +121,38 @@ def test_an_attribute_that_a_callback_replaces_takes_effect():
         model.warmth += 1
 
     assert p.fit(model, CORPUS, ENGINE, callback=warm).eta.tolist() == [1.5] * 3
+
+
+def test_so_does_anything_else_that_a_callback_changes():
+    state = {"warmth": 1}
+    model = Edited(2, 0.5, 0.5, priors=lambda alpha, eta, batch: (alpha, eta * state["warmth"]))
+    result = p.fit(model, CORPUS, ENGINE, callback=lambda run: state.update(warmth=state["warmth"] + 1))
+    assert result.eta.tolist() == [1.5] * 3
+
+
+def stamped(stamp):
+    def tokens(theta, beta, batch):
+        z = pyro.sample("z", p.Choice(theta, batch.document))
+        pyro.sample("w", p.Choice(beta, z), obs=batch.word)
+        time = batch.per_document(lambda table: table["rating"].to_numpy() // 3 + 1.0)[batch.document]
+        pyro.sample("time", Normal(pyro.param("when", torch.tensor([0.0, 2.0]))[z], 1), obs=stamp(time, batch))
+
+    return Edited(2, tokens=tokens)
+
+
+@pytest.mark.parametrize(
+    ("stamp", "is_hoisted"),
+    [
+        (lambda time, batch: time, True),
+        (lambda time, batch: time.log(), True),
+        (lambda time, batch: time - time.mean(), False),
+        (lambda time, batch: time.roll(1), False),
+        (lambda time, batch: time + batch.word, False),
+    ],
+)
+def test_a_density_is_computed_once_for_a_document_if_that_changes_nothing(stamp, is_hoisted, monkeypatch):
+    model = stamped(stamp)
+    assert bool(p.explain(model, CORPUS).graph.by_document) == is_hoisted
+    bound = p.fit(model, CORPUS, ENGINE)
+    monkeypatch.setattr(reader, "_TRACES_BEFORE_A_GRAPH", np.inf)
+    np.testing.assert_allclose(bound.params["when"], p.fit(model, CORPUS, ENGINE).params["when"], atol=1e-3)
