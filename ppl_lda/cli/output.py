@@ -35,7 +35,8 @@ def note(message: str) -> None:
 
 
 def describe(corpus: "Corpus") -> "Corpus":
-    note(f"{len(corpus):,} documents, {len(corpus.vocabulary):,} words, {corpus.n_tokens:,} tokens.")
+    segments = "" if corpus.segments is None else f" in {len(corpus.segments):,} segments"
+    note(f"{len(corpus):,} documents, {len(corpus.vocabulary):,} words, {corpus.n_tokens:,} tokens{segments}.")
     return corpus
 
 
@@ -70,7 +71,7 @@ def print_frame(frame: Any) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], show_header: bool = True) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_header=show_header, show_edge=False, pad_edge=False)
     for name in header:
-        table.add_column(name, overflow="fold")
+        table.add_column(_plain_text(name), overflow="fold")
     for row in rows:
         table.add_row(*map(_plain_text, row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
@@ -83,6 +84,7 @@ def _plain_text(cell: Any) -> Text:
 
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     words = result.top_words(n_words)
+    by_field = {name: result.top_words(n_words, field=name) for name in result.fields}
     sizes = result.topic_sizes
     names = result.topic_names
     has_effects = hasattr(result, "effects") and not result.run.get("updated")
@@ -90,11 +92,15 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     if as_json:
         summary = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
         scales = {f"{name}_scale": table.columns.name for name, table in effects.items()}
-        print_json({"topics": words, **summary, **effects, **scales})
+        fields = {"fields": by_field} if by_field else {}
+        print_json({"topics": words, **fields, **summary, **effects, **scales})
         return
     labels = [f"{k} {names[k]}".strip() for k in range(result.n_topics)]
-    rows = ((label, f"{sizes[k]:.1%}", " ".join(words[k])) for k, label in enumerate(labels))
-    print_table(("Topic", "Share", "Words"), rows)
+    columns = by_field or {"Words": words}
+    rows = (
+        (label, f"{sizes[k]:.1%}", *(" ".join(own[k]) for own in columns.values())) for k, label in enumerate(labels)
+    )
+    print_table(("Topic", "Share", *columns), rows)
     for table in effects.values():
         print(f"\nEffects {table.columns.name}:")
         print_frame(table)

@@ -22,6 +22,8 @@ IdColumn = Annotated[str | None, _option("The column that names each document.")
 _FORMATS = "lines, csv, plain-tsv, jsonl, parquet, excel, folder, ldac, uci or mm; by default, by name."
 _NO_HEADER = "The table has no header. Its columns count from 0, and a formula calls them column_0, column_1..."
 _PRETOKENIZED = "Each document is a list of tokens, such as ['new_york', 'co2'], to be kept as given."
+_FIELDS = "Several columns of text, such as en,de, each with its own words. For a saved model, those to read."
+_SEGMENTS = "Also count the words of each segment: sentences, lines, or given for lists of lists of tokens."
 _STOPWORDS = "Words to drop, one a line, in place of the built-in list."
 _TEXT_RULES = "The version of the rules that cut text into words; by default, the latest."
 
@@ -36,6 +38,7 @@ class Reading:
     format: Annotated[str | None, _option(_FORMATS)] = None
     no_header: Annotated[bool, _option(_NO_HEADER, "--no-header")] = False
     pretokenized: Annotated[bool, _option(_PRETOKENIZED, "--pretokenized")] = False
+    fields: Annotated[str | None, _option(_FIELDS)] = None
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -46,6 +49,7 @@ class Reading:
             "format": self.format,
             "header": not self.no_header,
             "pretokenized": self.pretokenized,
+            "fields": None if self.fields is None else [name.strip() for name in self.fields.split(",")],
         }
 
     def column_name(self, column: str | None) -> str | None:
@@ -72,6 +76,7 @@ class WordChoice:
     max_df: Annotated[float | None, _option("Drop words in more than this share of documents.", min=0, max=1)] = None
     keep_whole: Annotated[Path | None, _option("Words never to cut, one a line.")] = None
     text_rules: Annotated[int | None, _option(_TEXT_RULES)] = None
+    segments: Annotated[str | None, _option(_SEGMENTS)] = None
 
 
 def files_in(*groups: object) -> list[Path]:

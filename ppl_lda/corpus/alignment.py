@@ -1,7 +1,7 @@
 """New documents in the vocabulary of a fitted model."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from numbers import Number
@@ -15,14 +15,19 @@ from scipy.sparse import csr_matrix, issparse
 from ppl_lda.corpus.arguments import Words, as_documents, as_texts, as_token_lists, as_vocabulary
 from ppl_lda.corpus.corpus import Corpus, excerpts_of
 from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.fields import columns_of, in_field, joined, words_of_field
 from ppl_lda.corpus.formats.count_files import read_counts
-from ppl_lda.corpus.formats.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath
+from ppl_lda.corpus.formats.field_tables import as_metadata_of, numbered_fields, read_table, split_fields
+from ppl_lda.corpus.formats.files import COUNT_FORMATS, DEFAULT_ENCODING, TABLE_FORMATS, FilePath
 from ppl_lda.corpus.formats.source import Source
 from ppl_lda.corpus.formats.text_files import read_texts
 from ppl_lda.corpus.frames import metadata_of, names_of_frame, words_of_frame
 from ppl_lda.corpus.matrices import as_counts, is_tensor
+from ppl_lda.corpus.metadata.columns import find_column, without_columns
 from ppl_lda.corpus.pipeline import Pipeline
+from ppl_lda.corpus.segments import Segments, count_segments, is_nested
 from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words
+from ppl_lda.corpus.text.sentences import GIVEN, cut_segments
 
 # For a model that was fitted to counts. Its file names no rules, so these can never change.
 _NO_PIPELINE = Pipeline(text_rules=1)
@@ -36,12 +41,19 @@ def align(
     Words are matched by name, or by column where either side has no names. Every document keeps its row, and no
     frequency filter applies. The model's stop words are dropped without being counted as unknown. The index of a
     Series or a DataFrame gives the ids.
+
+    A model with fields takes a dict of any of those by field, a dict for each document, or a DataFrame. Text is cut
+    into segments if the model's was.
     """
     vocabulary = tuple(vocabulary)
+    if pipeline and pipeline.fields and _is_by_field(documents, pipeline):
+        return _align_fields(documents, vocabulary, pipeline)
+    _check_same_fields(documents, vocabulary, pipeline)
     listed = documents if _is_counted(documents) else as_documents(documents)
-    found = _count(listed, vocabulary, pipeline, named_words)
+    found, segments = _count_with_segments(listed, vocabulary, pipeline, named_words)
     if isinstance(found, WordCounts):
         counts = found.in_vocabulary(vocabulary)
+        segments = None if segments is None else segments.in_vocabulary(found.words, vocabulary)
         n_unknown = _count_unknown(found, vocabulary, pipeline)
     elif found.shape[1] == len(vocabulary):
         counts = found
@@ -59,11 +71,13 @@ def align(
         metadata = metadata_of(documents, counts.shape[0])
         is_text = isinstance(listed, list) and isinstance(listed[0], str)
         excerpts = excerpts_of(listed) if is_text else None
-    return Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts), n_unknown
+    return Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts, segments=segments), n_unknown
 
 
 def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline | None, named_words: bool) -> list[str]:
     """The documents' words that a model lacks: all of those counted already, or those that the default filters keep."""
+    if pipeline and pipeline.fields:
+        raise ValueError("Words cannot be added to a model with fields. Use new_words='ignore'.")
     own_words = _own_words(documents)
     if not named_words or (_is_counted(documents) and own_words is None):
         raise ValueError("Words can be added only if both the model and the new documents have a vocabulary.")
@@ -71,7 +85,7 @@ def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline 
         counts = documents.counts if isinstance(documents, Corpus) else as_counts(documents)
         words = list(compress(own_words, counts.getnnz(0)))
     else:
-        found = _count(as_documents(documents), tuple(vocabulary), pipeline, named_words)
+        found, _ = _count_with_segments(as_documents(documents), tuple(vocabulary), pipeline, named_words)
         if not isinstance(found, WordCounts):
             return []
         words = choose_words(found, pipeline or _NO_PIPELINE, FrequencyFilter(automatic=True))
@@ -92,14 +106,21 @@ def read_aligned(
     columns: Sequence[str] | None = None,
     header: bool = True,
     pretokenized: bool = False,
+    fields: Sequence[Any] | None = None,
 ) -> tuple[Corpus, int]:
     """`align` for a file. Text goes through the model's pipeline; counts with no `word_file` use its word ids.
 
-    The other options are those of `Corpus.read`.
+    Of a model's fields, it reads those named in `fields`, or else all that the table has. If just one is named, the
+    file need not be a table, and `text_column` may say where it is. The other options are those of `Corpus.read`.
     """
-    source = Source.of(
-        path, format=format, encoding=encoding, text_column=text_column, header=header, pretokenized=pretokenized
-    )
+    is_nested = pretokenized and pipeline is not None and pipeline.segments is not None
+    layout: dict[str, Any] = {"header": header, "pretokenized": pretokenized, "nested": is_nested}
+    source = Source.of(path, format=format, encoding=encoding, text_column=text_column, **layout)
+    is_counted = source.format in (*COUNT_FORMATS, "converted")
+    if fields is not None and is_counted:
+        raise ValueError(f"{path} holds counts, which have no fields. Leave out fields (--fields).")
+    if fields is not None and not (pipeline and pipeline.fields):
+        raise ValueError("The model has no fields. Leave out fields (--fields).")
     if source.format == "converted":
         return align(Corpus.read(path, word_file, columns=columns), vocabulary, pipeline, named_words)
     if source.format in COUNT_FORMATS:
@@ -108,9 +129,109 @@ def read_aligned(
         return align(Corpus(counts, words, metadata), vocabulary, pipeline, named_words)
     if word_file is not None:
         raise ValueError(f"{path} holds text, which needs no word file. Leave out the vocabulary (--vocabulary).")
-    documents, metadata = read_texts(source)
+    documents: Any
+    if pipeline and pipeline.fields:
+        documents, metadata = _read_fields(source, pipeline, numbered_fields(fields, header))
+    else:
+        documents, metadata = read_texts(source)
     corpus, n_unknown = align(documents, vocabulary, pipeline, named_words)
     return replace(corpus, metadata=metadata), n_unknown
+
+
+def _read_fields(source: Source, pipeline: Pipeline, named: Sequence[str] | None) -> tuple[dict, pd.DataFrame]:
+    _check_known(named or (), pipeline)
+    names = list(named or pipeline.field_names)
+    options: dict[str, dict[str, Any]] = {}
+    for name, own in pipeline.fields:
+        # Tags beside a text were lists in training too.
+        is_tokens = source.pretokenized or (_is_tokens(own) and not all(_is_tokens(x) for _, x in pipeline.fields))
+        options[name] = {"pretokenized": is_tokens, "segments": own and own.segments}
+    if source.format not in TABLE_FORMATS or source.text_column is not None:
+        if len(names) > 1:
+            raise ValueError(f"Say which of the fields {names} is in {source.path}, as fields= (--fields {names[0]}).")
+        is_nested = source.pretokenized and bool(options[names[0]]["segments"])
+        documents, metadata = read_texts(replace(source, nested=is_nested))
+        return {names[0]: documents}, metadata
+    table = read_table(source, names)
+    present = {name: options[name] for name in names if named or find_column(table, name) is not None}
+    columns, others = split_fields(table, present, source.path)
+    return columns, as_metadata_of(source, without_columns(others, pipeline.field_names))
+
+
+def _is_tokens(pipeline: Pipeline | None) -> bool:
+    return pipeline is not None and pipeline.splitter == "pretokenized"
+
+
+def _is_by_field(documents: Any, pipeline: Pipeline) -> bool:
+    """The alternative is counts, which have the words of all fields."""
+    if isinstance(documents, pd.DataFrame):
+        return any(find_column(documents, name) is not None for name in pipeline.field_names)
+    is_matrix = isinstance(documents, list | tuple) and bool(documents) and _is_row_of_numbers(documents[0])
+    return not (is_matrix or _is_counted(documents))
+
+
+def _align_fields(documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline) -> tuple[Corpus, int]:
+    if isinstance(documents, Mapping):
+        _check_known(documents, pipeline)
+    elif not isinstance(documents, pd.DataFrame):
+        documents = documents if isinstance(documents, pd.Series) else as_documents(documents)
+        _check_known((name for record in documents if isinstance(record, Mapping) for name in record), pipeline)
+    columns = columns_of(documents, pipeline.field_names)
+    if not columns:
+        raise ValueError(f"The documents have none of the fields {list(pipeline.field_names)}.")
+    words = {name: tuple(words_of_field(vocabulary, name)) for name in pipeline.field_names}
+    parts = {}
+    n_unknown = 0
+    for name, column in columns.items():
+        with in_field(name):
+            parts[name], own_unknown = align(column, words[name], dict(pipeline.fields)[name])
+        n_unknown += own_unknown
+    first = next(iter(parts.values()))
+    for name in words.keys() - parts.keys():
+        parts[name] = Corpus(csr_matrix((len(first), len(words[name])), dtype=np.int64), words[name], first.metadata)
+    corpus = replace(Corpus(**joined({name: parts[name] for name in words})), pipeline=pipeline)
+    if isinstance(documents, pd.DataFrame):
+        corpus = replace(corpus, metadata=without_columns(documents, words).copy())
+    return corpus, n_unknown
+
+
+def _check_known(names: Iterable[Any], pipeline: Pipeline) -> None:
+    for name in names:
+        if name not in pipeline.field_names:
+            raise ValueError(f"The model has no field {name!r}. Its fields are {list(pipeline.field_names)}.")
+
+
+def _check_same_fields(documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> None:
+    """Otherwise no word would match, since a field's words carry its name."""
+    if pipeline is None or not (pipeline.fields or (isinstance(documents, Corpus) and documents.fields)):
+        return
+    own_words = _own_words(documents)
+    if own_words is None or not set(own_words).isdisjoint(vocabulary):
+        return
+    own_fields = list(documents.fields) if isinstance(documents, Corpus) else []
+    if not pipeline.fields:
+        raise ValueError(f"The documents have the fields {own_fields}, and the model has none. Pass one field's texts.")
+    if set(own_fields).isdisjoint(pipeline.field_names):
+        names = list(pipeline.field_names)
+        raise ValueError(f"The documents have none of the model's fields, {names}. Pass {{{names[0]!r}: documents}}.")
+
+
+def _count_with_segments(
+    documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline | None, named_words: bool
+) -> tuple[WordCounts | csr_matrix, Segments | None]:
+    """`_count`, and any segments, in the same columns."""
+    if isinstance(documents, list) and named_words:
+        if any(map(is_nested, documents)):
+            return count_segments(as_token_lists(documents))
+        if pipeline and pipeline.segments and isinstance(documents[0], str):
+            split = _text_splitter(vocabulary, pipeline)
+            rule = "sentences" if pipeline.segments == GIVEN else pipeline.segments
+            texts = as_texts(documents)
+            return count_segments(cut_segments(text, rule, lambda piece: list(split(piece))) for text in texts)
+    found = _count(documents, vocabulary, pipeline, named_words)
+    if not isinstance(documents, Corpus) or documents.segments is None:
+        return found, None
+    return found, documents.segments.unfiltered if found is documents.unfiltered else documents.segments
 
 
 def _count(
@@ -148,6 +269,8 @@ def _own_words(documents: Any) -> tuple[str, ...] | None:
 def _warn_of_other_rules(own: Pipeline | None, model_s: Pipeline | None) -> None:
     if own is None or model_s is None:
         return
+    for name, field in own.fields:
+        _warn_of_other_rules(field, dict(model_s.fields).get(name))
     if own.splitter == model_s.splitter == "builtin" and own.text_rules != model_s.text_rules:
         warnings.warn(
             f"The documents were cut by version {own.text_rules} of the text rules, and the model's by version "

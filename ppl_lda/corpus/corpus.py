@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,9 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.arguments import Words, as_metadata, as_texts, as_token_lists, as_words
 from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.corpus.fields import FieldChoice, Options, columns_of, field_mask, field_options, in_field, joined
 from ppl_lda.corpus.formats.count_files import read_counts
+from ppl_lda.corpus.formats.field_tables import as_metadata_of, numbered_fields, read_table, split_fields
 from ppl_lda.corpus.formats.files import COUNT_FORMATS, DEFAULT_ENCODING, FilePath, format_by_name
 from ppl_lda.corpus.formats.records import split_frame
 from ppl_lda.corpus.formats.source import Source
@@ -26,7 +29,8 @@ from ppl_lda.corpus.frames import has_index, in_order_of, metadata_of, names_of_
 from ppl_lda.corpus.matrices import as_counts, from_bags
 from ppl_lda.corpus.metadata.cells import with_types
 from ppl_lda.corpus.metadata.columns import require_column, without_columns
-from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
+from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer, check_field_names
+from ppl_lda.corpus.segments import Segments, count_segments, is_nested
 from ppl_lda.corpus.store.converted import Columns, open_converted
 from ppl_lda.corpus.store.converting import convert_counts, convert_texts
 from ppl_lda.corpus.store.mapped import is_mapped
@@ -51,6 +55,7 @@ class Corpus:
         named_words: False if the vocabulary is only the column numbers.
         unfiltered: the counts before any word was dropped, since a fitted model may know such words.
         excerpts: the start of each document's text, if it came as text.
+        segments: the counts of each document's sentences or other pieces, if it was cut into any.
     """
 
     counts: csr_matrix
@@ -60,11 +65,12 @@ class Corpus:
     named_words: bool = True
     unfiltered: WordCounts | None = None
     excerpts: np.ndarray | None = None
+    segments: Segments | None = None
 
     @classmethod
     def from_texts(
         cls,
-        texts: Iterable[str],
+        texts: Iterable[Any],
         *,
         stopwords: Words | None = None,
         min_df: float | None = None,
@@ -74,6 +80,8 @@ class Corpus:
         vocabulary: Words | None = None,
         keep_whole: Words = (),
         text_rules: int = LATEST_RULES,
+        fields: FieldChoice | None = None,
+        segments: str | None = None,
     ) -> Self:
         """One document per string. The index of a Series gives the ids.
 
@@ -86,27 +94,56 @@ class Corpus:
             vocabulary: a list of words, or a file, that fixes the columns in place of the filters.
             keep_whole: a list of words, or a file, that the tokeniser must not cut, such as Chinese names.
             text_rules: the version of the built-in rules that cut text into words.
+            fields: the names of several texts that a document has, or a dict from each name to options of its own.
+                `texts` is then a dict of columns, a DataFrame, or a dict for each document.
+            segments: "sentences" or "lines", to keep the counts of each as well.
         """
+        if fields is not None:
+            filters = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "vocabulary": vocabulary}
+            rules = {"tokenizer": tokenizer, "keep_whole": keep_whole, "text_rules": text_rules, "segments": segments}
+            return cls._of_columns(texts, field_options(fields, filters | rules), metadata)
         frequency = FrequencyFilter(min_df, max_df)
         options = TextOptions.for_texts(vocabulary, stopwords, frequency, tokenizer, keep_whole, text_rules)
         documents = as_texts(texts)
-        return cls._of_texts(documents, metadata_of(texts, len(documents), metadata), options)
+        return cls._of_texts(documents, metadata_of(texts, len(documents), metadata), options.with_segments(segments))
 
     @classmethod
     def from_tokens(
         cls,
-        lists: Iterable[Iterable[str]],
+        lists: Iterable[Any],
         *,
         stopwords: Words | None = None,
         min_df: float | None = None,
         max_df: float | None = None,
         metadata: Any = None,
         vocabulary: Words | None = None,
+        fields: FieldChoice | None = None,
+        segments: str | None = None,
     ) -> Self:
-        """One document per list of tokens, kept as given. The options are those of `from_texts`, all off by default."""
+        """One document per list of tokens, kept as given. The options are those of `from_texts`, all off by default.
+
+        With `segments="given"`, a document is a list of segments, each a list of tokens.
+        """
+        if fields is not None:
+            filters = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "vocabulary": vocabulary}
+            rules = {"pretokenized": True, "segments": segments}
+            return cls._of_columns(lists, field_options(fields, filters | rules), metadata)
         options = TextOptions.for_tokens(vocabulary, stopwords, FrequencyFilter(min_df, max_df))
         documents = as_token_lists(lists)
-        return cls._of_tokens(documents, metadata_of(lists, len(documents), metadata), options)
+        return cls._of_tokens(documents, metadata_of(lists, len(documents), metadata), options.with_segments(segments))
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, "Corpus"]) -> Self:
+        """Corpora of the same documents, in the same order, as the fields of one. Their metadata is pooled."""
+        if not (isinstance(fields, Mapping) and all(isinstance(part, Corpus) for part in fields.values())):
+            raise TypeError("from_fields takes a dict from each field's name to its Corpus.")
+        check_field_names(list(fields))
+        for name, part in fields.items():
+            if part.fields:
+                raise ValueError(f"The field {name!r} has fields of its own. Join all of them in one call.")
+            if part.on_disk:
+                raise ValueError(f"The field {name!r} is a converted corpus, and fields are held in memory.")
+        return cls(**joined(fields))
 
     @classmethod
     def from_counts(cls, matrix: Any, vocabulary: Words | None = None, metadata: Any = None) -> Self:
@@ -137,11 +174,16 @@ class Corpus:
         if not isinstance(table, pd.DataFrame):
             raise TypeError(f"table must be a pandas DataFrame, not {type(table).__name__}.")
         answers = answers_in_frame("The DataFrame", table)
+        if (fields := options.pop("fields", None)) is not None:
+            _check_no_text_column(text_column)
+            by_field = field_options(fields, options | {"pretokenized": pretokenized})
+            columns, metadata = split_fields(answers, by_field, "The DataFrame")
+            return cls._of_columns(columns, by_field, metadata if answers is table else with_types(metadata))
         cells, metadata = split_frame(answers, text_column, "the DataFrame", pretokenized)
         if answers is not table:  # a survey's labels made text of its numbers
             metadata = with_types(metadata)
         if pretokenized:
-            lists = token_lists("The DataFrame", cells, metadata.index)
+            lists = token_lists("The DataFrame", cells, metadata.index, nested=bool(options.get("segments")))
             return cls.from_tokens(lists, metadata=metadata, **options)
         warn_if_token_lists("The DataFrame", cells)
         return cls.from_texts(cells, metadata=metadata, **options)
@@ -176,6 +218,8 @@ class Corpus:
         header: bool = True,
         pretokenized: bool = False,
         text_rules: int | None = None,
+        fields: FieldChoice | None = None,
+        segments: str | None = None,
     ) -> Self:
         """Read a file, gzipped or not, a folder of text files, or a converted corpus, which stays on disk.
 
@@ -189,15 +233,17 @@ class Corpus:
                 other columns are named "column_0", "column_1" and so on.
             pretokenized: each document is a list of tokens, such as `['new_york', 'co2']`, read as by `from_tokens`.
             text_rules: by default, the latest.
+            fields: several columns of text, in place of `text_column`.
 
         The other options are those of `from_texts`. A count file is filtered only on request.
         """
         frequency = FrequencyFilter(min_df, max_df)
         words = given_words(vocabulary)
         stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
-        source = Source.of(
-            path, format=format, encoding=encoding, text_column=text_column, header=header, pretokenized=pretokenized
-        )
+        layout: Options = {"header": header, "pretokenized": pretokenized, "nested": pretokenized and bool(segments)}
+        source = Source.of(path, format=format, encoding=encoding, text_column=text_column, **layout)
+        if fields is not None or segments is not None:
+            _check_can_divide(source, "segments" if fields is None else "fields", into)
         cuts_text = tokenizer is not None or bool(keep_whole) or text_rules is not None
         if columns is not None and into is None and source.format != "converted":
             raise ValueError(f"columns chooses what to load from a converted corpus, and {path} is not one.")
@@ -210,6 +256,12 @@ class Corpus:
                 f"{path} holds {'tokens' if pretokenized else 'counts'}, so there is no text for a tokenizer to split. "
                 "Leave out tokenizer, keep_whole (--keep-whole) and text_rules (--text-rules)."
             )
+        if fields is not None:
+            _check_no_text_column(text_column)
+            filters = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "vocabulary": words}
+            rules = {"tokenizer": tokenizer, "keep_whole": keep_whole or None, "text_rules": text_rules}
+            shared = filters | rules | {"pretokenized": pretokenized, "segments": segments}
+            return cls._read_fields(source, field_options(numbered_fields(fields, header), shared))
         if source.format in COUNT_FORMATS:
             count_options = CountOptions(words, stopwords or (), frequency)
             return cls._read_counts(source, count_options, into, columns)
@@ -221,6 +273,7 @@ class Corpus:
             options = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole, text_rules)
         if into is not None:
             return cls(**convert_texts(source, options, Path(into), columns))
+        options = options.with_segments(segments)
         documents, metadata = read_texts(source)
         return (cls._of_tokens if pretokenized else cls._of_texts)(documents, metadata, options)
 
@@ -234,19 +287,55 @@ class Corpus:
         return cls(metadata=metadata, **options.choose(counts))
 
     @classmethod
+    def _read_fields(cls, source: Source, options: dict[str, Options]) -> Self:
+        columns, others = split_fields(read_table(source, list(options)[:1]), options, source.path)
+        return cls._of_columns(columns, options, as_metadata_of(source, others))
+
+    @classmethod
+    def _of_columns(cls, documents: Any, options: dict[str, Options], metadata: Any) -> Self:
+        columns = columns_of(documents, list(options))
+        parts = {}
+        for name, own in options.items():
+            if name not in columns:
+                raise ValueError(f"No document has the field {name!r}.")
+            make: Any = cls.from_tokens if own["pretokenized"] else cls.from_texts
+            with in_field(name):
+                parts[name] = make(columns[name], **{key: own[key] for key in own.keys() - {"pretokenized"}})
+        corpus = cls.from_fields(parts)
+        return replace(corpus, metadata=metadata_of(corpus.metadata, len(corpus), metadata))
+
+    @classmethod
     def _of_texts(cls, texts: list[str], metadata: pd.DataFrame, options: TextOptions) -> Self:
         if not any(map(str.strip, texts)):
             raise ValueError(NO_TEXT)
-        found = WordCounts.of(map(options.pipeline.split, texts))
-        return cls(metadata=metadata, excerpts=excerpts_of(texts), **options.choose(found))
+        pipeline = options.pipeline
+        if pipeline.segments:
+            chosen = options.choose_segmented(*count_segments(map(pipeline.split_segments, texts)))
+        else:
+            chosen = options.choose(WordCounts.of(map(pipeline.split, texts)))
+        return cls(metadata=metadata, excerpts=excerpts_of(texts), **chosen)
 
     @classmethod
     def _of_tokens(cls, lists: list[Any], metadata: pd.DataFrame, options: TextOptions) -> Self:
+        if options.pipeline.segments:
+            return cls(metadata=metadata, **options.choose_segmented(*count_segments(lists)))
+        if any(is_nested(tokens) and isinstance(tokens[0], list) for tokens in lists):
+            raise TypeError("Tokens must be strings, not lists. If those are sentences, pass segments='given'.")
         return cls(metadata=metadata, **options.choose(WordCounts.of(lists)))
 
     @property
     def ids(self) -> pd.Index:
         return self.metadata.index
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields' names, if it has any. The vocabulary has their words end to end, each spelled "field:word"."""
+        return self.pipeline.field_names if self.pipeline else ()
+
+    @cached_property
+    def field_words(self) -> np.ndarray | None:
+        """Fields x words: whether the word is the field's."""
+        return field_mask(self.vocabulary, self.fields) if self.fields else None
 
     @property
     def n_tokens(self) -> int:
@@ -261,7 +350,10 @@ class Corpus:
         return self.counts.shape[0]
 
     def __repr__(self) -> str:
-        return f"Corpus({len(self):,} documents, {len(self.vocabulary):,} words, {self.n_tokens:,} tokens)"
+        sizes = f"{len(self):,} documents, {len(self.vocabulary):,} words, {self.n_tokens:,} tokens"
+        segments = "" if self.segments is None else f", {len(self.segments):,} segments"
+        fields = f", fields {list(self.fields)}" if self.fields else ""
+        return f"Corpus({sizes}{segments}{fields})"
 
     def __getitem__(self, rows: Any) -> Self:
         """The documents at a slice, at positions or under a mask, with the same vocabulary."""
@@ -273,7 +365,8 @@ class Corpus:
         excerpts = None if self.excerpts is None else self.excerpts[rows]
         counts = self.counts[rows]
         metadata = self.metadata.iloc[rows]
-        return replace(self, counts=counts, metadata=metadata, unfiltered=unfiltered, excerpts=excerpts)
+        selected = replace(self, counts=counts, metadata=metadata, unfiltered=unfiltered, excerpts=excerpts)
+        return selected if self.segments is None else replace(selected, segments=self.segments.of_documents(rows))
 
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
         """The corpus with more columns, from a table or a CSV file that has a row for each document.
@@ -317,16 +410,23 @@ class Corpus:
         commonest = counts.indices[np.argsort(-counts.data, kind="stable")[:30]]
         return " ".join(self.vocabulary[word] for word in commonest)
 
-    def batch(self, rows: Any = None, device: Any = None, *, distinct: bool = False) -> "Batch":
+    def batch(self, rows: Any = None, device: Any = None, *, distinct: bool = False, segments: bool = True) -> "Batch":
         """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus.
 
         Args:
             distinct: give each word of a document once, with its count, as the engines take it. That is smaller,
                 and right for an ELBO that sums z out in the guide, but not for NUTS or `Predictive`.
+            segments: False to ignore the corpus's segments. Otherwise a word is distinct within its segment.
         """
-        from ppl_lda.ppl import Batch  # reading text need not wait for Torch
+        from ppl_lda.kernels import Pairs  # reading text need not wait for Torch
+        from ppl_lda.ppl import Batch
 
         batch = replace(Batch.of(self.counts, self.metadata, rows, device), vocabulary=self.vocabulary)
+        if segments and self.segments is not None:
+            own = replace(self.segments, unfiltered=None).of_documents(batch.ids.cpu().numpy())
+            batch = replace(batch, pairs=Pairs.from_segments(own.counts, own.starts, device))
+        if self.field_words is not None:
+            batch = batch.with_fields(self.field_words)
         return batch if distinct else batch.by_token()
 
     def split(self, test_fraction: float = 0.1, seed: int = 0) -> tuple[Self, Self]:
@@ -338,6 +438,18 @@ class Corpus:
         n_test = min(max(round(test_fraction * len(self)), 1), len(self) - 1)
         is_test = np.random.default_rng(seed).permutation(len(self)) < n_test
         return self[~is_test], self[is_test]
+
+
+def _check_no_text_column(text_column: Any) -> None:
+    if text_column is not None:
+        raise ValueError("fields (--fields) names the columns of text, so leave out text_column (--text-column).")
+
+
+def _check_can_divide(source: Source, option: str, into: FilePath | None) -> None:
+    if into is not None or source.format == "converted":
+        raise ValueError(f"A converted corpus cannot have {option}. Read the text into memory, or leave them out.")
+    if source.format in COUNT_FORMATS:
+        raise ValueError(f"{source.path} holds counts, which have no {option}. Leave out {option} (--{option}).")
 
 
 def excerpts_of(texts: list[str]) -> np.ndarray:

@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from ppl_lda.corpus.segments import Segments
+
 
 def document_seeds(counts: csr_matrix, seed: int) -> np.ndarray:
     """A 63-bit seed for each document, from its words and their counts."""
@@ -25,3 +27,23 @@ def halve(counts: csr_matrix, seed: int = 0) -> tuple[csr_matrix, csr_matrix]:
         observed.data[start:end] = random.binomial(counts.data[start:end], 0.5)
     observed.eliminate_zeros()
     return observed, counts - observed
+
+
+def halve_segments(segments: Segments, observed: csr_matrix, seed: int = 0) -> tuple[Segments, Segments]:
+    """Deal the tokens that `halve` observed among the segments, at random. Both halves keep every segment."""
+    counts = segments.counts
+    seen = counts.copy()
+    ends = pairwise(counts.indptr[segments.starts])
+    seeds = document_seeds(observed, seed)
+    for document_seed, (start, end), own in zip(seeds, ends, pairwise(observed.indptr), strict=True):
+        random = np.random.default_rng(document_seed)
+        pair = random.permutation(np.repeat(np.arange(end - start), counts.data[start:end]))
+        word = counts.indices[start + pair]
+        order = np.argsort(word, kind="stable")
+        # Of each word's tokens, in their random order, the first few are the observed ones.
+        n_observed = observed.data[slice(*own)]
+        firsts = word[order].searchsorted(observed.indices[slice(*own)])
+        places = np.repeat(firsts - (np.cumsum(n_observed) - n_observed), n_observed) + np.arange(n_observed.sum())
+        seen.data[start:end] = np.bincount(pair[order[places]], minlength=end - start)
+    seen.eliminate_zeros()
+    return Segments(seen, segments.starts), Segments(counts - seen, segments.starts)

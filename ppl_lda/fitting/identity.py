@@ -103,12 +103,17 @@ def _projection(part: Tensor) -> list[float]:
 
 
 def _fingerprint(corpus: Corpus) -> str:
-    """Of the JSON of [words, rows of metadata], and then of the counts, a block at a time."""
+    """Of the JSON of [words, rows of metadata], of any fields, and of the counts and segments, a block at a time."""
     digest = hashlib.sha256(f"[{json.dumps(corpus.vocabulary)}, [".encode())
     for rows in blocks(slice(0, len(corpus))):
         cells = json.dumps(corpus.metadata.iloc[rows].to_numpy(object).tolist(), default=str)[1:-1]
         digest.update((cells + ("]]" if rows.stop == len(corpus) else ", ")).encode())
-    for part in (corpus.counts.indptr, corpus.counts.indices, corpus.counts.data):
+    parts = [corpus.counts.indptr, corpus.counts.indices, corpus.counts.data]
+    if corpus.fields:
+        digest.update(json.dumps(corpus.fields).encode())
+    if (segments := corpus.segments) is not None:
+        parts += [segments.starts, segments.counts.indptr, segments.counts.indices, segments.counts.data]
+    for part in parts:
         for entries in blocks(slice(0, len(part))):
             digest.update(part[entries].astype("<i8").data)
     return digest.hexdigest()

@@ -39,11 +39,19 @@ class Result(Posterior):
     engine: Engine
     corpus: Corpus | None = None
 
-    def top_words(self, n: int = 10, by: str = "probability", weight: float | None = None) -> list[list[str]]:
-        """Each topic's `n` best words, by "probability", "relevance" or "frex". A lower `weight` favours rarer ones."""
-        scores = word_scores(self.topic_word, self.topic_sizes, by, weight)
+    def top_words(
+        self, n: int = 10, by: str = "probability", weight: float | None = None, *, field: str | None = None
+    ) -> list[list[str]]:
+        """Each topic's `n` best words, by "probability", "relevance" or "frex". A lower `weight` favours rarer ones.
+
+        With a `field`, they are that field's alone, without its name.
+        """
+        own = None if field is None else self.field_topics(field)
+        topics = self.topic_word if own is None else own.to_numpy()
+        words = self.vocabulary if own is None else tuple(own.columns)
+        scores = word_scores(topics, self.topic_sizes, by, weight)
         order = np.argsort(-scores, axis=1, kind="stable")[:, : whole_number("n", n)]
-        return [[self.vocabulary[word] for word in topic] for topic in order]
+        return [[words[word] for word in topic] for topic in order]
 
     def top_documents(self, topic: int, n: int = 5) -> pd.Series:
         """The topic's share in the training documents that have most of it, by their ids."""
@@ -118,11 +126,17 @@ class Result(Posterior):
         problem = self._pose(self._training(corpus))
         if whole_number("document", document, 0) >= len(problem.corpus):
             raise ValueError(f"document must be a position below {len(problem.corpus)}, not {document}.")
-        with problem.isolated(), problem.reading(self._params(), problem.batch([document])) as structure:
+        with problem.isolated():
+            params = problem.start(self._params())
+        with problem.isolated(), problem.reading(params, problem.batch([document])) as structure:
             mean_field = self.engine.mean_field(problem)
             log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
             phi = exact.beliefs(structure, log_tables).joint(structure).detach().flatten(0, 1).T.numpy()
         words = [self.vocabulary[word] for word in structure.batch.word]
+        segments = structure.batch.pairs.segments
+        if segments is not None:
+            index = pd.MultiIndex.from_arrays([segments.of_pair.numpy(), words], names=["segment", "word"])
+            return pd.DataFrame(phi, index)
         return pd.DataFrame(phi, pd.Index(words, name="word"))
 
     def elbo_terms(self, corpus: Corpus | None = None) -> pd.Series:

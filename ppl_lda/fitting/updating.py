@@ -44,13 +44,15 @@ def update(
         raise ValueError("Only topics with a Dirichlet posterior can be updated. Fit all the documents together.")
     if any(IN_MODULE in name for name in result.params):
         raise ValueError("A model with a Torch module cannot be updated. Fit all the documents together.")
-    if not (isinstance(documents, Corpus) or hasattr(documents, "shape")):
+    if not (isinstance(documents, Corpus) or hasattr(documents, "shape") or result.fields):
         documents = as_documents(documents)
     added: list[str] = []
     if one_of("new_words", new_words, ("ignore", "add")) == "add":
         added = unknown_words(documents, result.vocabulary, result.pipeline, result.named_words)
-    result.check_applies(result.align(documents)[0], how.get("device"))
-    corpus, _ = align(documents, (*result.vocabulary, *added), result.pipeline, result.named_words)
+    corpus, _ = result.align(documents)
+    result.check_applies(corpus, how.get("device"))
+    if added:
+        corpus, _ = align(documents, (*result.vocabulary, *added), result.pipeline, result.named_words)
     extended = model.extended(corpus)
 
     problem = Problem(extended, corpus, device=how.get("device"))

@@ -1,6 +1,7 @@
 """The form in which kernels take a corpus."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,11 +9,26 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 
+class Units(NamedTuple):
+    """Runs of pairs: whole documents, or their segments.
+
+    Attributes:
+        starts: unit u owns the pairs `starts[u]:starts[u + 1]`.
+        of_pair: each pair's unit.
+        document: each unit's document.
+    """
+
+    starts: Tensor
+    of_pair: Tensor
+    document: Tensor
+
+
 @dataclass(frozen=True)
 class Pairs:
     """Distinct (document, word) pairs, sorted by document and then by word.
 
-    Document d owns the pairs `starts[d]:starts[d + 1]`.
+    Document d owns the pairs `starts[d]:starts[d + 1]`. With `segments`, they are distinct (segment, word) pairs,
+    sorted by document, segment and word. `field` has each pair's field, if the corpus has fields.
     """
 
     starts: Tensor
@@ -20,6 +36,8 @@ class Pairs:
     word: Tensor
     count: Tensor
     n_words: int
+    field: Tensor | None = None
+    segments: Units | None = None
 
     @classmethod
     def from_counts(cls, counts: csr_matrix, device: torch.device | None = None) -> "Pairs":
@@ -35,6 +53,35 @@ class Pairs:
             n_words=counts.shape[1],
         )
 
+    @classmethod
+    def from_segments(cls, counts: csr_matrix, starts: np.ndarray, device: torch.device | None = None) -> "Pairs":
+        """`counts` is segments x words, and document d owns the segments `starts[d]:starts[d + 1]`."""
+        pairs = cls.from_counts(counts, device)
+        first = torch.as_tensor(starts.astype(np.int64), device=device)
+        document = torch.as_tensor(np.repeat(np.arange(len(starts) - 1), np.diff(starts)), device=device)
+        segments = Units(pairs.starts, pairs.document, document)
+        return replace(pairs, starts=pairs.starts[first], document=document[segments.of_pair], segments=segments)
+
+    def by_token(self) -> "Pairs":
+        """With a pair for each token."""
+        document = self.document.repeat_interleave(self.count)
+        word = self.word.repeat_interleave(self.count)
+        field = None if self.field is None else self.field.repeat_interleave(self.count)
+        segments = self.segments and Units(
+            self.tokens_before(self.segments.starts),
+            self.segments.of_pair.repeat_interleave(self.count),
+            self.segments.document,
+        )
+        return Pairs(self.token_starts, document, word, torch.ones_like(word), self.n_words, field, segments)
+
+    def tokens_before(self, positions: Tensor) -> Tensor:
+        """How many tokens come before the pair at each of these positions."""
+        return torch.cat([self.count.new_zeros(1), self.count.cumsum(0)])[positions]
+
+    @property
+    def documents(self) -> Units:
+        return Units(self.starts, self.document, torch.arange(self.n_documents, device=self.starts.device))
+
     @property
     def n_documents(self) -> int:
         return len(self.starts) - 1
@@ -42,8 +89,7 @@ class Pairs:
     @property
     def lengths(self) -> Tensor:
         """Tokens per document."""
-        running = torch.cat([self.count.new_zeros(1), self.count.cumsum(0)])
-        return running[self.starts].diff()
+        return self.tokens_before(self.starts).diff()
 
     @property
     def token_starts(self) -> Tensor:

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ppl_lda.corpus.halves import halve
+from ppl_lda.corpus import Corpus
+from ppl_lda.corpus.halves import halve, halve_segments
 from ppl_lda.graph import Structure, exact
 from ppl_lda.graph.blindness import require_blind
 from ppl_lda.kernels import Pairs, reference
@@ -23,18 +24,27 @@ _DRAWS = 32
 
 def complete_documents(problem: Problem, shared: Params, seed: int) -> Score:
     """Score a model by its own predictive distribution. Every engine's tables are read alike, as their means."""
-    seen, unseen = halve(problem.corpus.counts, seed)
-    observed = problem.on(replace(problem.corpus, counts=seen))
+    seen, unseen = _halves(problem.corpus, seed)
+    observed = problem.on(seen)
     points = MeanField(observed.kernels, ITERATIONS, 0, point_topics=True, point_mixes=True)
 
     def score(structure: Structure) -> Tensor:
         points.converge(structure)
         rows = structure.batch.ids.cpu().numpy()
-        return _log_likelihoods(structure, Pairs.from_counts(unseen[rows], problem.device))
+        scored = unseen.batch(rows, problem.device, distinct=True, segments=observed.uses_segments)
+        return _log_likelihoods(structure, scored.pairs)
 
     with observed.isolated():
         log_likelihoods = torch.cat(observed.map(observed.start(shared), score)).cpu().numpy()
-    return Score("completion", log_likelihoods, np.asarray(unseen.sum(1)).ravel())
+    return Score("completion", log_likelihoods, np.asarray(unseen.counts.sum(1)).ravel())
+
+
+def _halves(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
+    """Segments do not change which tokens are scored, so models with and without them can be compared."""
+    counts = halve(corpus.counts, seed)
+    segments = (None, None) if corpus.segments is None else halve_segments(corpus.segments, counts[0], seed)
+    seen, unseen = (replace(corpus, counts=own, segments=part) for own, part in zip(counts, segments, strict=True))
+    return seen, unseen
 
 
 @torch.no_grad()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus import Corpus, align
@@ -70,7 +71,12 @@ def score(problem: Problem, shared: Params, n_unknown: int, method: str, seed: i
 
 def keep_words(corpus: Corpus, is_kept: np.ndarray) -> Corpus:
     """The same columns, with no tokens of the other words."""
-    counts = corpus.counts.copy()
-    counts.data *= is_kept[counts.indices]
-    counts.eliminate_zeros()
-    return replace(corpus, counts=counts, unfiltered=None)
+
+    def kept(counts: csr_matrix) -> csr_matrix:
+        counts = counts.copy()
+        counts.data *= is_kept[counts.indices]
+        counts.eliminate_zeros()
+        return counts
+
+    segments = None if corpus.segments is None else corpus.segments.with_counts(kept(corpus.segments.counts))
+    return replace(corpus, counts=kept(corpus.counts), segments=segments, unfiltered=None)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_lda.corpus import Pipeline
+from ppl_lda.corpus.fields import words_of_field
 
 
 @dataclass(eq=False, repr=False)
@@ -40,6 +41,20 @@ class Posterior:
     @property
     def n_topics(self) -> int:
         return len(self.topic_word)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of the training corpus's fields, if it had any."""
+        return self.pipeline.field_names if self.pipeline else ()
+
+    def field_topics(self, field: str) -> pd.DataFrame:
+        """Topics x the words of one field, without its name. Each row sums to one."""
+        if field not in self.fields:
+            known = f"Its fields are {list(self.fields)}." if self.fields else "Its corpus had none."
+            raise ValueError(f"The model has no field {field!r}. {known}")
+        columns = words_of_field(self.vocabulary, field)
+        topics = self.topic_word[:, list(columns.values())]
+        return pd.DataFrame(topics / topics.sum(1, keepdims=True), columns=pd.Index(list(columns), name="word"))
 
     @property
     def alpha(self) -> np.ndarray | None:

@@ -1,7 +1,8 @@
 """Batch: the documents that one call of a model or guide sees."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from dataclasses import field as attribute
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,12 +17,31 @@ from pyro.poutine.runtime import _PYRO_STACK
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from ppl_lda.kernels import Pairs
+from ppl_lda.checks import one_of
+from ppl_lda.kernels.pairs import Pairs, Units
 from ppl_lda.ppl.allocation import check_tokens
 from ppl_lda.ppl.memo import remembered
 
 DOCUMENTS = "documents"
+SEGMENTS = "segments"
 TOKENS = "tokens"
+
+_NO_FIELDS = (
+    "The model needs fields, and these documents have none. "
+    "Read them with fields=['en', 'de'] (--fields en,de), or join corpora with Corpus.from_fields."
+)
+_NO_SEGMENTS = (
+    "The model needs segments, and these documents have none. Read their text with segments='sentences' "
+    "(--segments sentences), or give each as a list of lists of tokens, with segments='given'."
+)
+
+
+class NoFields(ValueError):
+    """The model asked a batch for fields that it lacks."""
+
+
+class NoSegments(ValueError):
+    """The model asked a batch for segments that it lacks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +52,15 @@ class Batch:
         ids: the documents' rows in the corpus, ascending.
         document, word, count: per pair, its document's position in `ids`, its word, and how often it occurs.
         memo: what `per_document` has computed, shared by the batches of one fit.
+        field_mask: `field_words`, or None if the corpus has no fields.
     """
 
     ids: Tensor
     pairs: Pairs
     corpus_metadata: pd.DataFrame
     vocabulary: Sequence[str] = ()
-    memo: dict[Any, Tensor] = field(default_factory=dict)
+    memo: dict[Any, Tensor] = attribute(default_factory=dict)
+    field_mask: Tensor | None = None
 
     @classmethod
     def of(cls, counts: csr_matrix, metadata: pd.DataFrame, rows: Any = None, device: Any = None) -> Self:
@@ -50,13 +72,18 @@ class Batch:
         pairs = Pairs.from_counts(counts if len(ids) == len(every) else counts[ids], device)
         return cls(torch.as_tensor(ids.astype(np.int64), device=device), pairs, metadata)
 
+    def with_fields(self, field_words: np.ndarray) -> Self:
+        """Each pair gets the field of its word."""
+        device = self.ids.device
+        field = torch.as_tensor(field_words.argmax(0), device=device)[self.word]
+        return replace(
+            self, pairs=replace(self.pairs, field=field), field_mask=torch.tensor(field_words, device=device)
+        )
+
     def by_token(self) -> Self:
         """With a pair for each token. Stock Pyro needs that, since it reads a count as a power on one draw."""
         check_tokens("a batch", int(self.count.sum()), "Pass distinct=True, or fewer rows.")
-        starts = torch.cat([self.pairs.starts[:1], self.pairs.lengths.cumsum(0)])
-        document = self.document.repeat_interleave(self.count)
-        word = self.word.repeat_interleave(self.count)
-        batch = replace(self, pairs=Pairs(starts, document, word, torch.ones_like(word), self.n_words))
+        batch = replace(self, pairs=self.pairs.by_token())
         vars(batch)["distinct_pairs"] = self.pairs
         # Pyro sums a site out in the model only if its scale is one number.
         vars(batch)["weight"] = torch.tensor(self.scale, dtype=torch.float64, device=self.ids.device)
@@ -87,6 +114,40 @@ class Batch:
     def count(self) -> Tensor:
         return self.pairs.count
 
+    @property
+    def field(self) -> Tensor:
+        """Each pair's field. It is given, as the pair's document is, and no model predicts it."""
+        if self.pairs.field is None:
+            raise NoFields(_NO_FIELDS)
+        return self.pairs.field
+
+    @property
+    def field_words(self) -> Tensor:
+        """Fields x words: whether the word is the field's."""
+        if self.field_mask is None:
+            raise NoFields(_NO_FIELDS)
+        return self.field_mask
+
+    @property
+    def n_fields(self) -> int:
+        return len(self.field_words)
+
+    @property
+    def segment(self) -> Tensor:
+        """Each pair's segment, as a position among the batch's."""
+        return self._segments.of_pair
+
+    @property
+    def segment_document(self) -> Tensor:
+        """Each segment's document, as a position in `ids`."""
+        return self._segments.document
+
+    @property
+    def _segments(self) -> Units:
+        if self.pairs.segments is None:
+            raise NoSegments(_NO_SEGMENTS)
+        return self.pairs.segments
+
     @cached_property
     def metadata(self) -> pd.DataFrame:
         """One row per document of the batch."""
@@ -100,12 +161,16 @@ class Batch:
 
         return remembered(self.memo, function, compute, constant=Batch)[self.ids]
 
-    def per_token(self, value: Tensor) -> Tensor:
-        """`value[batch.document]`, in a form that stock Pyro can enumerate too, if it is the row of a `Choice`."""
+    def per_token(self, value: Tensor, level: str = "document") -> Tensor:
+        """`value[batch.document]`, in a form that stock Pyro can enumerate too, if it is the row of a `Choice`.
+
+        With `level="segment"`, it is `value[batch.segment]`.
+        """
+        unit = self.segment if one_of("level", level, ("document", "segment")) == "segment" else self.document
         is_enumerating = any(isinstance(handler, EnumMessenger) for handler in _PYRO_STACK)
         if not (is_enumerating and value.dim() > 1 and value.shape[-1] == 1):
-            return value[..., self.document]
-        vars(value)["is_per_document"] = True
+            return value[..., unit]
+        vars(value)["outer_level"] = level
         return value
 
     def dense_counts(self) -> Tensor:
@@ -127,6 +192,10 @@ class Batch:
         """A plate over the corpus's documents, of which these are a subsample."""
         return pyro.plate(DOCUMENTS, self.corpus_size, subsample=self.ids, device=str(self.ids.device))
 
+    def segments(self) -> pyro.plate:
+        """A plate over the documents' segments, scaled by the share of the corpus that the batch is."""
+        return _SegmentPlate(self)
+
     def tokens(self) -> pyro.plate:
         """A plate over the pairs, each scaled by its count and by the share of the corpus that the batch is."""
         return _TokenPlate(self)
@@ -135,6 +204,24 @@ class Batch:
     def positions(self) -> Tensor:
         """The pairs' own numbers."""
         return torch.arange(len(self.word), device=self.ids.device)
+
+    @cached_property
+    def segment_positions(self) -> Tensor:
+        """The segments' own numbers."""
+        return torch.arange(len(self.segment_document), device=self.ids.device)
+
+
+class _SegmentPlate(pyro.plate):
+    def __init__(self, batch: Batch) -> None:
+        size = len(batch.segment_document) or None
+        positions = size and batch.segment_positions
+        super().__init__(SEGMENTS, size, subsample=positions, dim=-1, device=str(batch.ids.device))
+        self.batch = batch
+
+    def _process_message(self, msg: Any) -> None:
+        super()._process_message(msg)
+        if msg["type"] == "sample":
+            msg["scale"] = msg["scale"] * (self.batch.corpus_size / len(self.batch.ids))
 
 
 class _TokenPlate(pyro.plate):
@@ -145,8 +232,8 @@ class _TokenPlate(pyro.plate):
         self.batch = batch
 
     def _process_message(self, msg: Any) -> None:
-        if msg["type"] == "sample" and hasattr(getattr(msg["fn"], "index", (None,))[0], "is_per_document"):
-            self._move_to_documents(msg)
+        if msg["type"] == "sample" and hasattr(getattr(msg["fn"], "index", (None,))[0], "outer_level"):
+            self._move_out(msg, msg["fn"].index[0].outer_level)
             return
         super()._process_message(msg)
         if msg["type"] == "sample":
@@ -154,14 +241,16 @@ class _TokenPlate(pyro.plate):
             unscaled = isinstance(msg["scale"], float) and msg["scale"] == 1
             msg["scale"] = self.batch.weight if unscaled else msg["scale"] * self.batch.weight
 
-    def _move_to_documents(self, site: Any) -> None:
-        """Pyro sums a document's site out only over terms in the documents' plate, so the tokens' are added up."""
+    def _move_out(self, site: Any, level: str) -> None:
+        """Pyro sums a document's or a segment's site out only over terms in its plate, so the tokens' are added up."""
         batch = self.batch
         if not site["is_observed"] or site["mask"] is not None:
-            raise ValueError(f"Stock Pyro cannot enumerate a document's site under the site {site['name']!r}.")
+            raise ValueError(f"Stock Pyro cannot enumerate a {level}'s site under the site {site['name']!r}.")
         by_token = site["fn"].log_prob(site["value"]) * batch.count
-        by_document = by_token.new_zeros(*by_token.shape[:-1], len(batch.ids)).index_add(-1, batch.document, by_token)
-        site["fn"] = Unit(by_document)
+        plate, units = (SEGMENTS, batch._segments) if level == "segment" else (DOCUMENTS, batch.pairs.documents)
+        n_units = len(units.document)
+        by_unit = by_token.new_zeros(*by_token.shape[:-1], n_units).index_add(-1, units.of_pair, by_token)
+        site["fn"] = Unit(by_unit)
         site["value"] = site["fn"].sample()
         site["scale"] = site["scale"] * batch.scale
-        site["cond_indep_stack"] = (CondIndepStackFrame(DOCUMENTS, -1, len(batch.ids), 0), *site["cond_indep_stack"])
+        site["cond_indep_stack"] = (CondIndepStackFrame(plate, -1, n_units, 0), *site["cond_indep_stack"])

@@ -20,6 +20,7 @@ from ppl_lda.kernels import choose_backend, load_backend, use_threads
 from ppl_lda.kernels.layout import word_major
 from ppl_lda.models.base import TopicModel
 from ppl_lda.ppl import Batch, Parameters, isolated
+from ppl_lda.ppl.batch import NoSegments
 from ppl_lda.ppl.isolation import in_either_precision, reseed
 from ppl_lda.ppl.parameters import check_attributes
 from ppl_lda.runtime.chunks import chunk_rows
@@ -49,11 +50,13 @@ class Problem:
         route: the most general route that any batch has needed.
         is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
         started: the parameters to keep if Ctrl-C comes before the first pass has ended.
+        uses_segments: whether the model asks for the corpus's segments, known once `start` has run.
     """
 
     outline: Structure
     local_params: set[str]
     is_new = False
+    uses_segments = False
     default_dtype = torch.float32
     started: Params | None = None
 
@@ -95,6 +98,7 @@ class Problem:
         """The same model and settings, on other documents."""
         other = Problem(self.model, corpus, self.seed, self.threads, self.backend, self.device, self.dtype)
         other.is_new = self.is_new
+        other.uses_segments = self.uses_segments
         return other
 
     def random(self, *key: int | str) -> np.random.Generator:
@@ -112,7 +116,14 @@ class Problem:
 
     def start(self, given: Params | None = None) -> Params:
         """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
-        params = in_either_precision(lambda: self._start(given or {}))
+        try:
+            params = in_either_precision(lambda: self._start(given or {}))
+        except NoSegments:
+            # Any other model is given the documents whole, and so fits as it does on a corpus with no segments.
+            if self.uses_segments or self.corpus.segments is None:
+                raise
+            self.uses_segments = True
+            return self.start(given)
         self.default_dtype = torch.get_default_dtype()
         return params
 
@@ -141,7 +152,8 @@ class Problem:
         return sum(round(table.prior.numel() * (scale if table.local else 1)) for table in tables)
 
     def batch(self, rows: Any = None) -> Batch:
-        return replace(self.corpus.batch(rows, self.device, distinct=True), memo=self._memo)
+        batch = self.corpus.batch(rows, self.device, distinct=True, segments=self.uses_segments)
+        return replace(batch, memo=self._memo)
 
     @contextmanager
     def reading(self, params: Params, batch: Batch, training: bool = False) -> Iterator[Structure]:

@@ -21,6 +21,7 @@ _MOST_ROWS = 2**12
 _EXPECTED = 'expected an object like {"text": "..."}'
 _FOR_TOKENS = "For lists of tokens, pass pretokenized=True (--pretokenized)"
 _LIST_OF_TOKENS = re.compile(r'\[\s*["\]]')
+_LIST_OF_SEGMENTS = re.compile(r'\[\s*\[\s*["\]]')
 
 
 def split_frame(table: pd.DataFrame, text_column: Any, name: object, pretokenized: bool) -> TextBlock:
@@ -90,7 +91,7 @@ def json_blocks(source: Source, size: float) -> Iterator[pd.DataFrame]:
         columns = pd.Index([])
         lines = numbered_lines(file)
         first = list(islice(lines, 2))
-        is_array = _opens_an_array([line for _, line in first], source.pretokenized)
+        is_array = _opens_an_array([line for _, line in first], source)
         for block in keyed_blocks(chain(first, lines), math.inf if is_array else size):
             if is_array:
                 whole = "\n".join(block.get(number, "") for number in range(1, max(block) + 1))
@@ -102,12 +103,14 @@ def json_blocks(source: Source, size: float) -> Iterator[pd.DataFrame]:
             yield table.reindex(columns=columns)
 
 
-def _opens_an_array(first_lines: list[str], pretokenized: bool) -> bool:
+def _opens_an_array(first_lines: list[str], source: Source) -> bool:
     """A list of strings may be all the texts, or else the first document's tokens."""
     if not (first_lines and first_lines[0].startswith("[")):
         return False
+    if source.nested and _LIST_OF_SEGMENTS.match(first_lines[0]):
+        return False
     is_one_of_several = len(first_lines) > 1 and first_lines[0].endswith("]")
-    return not (_LIST_OF_TOKENS.match(first_lines[0]) and (pretokenized or is_one_of_several))
+    return not (_LIST_OF_TOKENS.match(first_lines[0]) and (source.pretokenized or is_one_of_several))
 
 
 def _frame(source: Source, records: dict[int, Any]) -> pd.DataFrame:

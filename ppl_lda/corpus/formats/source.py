@@ -24,7 +24,10 @@ _ONLY_COUNTS = re.compile(r"[\d\s:.]+")
 
 @dataclass(frozen=True)
 class Source:
-    """The attributes are the arguments of `Corpus.read`, with the format chosen and the text column named."""
+    """The attributes are the arguments of `Corpus.read`, with the format chosen and the text column named.
+
+    With `nested`, a document's tokens are in a list for each segment.
+    """
 
     path: Path
     format: str
@@ -32,6 +35,7 @@ class Source:
     text_column: str | None = None
     header: bool = True
     pretokenized: bool = False
+    nested: bool = False
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
@@ -54,6 +58,7 @@ class Source:
         text_column: str | int | None = None,
         header: bool = True,
         pretokenized: bool = False,
+        nested: bool = False,
     ) -> Self:
         """With no `format`, it is the one that the file's name shows."""
         path = Path(path)
@@ -64,7 +69,7 @@ class Source:
             format = format_by_name(path) or ("csv" if is_table else "lines")
             if format == "lines":
                 _check_is_prose(path, encoding)
-        return cls(path, format, encoding, _text_name(text_column, header), header, pretokenized)
+        return cls(path, format, encoding, text_name(text_column, header), header, pretokenized, nested)
 
 
 def numbered_name(number: int | str) -> str:
@@ -72,7 +77,7 @@ def numbered_name(number: int | str) -> str:
     return f"column_{number}"
 
 
-def _text_name(text_column: str | int | None, header: bool) -> str | None:
+def text_name(text_column: str | int | None, header: bool) -> str | None:
     if not header and str(text_column).isdecimal():
         return numbered_name(int(str(text_column)))
     if isinstance(text_column, str | None):

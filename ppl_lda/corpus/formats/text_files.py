@@ -27,11 +27,11 @@ def read_texts(source: Source) -> TextBlock:
 def text_blocks(source: Source, size: float) -> Iterator[TextBlock]:
     """Each has about `size` characters. Cells that are text are not yet read as numbers or dates."""
     is_first = True
-    for cells, metadata in _cell_blocks(source, size):
+    for cells, metadata in cell_blocks(source, size):
         if not cells:
             continue
         if source.pretokenized:
-            cells = token_lists(source.path, cells, metadata.index)
+            cells = token_lists(source.path, cells, metadata.index, source.nested)
         elif is_first:
             warn_if_token_lists(source.path, cells)
         is_first = False
@@ -40,7 +40,8 @@ def text_blocks(source: Source, size: float) -> Iterator[TextBlock]:
         raise ValueError(f"{source.path} is empty: it holds no documents.")
 
 
-def _cell_blocks(source: Source, size: float) -> Iterable[TextBlock]:
+def cell_blocks(source: Source, size: float) -> Iterable[TextBlock]:
+    """As `text_blocks`, with the documents' cells as the file has them."""
     match source.format:
         case "csv" | "plain-tsv":
             return table_blocks(source, size)

@@ -13,17 +13,19 @@ _STRING = re.compile(rf"""'(?:[^'\\\n\r\0]|{_ESCAPE})*+'|"(?:[^"\\\n\r\0]|{_ESCA
 # NumPy prints no commas. Python would read its ['a' 'b'] as one token, so the list is not left to `ast`.
 _ITEMS = rf"\s*+(?:(?:u?(?:{_STRING.pattern})|np\.str_\((?:{_STRING.pattern})\))(?:\s*+,\s*+|\s++|(?=[\])])))*+"
 _LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)")
+_LIST_OF_LISTS = re.compile(rf"\[\s*+(?:(?:{_LIST.pattern})\s*+,?\s*+)*+\]")
 _CELLS_SAMPLED = 30
 
 
-def token_lists(name: object, cells: Iterable[Any], ids: Iterable[Any]) -> list[list[str]]:
-    """An empty cell has no tokens."""
+def token_lists(name: object, cells: Iterable[Any], ids: Iterable[Any], nested: bool = False) -> list[list]:
+    """An empty cell has no tokens. If `nested`, a cell has a list of them for each segment."""
     lists = []
+    example = "[['cats', 'purr'], ['dogs', 'bark']]" if nested else "['new_york', 'co2']"
     for cell, id in zip(cells, ids, strict=True):
-        tokens = _tokens(cell)
+        tokens: list | None = _segments(cell) if nested else _tokens(cell)
         if tokens is None:
             raise ValueError(
-                f"{name}, document {id}: {cell!r:.40} is not a whole list of tokens, such as ['new_york', 'co2']. "
+                f"{name}, document {id}: {cell!r:.40} is not a whole list of tokens, such as {example}. "
                 "If the cells hold text, leave out pretokenized=True (--pretokenized)."
             )
         lists.append(tokens)
@@ -38,6 +40,17 @@ def warn_if_token_lists(name: object, texts: list[str]) -> None:
             "To keep their tokens as they are, pass pretokenized=True (--pretokenized).",
             stacklevel=2,
         )
+
+
+def _segments(cell: Any) -> list | None:
+    if isinstance(cell, str):
+        if not _LIST_OF_LISTS.fullmatch(cell.strip() or "[]"):
+            return None
+        cell = _LIST.findall(cell.strip()[1:-1])
+    if not isinstance(cell, list | tuple | np.ndarray):
+        return None
+    segments = [_tokens(segment) for segment in cell]
+    return None if None in segments else segments
 
 
 def _tokens(cell: Any) -> list[str] | None:

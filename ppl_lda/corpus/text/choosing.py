@@ -10,7 +10,9 @@ from scipy.sparse import csr_matrix
 from ppl_lda.corpus.arguments import Words, as_vocabulary, as_words
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer
+from ppl_lda.corpus.segments import Segments
 from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words, warn_if_emptied
+from ppl_lda.corpus.text.sentences import GIVEN
 from ppl_lda.corpus.text.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.text.tokenising import normalise
 
@@ -54,6 +56,21 @@ class TextOptions:
     @classmethod
     def for_tokens(cls, vocabulary: Words | None, stopwords: Words | None, frequency: FrequencyFilter) -> Self:
         return cls(Pipeline(_given_stopwords(stopwords), "pretokenized"), frequency, given_words(vocabulary))
+
+    def with_segments(self, rule: str | None) -> Self:
+        pipeline = replace(self.pipeline, segments=rule)
+        is_tokens = pipeline.splitter == "pretokenized"
+        if is_tokens and rule not in (None, GIVEN):
+            raise ValueError(f"Tokens have no text to cut into {rule}. Give lists of lists, with segments='given'.")
+        if not is_tokens and rule == GIVEN:
+            raise ValueError("segments='given' is for lists of lists of tokens. For text, use 'sentences' or 'lines'.")
+        return replace(self, pipeline=pipeline)
+
+    def choose_segmented(self, found: WordCounts, segments: Segments) -> Fields:
+        """The filters count documents, and not segments."""
+        chosen = self.choose(found)
+        keep = segments.filtered if chosen["unfiltered"] else segments.in_vocabulary
+        return chosen | {"segments": keep(found.words, chosen["vocabulary"])}
 
     def choose(self, found: WordCounts) -> Fields:
         pipeline = self.pipeline
