@@ -63,7 +63,7 @@ def update(
     own_priors = {}
     for site, param in tables.items():
         own_priors[site] = _widened(result.priors[site], shapes[param][-1], result.priors[site])
-        posterior = _widened(result.params[param].astype(float), shapes[param][-1], result.priors[site])
+        posterior = _widened(result.concentration(site), shapes[param][-1], result.priors[site])
         priors[site] = posterior
         if site in rows:
             priors[site] = np.broadcast_to(own_priors[site], shapes[param]).copy()

@@ -18,7 +18,7 @@ def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np
     is_smoothed = result.run["engine"]["settings"].get("smoothed", True)
     if not is_smoothed and name not in result.run["local_params"]:
         raise ValueError(f"{site!r} was fitted as a point, so it has no intervals. Use smoothed=True.")
-    concentration = result.params[name][rows].astype(float)
+    concentration = result.concentration(site, rows)
     total = concentration.sum(-1, keepdims=True)
     mean = concentration / total
     variances = result.draws.get(f"variance/{site}")

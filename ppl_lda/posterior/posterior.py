@@ -56,6 +56,13 @@ class Posterior:
         topics = self.topic_word[:, list(columns.values())]
         return pd.DataFrame(topics / topics.sum(1, keepdims=True), columns=pd.Index(list(columns), name="word"))
 
+    def concentration(self, site: str, rows: Any = slice(None)) -> np.ndarray:
+        """A conjugate site's Dirichlet under the guide, in float64. It is zero where the model forbids a value."""
+        table = self.params[self.run["tables"][site]]
+        prior = self.priors[site]
+        support = prior.reshape(table.shape)[rows] if prior.size == table.size else prior
+        return np.where(support > 0, table[rows].astype(float), 0)
+
     @property
     def alpha(self) -> np.ndarray | None:
         return self.priors.get(self.run.get("roles", {}).get("mixes", "theta"))
