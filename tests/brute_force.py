@@ -53,6 +53,8 @@ def enumerate_model(model, corpus):
     document, word = map(torch.tensor, oracles.tokens_of(corpus.counts.toarray()))
     starts = torch.searchsorted(document, torch.arange(len(corpus) + 1))
     batch = replace(corpus.batch(), pairs=Pairs(starts, document, word, torch.ones_like(word), len(corpus.vocabulary)))
+    if corpus.fields or corpus.segments is not None:
+        batch = corpus.batch()
     model = model.prepared(corpus).model
 
     def sites(given):
@@ -64,7 +66,8 @@ def enumerate_model(model, corpus):
     latents = {name: site for name, site in first.items() if name not in tables and not site["is_observed"]}
     sizes = {name: len(site["fn"].enumerate_support()) for name, site in latents.items()}
     every = list(product(*(product(range(sizes[name]), repeat=len(site["value"])) for name, site in latents.items())))
-    priors = {name: np.atleast_2d(first[name]["fn"].concentration.detach().double()) for name in tables}
+    priors = {name: first[name]["fn"].concentration.detach().double().numpy() for name in tables}
+    priors = {name: prior.reshape(-1, prior.shape[-1]) for name, prior in priors.items()}
     counts = {name: np.zeros((len(every), *prior.shape)) for name, prior in priors.items()}
     constants = np.zeros(len(every))
     for at, assignment in enumerate(every):

@@ -59,7 +59,8 @@ def index(structure: Structure, layout: Layout) -> Indexed:
     fixed = [structure.batch.ids[:0]]
     for name, place in layout.places.items():
         rows[name] = place.first_row + torch.arange(place.shape[0], device=device)[:, None]
-    for factor in structure.at("corpus"):
+    # These have no discrete site to choose their cells.
+    for factor in structure.at("corpus") + (structure.at("document") if structure.outer == "segment" else []):
         if factor.table:
             first, _, _, strides = layout.places[factor.table.name]
             assert factor.row is not None and factor.indices
@@ -69,8 +70,9 @@ def index(structure: Structure, layout: Layout) -> Indexed:
     return Indexed(
         pairs=structure.batch.pairs,
         tokens=_reads(structure, layout, "token"),
-        documents=_reads(structure, layout, "document"),
-        n_c=math.prod(structure.sizes("document").values()),
+        blocks=structure.blocks,
+        outer=_reads(structure, layout, structure.outer),
+        n_c=math.prod(structure.sizes(structure.outer).values()),
         n_z=math.prod(structure.sizes("token").values()),
         row_of=layout.join(rows, 0).long(),
         fixed=torch.cat(fixed),

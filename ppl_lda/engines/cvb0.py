@@ -32,9 +32,10 @@ class CVB0(Engine[CVB0State]):
 
     def check(self, structure: Structure) -> None:
         structure.require_collapsible("CVB0")
-        if structure.document_latents:
-            name = structure.document_latents[0]
-            raise NotConjugate(name, "it moves a whole document's counts, and CVB0 weighs one token's. Use Gibbs.")
+        if structure.outer_latents and structure.sizes("token"):
+            inner = next(iter(structure.sizes("token")))
+            reason = f"it is per {structure.outer} and {inner!r} is per token, and CVB0 weighs one kind. Use Gibbs."
+            raise NotConjugate(structure.outer_latents[0], reason)
 
     def init(self, problem: Problem) -> CVB0State:
         params = problem.start()
@@ -70,8 +71,13 @@ class CVB0(Engine[CVB0State]):
         return CVB0State(**saved)
 
     def memory(self, problem: Problem) -> float:
-        n_joint_values = math.prod(problem.outline.latents.values())
-        return problem.corpus.counts.nnz * n_joint_values * problem.dtype.itemsize
+        outline = problem.outline
+        corpus = problem.corpus
+        n_joint_values = math.prod(outline.latents.values())
+        n_units = corpus.counts.nnz
+        if outline.outer_latents:
+            n_units = len(corpus.segments or corpus) if outline.outer == "segment" else len(corpus)
+        return n_units * n_joint_values * problem.dtype.itemsize
 
     def infer(self, problem: Problem, params: Params) -> None:
         points = MeanField(problem.kernels, point_topics=True, point_mixes=True)

@@ -69,7 +69,7 @@ def check_model(problem: Problem) -> None:
 def check_finite(problem: Problem, params: Params, when: str, factors: bool = True) -> None:
     def check_factors(structure: Structure) -> None:
         for factor in structure.factors:
-            is_fixed = factor.level == "corpus" or not (factor.level == "token" or structure.document_latents)
+            is_fixed = factor.level != "token" and not structure.sizes(factor.level)
             for part in factor.inputs:
                 if part.isnan().any() or part.isposinf().any() or (is_fixed and part.isinf().any()):
                     raise ValueError(f"The fit stopped {when}: the site {factor.name!r} has no finite log probability.")

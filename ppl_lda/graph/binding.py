@@ -20,7 +20,8 @@ from ppl_lda.ppl.parameters import Parameters
 
 
 def sizes_of(batch: Batch) -> Sizes:
-    return {"documents": len(batch.ids), "pairs": len(batch.word)}
+    sizes = {"documents": len(batch.ids), "pairs": len(batch.word)}
+    return sizes | {"segments": len(batch.segment_document)} if batch.pairs.segments else sizes
 
 
 def evaluate(graph: Graph, batch: Batch, kept: Values) -> tuple[Values, dict[str, Tensor]]:
@@ -53,7 +54,7 @@ def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], 
     per_document = [latent.name for latent in nodes.latents if latent.level == "document"]
     log_guide = {latent.name: values[latent.log_guide] for latent in nodes.latents if latent.log_guide is not None}
     local_params = {param.name for param in nodes.params if param.local}
-    is_plain = len(latents) == 1 and not (per_document or log_guide)
+    is_plain = [latent.level for latent in nodes.latents] == ["token"] and not log_guide
     fused = _lda_shape(factors, latents, len(tables), batch) if is_plain else None
     return Structure(
         batch, tables, sampled, factors, latents, per_document, log_guide, params, local_params, fused, again, graph
@@ -106,7 +107,7 @@ def _factor(node: FactorNode, tables: dict[str, Table], batch: Batch) -> Factor:
     device = batch.ids.device
     index = [x if isinstance(x, ByDocument) else torch.as_tensor(x, device=device) for x in node.indices or (0,)]
     for part, size in zip(map(compact, index), leading, strict=False):
-        if part is batch.document:
+        if part is batch.document or (node.level == "segment" and are_identical(part, batch.segment_document)):
             _check_rows(node.name, size, batch)
         elif len(index) > 1 and ((part < 0) | (part >= size)).any():
             raise ValueError(f"The site {node.name!r} reads a row that its table lacks: an axis has {size} entries.")
@@ -121,6 +122,7 @@ def _factor(node: FactorNode, tables: dict[str, Table], batch: Batch) -> Factor:
         index.insert(0, index.pop(table.document_axis))
         leading.insert(0, leading.pop(table.document_axis))
         own = batch.document if node.level == "token" else torch.arange(len(batch.ids), device=device)
+        own = batch.segment_document if node.level == "segment" else own
         if index[0] is not own and (by_pair(index[0]) != own).any():
             raise NotConjugate(node.name, f"it reads another document's row of {table.name!r}.")
     return Factor(*common, tuple(index), tuple(leading or [1]), table)

@@ -3,7 +3,7 @@
 A `Choice` reads E[log x] in place of log x. The gradient of the expected log joint with respect to E[log x] is then
 that table's expected counts, so no update is derived by hand.
 
-Below, c is the joint value of a document's discrete sites, and z that of a token's.
+Below, c is the joint value of the discrete sites of an outer unit, a document or a segment, and z that of a token's.
 """
 
 from typing import NamedTuple
@@ -20,30 +20,32 @@ _IMPOSSIBLE = -1e20
 
 
 class Beliefs(NamedTuple):
-    """The guide over the discrete sites: log q(c) as c x 1 x documents, and log q(z | c) as c x z x pairs."""
+    """The guide over the discrete sites: log q(c) as c x 1 x units, and log q(z | c) as c x z x pairs."""
 
     log_c: Tensor
     log_z: Tensor
 
     def joint(self, structure: Structure) -> Tensor:
         """q(c, z) of each pair."""
-        return (self.log_z + self.log_c[..., structure.batch.document] if len(self.log_c) > 1 else self.log_z).exp()
+        return (self.log_z + self.log_c[..., structure.blocks.of_pair] if len(self.log_c) > 1 else self.log_z).exp()
 
 
 def scores(structure: Structure, level: str, log_tables: LogTables, factors: list[Factor] | None = None) -> Tensor:
-    """The sum of a level's factors, as c x z x pairs or c x 1 x documents."""
+    """The sum of a level's factors, as c x z x pairs or c x 1 x units."""
     parts = [factor.score(log_tables) for factor in (structure.at(level) if factors is None else factors)]
     return _total(structure, level, parts).clamp(min=_IMPOSSIBLE)
 
 
 def beliefs(structure: Structure, log_tables: LogTables, token_scores: Tensor | None = None) -> Beliefs:
     if structure.log_guide:
-        by_level = {level: [structure.log_guide[name] for name in structure.sizes(level)] for level in _LEVELS}
+        by_level = {
+            level: [structure.log_guide[name] for name in structure.sizes(level)] for level in _levels(structure)
+        }
         return Beliefs(*(_total(structure, level, parts) for level, parts in by_level.items()))
     token_scores = scores(structure, "token", log_tables) if token_scores is None else token_scores
-    if not structure.document_latents:
+    if not structure.outer_latents:
         return Beliefs(token_scores.new_zeros(1, 1, len(structure.batch.ids)), token_scores.log_softmax(1))
-    return Beliefs(_by_document(structure, log_tables, token_scores).log_softmax(0), token_scores.log_softmax(1))
+    return Beliefs(_by_unit(structure, log_tables, token_scores).log_softmax(0), token_scores.log_softmax(1))
 
 
 def data_term(structure: Structure, log_tables: LogTables) -> Tensor:
@@ -51,8 +53,12 @@ def data_term(structure: Structure, log_tables: LogTables) -> Tensor:
     if structure.log_guide:
         return torch.stack(list(_factor_terms(structure, log_tables).values())).sum()
     # With the guide at its optimum, the terms add up to the log of its normaliser.
-    evidence = _by_document(structure, log_tables, scores(structure, "token", log_tables)).logsumexp(0)[0]
-    for row in structure.batch.ids[evidence < _IMPOSSIBLE / 2][:1].tolist():
+    evidence = _by_unit(structure, log_tables, scores(structure, "token", log_tables)).logsumexp(0)[0]
+    if structure.outer == "segment":
+        evidence = sum_units(structure, evidence) + scores(structure, "document", log_tables)[0, 0]
+    impossible = structure.batch.ids[evidence < _IMPOSSIBLE / 2]
+    if len(impossible):
+        row = int(impossible[0])
         raise ValueError(f"The model's masks and constant tables give document {row} a probability of zero.")
     return evidence.sum()
 
@@ -69,7 +75,10 @@ def expected_counts(structure: Structure, log_tables: LogTables, names: list[str
         with torch.no_grad():
             guide = beliefs(structure, leaves, by_token)
             weights = [guide.joint(structure) * batch.count, guide.log_c.exp()]
-        outputs = list(zip((by_token, scores(structure, "document", leaves)), weights, strict=True))
+        outputs = list(zip((by_token, scores(structure, structure.outer, leaves)), weights, strict=True))
+        if structure.outer == "segment":
+            by_document = scores(structure, "document", leaves)
+            outputs.append((by_document, torch.ones_like(by_document)))
         scored = (factor.score(leaves) for factor in structure.at("corpus") if factor.table)
         outputs += [(score, torch.full_like(score, 1 / batch.scale)) for score in scored]
         for score, weight in outputs:
@@ -98,12 +107,13 @@ def bound_terms(structure: Structure, points: LogTables | None = None) -> tuple[
 
 
 def shares(structure: Structure, log_tables: LogTables, latent: str) -> Tensor:
-    """Documents x values: the probability of a document's site, or the expected share of its tokens for a token's."""
+    """Documents x values: the probability of a document's site, or else the expected share of its tokens."""
     batch, level, guide = structure.batch, structure.level(latent), beliefs(structure, log_tables)
     if level == "document":
         joint = guide.log_c[:, 0].exp()
     else:
-        joint = sum_by_document(structure, guide.joint(structure).sum(0)) / batch.pairs.lengths.clamp(min=1)
+        by_pair = guide.joint(structure).sum(1 if level == "segment" else 0)
+        joint = sum_units(structure, sum_by_unit(structure, by_pair)) / batch.pairs.lengths.clamp(min=1)
     sizes = structure.sizes(level)
     by_site = joint.reshape(*sizes.values(), -1).movedim(list(sizes).index(latent), 0)
     return by_site.reshape(sizes[latent], -1, len(batch.ids)).sum(1).T
@@ -124,14 +134,22 @@ def log_predictive(structure: Structure, log_tables: LogTables) -> Tensor:
     return (log_z.log_softmax(1) + _total(structure, "token", [emitted])).logsumexp(1)
 
 
-def sum_by_document(structure: Structure, by_pair: Tensor) -> Tensor:
-    """Over each document's tokens, along the last axis, in float64."""
-    batch = structure.batch
-    totals = by_pair.new_zeros(*by_pair.shape[:-1], len(batch.ids), dtype=torch.float64)
-    return totals.index_add(-1, batch.document, by_pair.double() * batch.count)
+def sum_by_unit(structure: Structure, by_pair: Tensor) -> Tensor:
+    """Over each outer unit's tokens, along the last axis, in float64."""
+    blocks = structure.blocks
+    totals = by_pair.new_zeros(*by_pair.shape[:-1], len(blocks.document), dtype=torch.float64)
+    return totals.index_add(-1, blocks.of_pair, by_pair.double() * structure.batch.count)
 
 
-_LEVELS = ("document", "token")
+def sum_units(structure: Structure, by_unit: Tensor) -> Tensor:
+    """Over each document's outer units, along the last axis."""
+    totals = by_unit.new_zeros(*by_unit.shape[:-1], len(structure.batch.ids))
+    return totals.index_add(-1, structure.blocks.document, by_unit)
+
+
+def _levels(structure: Structure) -> tuple[str, str]:
+    """Of c and of z."""
+    return structure.outer, "token"
 
 
 def _total(structure: Structure, level: str, parts: list[Tensor]) -> Tensor:
@@ -139,14 +157,15 @@ def _total(structure: Structure, level: str, parts: list[Tensor]) -> Tensor:
     return structure.arrange(total, level).expand(-1, -1, structure.shape(level)[-1])
 
 
-def _by_document(structure: Structure, log_tables: LogTables, token_scores: Tensor) -> Tensor:
-    by_token = sum_by_document(structure, token_scores.logsumexp(1, keepdim=True))
-    return scores(structure, "document", log_tables) + by_token
+def _by_unit(structure: Structure, log_tables: LogTables, token_scores: Tensor) -> Tensor:
+    by_token = sum_by_unit(structure, token_scores.logsumexp(1, keepdim=True))
+    return scores(structure, structure.outer, log_tables) + by_token
 
 
 def _factor_terms(structure: Structure, log_tables: LogTables) -> dict[str, Tensor]:
     guide = Beliefs(*(part.double() for part in beliefs(structure, log_tables)))
-    weights = {"document": guide.log_c.exp(), "token": guide.joint(structure) * structure.batch.count}
+    weights = {structure.outer: guide.log_c.exp(), "token": guide.joint(structure) * structure.batch.count}
+    weights.setdefault("document", guide.log_c.new_ones(len(structure.batch.ids)))
 
     def expectation(level: str, score: Tensor) -> Tensor:
         return (weights[level] * torch.where(weights[level] > 0, score, 0)).sum()
@@ -156,7 +175,7 @@ def _factor_terms(structure: Structure, log_tables: LogTables) -> dict[str, Tens
         for factor in structure.factors
         if factor.level != "corpus"
     }
-    for level, log_q in zip(_LEVELS, guide, strict=True):
+    for level, log_q in zip(_levels(structure), guide, strict=True):
         if structure.sizes(level):
             terms[f"-log q({', '.join(reversed(structure.sizes(level)))})"] = -expectation(level, log_q)
     return terms

@@ -53,7 +53,7 @@ class TableNode(NamedTuple):
 
 
 class LatentNode(NamedTuple):
-    """A discrete site, with a value for each "token" or "document". `log_guide` is None if it is kept optimal."""
+    """A discrete site, with a value for each "token", "segment" or "document". `log_guide` is None if it is optimal."""
 
     name: str
     size: int

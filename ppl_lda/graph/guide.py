@@ -106,7 +106,7 @@ class _Guide:
             beliefs = exact.beliefs(current, log_tables)
         latents = {latent.name: latent for latent in self.nodes.latents}
         chosen: Any = 0
-        for level, log_q in (("document", beliefs.log_c.transpose(0, 1)), ("token", beliefs.log_z)):
+        for level, log_q in ((current.outer, beliefs.log_c.transpose(0, 1)), ("token", beliefs.log_z)):
             units = torch.arange(log_q.shape[-1], device=log_q.device)
             for name, size in current.sizes(level).items():
                 log_q = log_q.reshape(len(log_q) * size, -1, len(units))
@@ -114,8 +114,8 @@ class _Guide:
                 with self._within(latents[name].plates):
                     infer = {"enumerate": "parallel"} if level == "token" else {}
                     chosen = chosen * size + self._categorical(latents[name], logits, infer)
-            if level == "document" and current.document_latents:
-                chosen = chosen[..., self.batch.document]
+            if level == current.outer and current.outer_latents:
+                chosen = chosen[..., current.blocks.of_pair]
 
     def _categorical(self, latent: Any, logits: Tensor, infer: Any) -> Tensor:
         if latent.support.value.is_floating_point():
@@ -181,6 +181,8 @@ class _Guide:
             batch = self.batch
             if plate.name == TOKENS:
                 self.plates[plate.name] = batch.tokens()
+            elif plate.level == "segment":
+                self.plates[plate.name] = batch.segments()
             elif plate.level == "document":
                 options: dict[str, Any] = {"subsample": batch.ids, "dim": plate.dim, "device": str(batch.ids.device)}
                 self.plates[plate.name] = pyro.plate(plate.name, batch.corpus_size, **options)

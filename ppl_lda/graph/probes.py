@@ -15,12 +15,13 @@ from ppl_lda.graph.graph import Graph
 from ppl_lda.graph.hoisting import agrees, hoistable
 from ppl_lda.graph.program import Replay, Size, Unifier, leaves, refs_in
 from ppl_lda.graph.tracing import Trace
-from ppl_lda.kernels import Pairs
+from ppl_lda.kernels.pairs import Pairs, Units
 from ppl_lda.ppl.batch import Batch
 
-# The probes' numbers of documents and of pairs. No multiple of the one pair of numbers is a multiple of the other.
+# The probes' numbers of documents, pairs and segments. No multiple of one pair of numbers is a multiple of another.
 _DOCUMENTS = (2, 3)
 _PAIRS = (19, 23)
+_SEGMENTS = (7, 11)
 
 
 class Traced(NamedTuple):
@@ -53,8 +54,8 @@ def general_graph(trace: Callable[[Batch], Traced], batch: Batch, n_documents: i
     devices = [batch.ids.device] if batch.ids.is_cuda else []
     with torch.random.fork_rng(devices), torch.enable_grad():
         try:
-            first = trace(_probe(batch, 0, counts[0], _PAIRS[0]))
-            second = trace(_probe(batch, min(batch.corpus_size - counts[1], 1), counts[1], _PAIRS[1]))
+            first = trace(_probe(batch, 0, counts[0], _PAIRS[0], _SEGMENTS[0]))
+            second = trace(_probe(batch, min(batch.corpus_size - counts[1], 1), counts[1], _PAIRS[1], _SEGMENTS[1]))
         except (ValueError, RuntimeError, LookupError, AssertionError):  # a real batch will show it, if it is a fault
             return None
         try:
@@ -63,15 +64,22 @@ def general_graph(trace: Callable[[Batch], Traced], batch: Batch, n_documents: i
             return None if n_documents is None and not first.graph.branch else replace(first.graph, branch=str(why))
 
 
-def _probe(batch: Batch, first_row: int, n_documents: int, n_pairs: int) -> Batch:
+def _probe(batch: Batch, first_row: int, n_documents: int, n_pairs: int, n_segments: int) -> Batch:
     device = batch.ids.device
     ids = first_row + torch.arange(n_documents, device=device)
     places = torch.arange(n_pairs, device=device)
     document = places * n_documents // n_pairs
+    segments = None
+    if batch.pairs.segments:
+        every = torch.arange(n_segments + 1, device=device)
+        segment = places * n_segments // n_pairs
+        segments = Units(torch.searchsorted(segment, every), segment, every[:-1] * n_documents // n_segments)
+        document = segments.document[segment]
     word = (places * n_pairs) % batch.n_words
     starts = torch.searchsorted(document, torch.arange(n_documents + 1, device=device))
-    pairs = Pairs(starts, document, word, (1 + places % 3).to(batch.count.dtype), batch.n_words)
-    return _Probe(ids, pairs, batch.corpus_metadata, batch.vocabulary, batch.memo)
+    field = None if batch.field_mask is None else batch.field_mask.byte().argmax(0)[word]
+    pairs = Pairs(starts, document, word, (1 + places % 3).to(batch.count.dtype), batch.n_words, field, segments)
+    return _Probe(ids, pairs, batch.corpus_metadata, batch.vocabulary, batch.memo, batch.field_mask)
 
 
 def _merged(first: Traced, second: Traced, n_documents: int | None) -> Graph:

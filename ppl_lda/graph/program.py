@@ -14,7 +14,7 @@ from torch.distributions.transforms import _InverseTransform
 
 from ppl_lda.graph.errors import Varies
 
-# The batch's number of "documents" and of "pairs".
+# The batch's number of "documents", of "pairs" and, if it has any, of "segments".
 Sizes = Mapping[str, int]
 
 

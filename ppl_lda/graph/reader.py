@@ -24,7 +24,8 @@ from ppl_lda.ppl.parameters import IN_MODULE, Parameters
 
 _NOT_TOKENWISE = (
     "the model mixes its values across tokens or documents. "
-    "A site may use only the value of its own token, or of its own document, as z[batch.document]."
+    "A site may use only the value of its own token, or of its own document, as z[batch.document], "
+    "or of its own segment, as z[batch.segment]."
 )
 # A few batches are traced more quickly than a graph for all of them is made.
 _TRACES_BEFORE_A_GRAPH = 3
@@ -131,7 +132,7 @@ def _trace(model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Pl
     def assigned(assignment: dict[str, Tensor]) -> Structure:
         return _structure(Trace(model, guide, batch, replace(plan, assignment=assignment, draws=trace.draws)))
 
-    doubtful = trace.recorder.touched or structure.document_latents
+    doubtful = trace.recorder.touched or structure.outer_latents
     if guide and doubtful and not agrees_on_single_assignments(structure, assigned):
         raise NotConjugate(doubtful[0], _NOT_TOKENWISE)
     return structure, trace

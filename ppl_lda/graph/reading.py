@@ -34,12 +34,25 @@ def read_graph(trace: Trace) -> Graph:
         factors = [_factor(site, trace) for name, site in model.items() if name not in trace.tables]
         factors += [_entropy(guide[name], trace) for name in trace.draws if trace.guide]
         with recorder.paused():
+            _check_levels(latents, factors)
             params = [_param(site) for site in trace.params.values()]
             groups: list[list] = [params, tables, latents, draws, factors]
             nodes = recorder.describe(Nodes._make(tuple(group) for group in groups))
             roles = _roles(factors, trace)
             program = recorder.program(nodes)
             return Graph(nodes, roles, program, recorder.branch)
+
+
+def _check_levels(latents: list[LatentNode], factors: list[FactorNode]) -> None:
+    """The engines have one outer unit, which is the document or the segment."""
+    by_segment = [latent.name for latent in latents if latent.level == "segment"]
+    by_document = [latent.name for latent in latents if latent.level == "document"]
+    if by_segment and by_document:
+        reason = f"it is per document, and {by_segment[0]!r} is per segment. Discrete sites may be one or the other."
+        raise NotConjugate(by_document[0], reason)
+    observed = [factor.name for factor in factors if factor.level == "segment"]
+    if observed and not by_segment:
+        raise NotConjugate(observed[0], "it is in batch.segments(), which needs a discrete site to be drawn there too.")
 
 
 def _check_pair(name: str, in_model: Site, in_guide: Site, trace: Trace) -> None:
@@ -72,7 +85,7 @@ def _weight(site: Site, trace: Trace) -> Tensor | None:
     level = trace.level(site)
     scale = site["scale"]
     plate_scale: Any = 1.0
-    if level == "document":
+    if level in ("document", "segment"):
         plate_scale = trace.batch.corpus_size / len(trace.batch.ids)
     elif level == "token" and trace.plates(site)[0].name == TOKENS:
         plate_scale = trace.batch.weight

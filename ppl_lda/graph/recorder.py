@@ -30,18 +30,18 @@ class Recorder(TorchFunctionMode):
     branch: why the steps may not hold for another batch; None if they do.
     sizes_read: the steps at which the model's own code read a size.
     touched: the discrete sites whose values went into an operation.
+    unit_of_pair: for the values of a document's or a segment's discrete site, the index that spreads them to tokens.
     """
 
     _active: list["Recorder"] = []
 
-    def __init__(self, document: Tensor) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.document = document
         self.steps: Program = {}
         self.values: dict[Ref, Any] = {}
         self.lookups = Lookups()
         self.latents: dict[int, str] = {}
-        self.enumerated_documents: set[int] = set()
+        self.unit_of_pair: dict[int, Tensor] = {}
         self.touched: list[str] = []
         self.branch: str | None = None
         self.sizes_read: list[Ref] = []
@@ -131,9 +131,9 @@ class Recorder(TorchFunctionMode):
         for tensor in tensors:
             if site := self.lookups.site_of(tensor):
                 raise NeedsDraws(site, f"its value goes through {name!r}, and not only to Choice or Categorical")
-        if func is Tensor.__getitem__ and id(args[0]) in self.enumerated_documents and self._picks_tokens(args[1]):
+        if func is Tensor.__getitem__ and id(args[0]) in self.unit_of_pair and self._picks_tokens(*args):
             self.touched.append(self.latents[id(args[0])])
-            return self._record(unbroadcast, args[:1], {}, tensors[:1])  # all documents take the same values
+            return self._record(unbroadcast, args[:1], {}, tensors[:1])  # all units take the same values
         self.touched += [self.latents[id(tensor)] for tensor in tensors if id(tensor) in self.latents]
         result = self._record(func, args, kwargs, tensors)
         self.lookups.follow(func, args, kwargs, result, _caller)
@@ -199,9 +199,9 @@ class Recorder(TorchFunctionMode):
     def _sharing(self, memories: set[int | None]) -> list[Ref]:
         return [ref for ref, value in self.values.items() if _memory(value) in memories]
 
-    def _picks_tokens(self, index: Any) -> bool:
+    def _picks_tokens(self, values: Tensor, index: Any) -> bool:
         is_last_axis = isinstance(index, tuple) and len(index) == 2 and index[0] is ...
-        return (index[1] if is_last_axis else index) is self.document
+        return (index[1] if is_last_axis else index) is self.unit_of_pair[id(values)]
 
 
 def _masks(func: Any, args: tuple, kwargs: dict) -> bool:

@@ -1,12 +1,10 @@
 """Drawing tokens from a model, with Dirichlets drawn in log space and words chosen between masked sites."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from pyro.distributions import Unit
 from pyro.poutine.messenger import Messenger
@@ -15,9 +13,8 @@ from torch import Tensor
 
 from ppl_lda.graph.blindness import are_equal, not_blind
 from ppl_lda.graph.tracing import PyroProgram
-from ppl_lda.kernels import Pairs
 from ppl_lda.kernels.reference.dirichlet import draw_log
-from ppl_lda.ppl.allocation import check_tokens, initial_value
+from ppl_lda.ppl.allocation import initial_value
 from ppl_lda.ppl.batch import Batch
 from ppl_lda.ppl.isolation import in_either_precision, isolated, reseed
 from ppl_lda.ppl.masked import base_of, is_dirichlet
@@ -25,14 +22,14 @@ from ppl_lda.ppl.masked import base_of, is_dirichlet
 
 def draw_tokens(
     model: PyroProgram,
-    lengths: np.ndarray,
-    words: Sequence[str],
-    metadata: pd.DataFrame,
+    blank: Batch,
     given: dict[str, Any],
     seed: int,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Each token's word, and the value of every site. Sites named in `given` keep those values."""
-    check_tokens("simulate", int(lengths.sum()), "Draw fewer.")
+    """Each token's word, and the value of every site. Sites named in `given` keep those values.
+
+    `blank` has a pair for each token, with its document and any field and segment, and word 0.
+    """
 
     def run(batch: Batch, given: dict[str, Any], seed: int) -> _Draws:
         reseed(seed, batch.ids.device)
@@ -41,21 +38,17 @@ def draw_tokens(
         return draws
 
     with isolated(seed), torch.no_grad():
-        starts = torch.as_tensor(np.r_[0, np.cumsum(lengths)])
-        document = torch.as_tensor(np.repeat(np.arange(len(lengths)), lengths))
-        pairs = Pairs(starts, document, torch.zeros_like(document), torch.ones_like(document), len(words))
-        batch = Batch(torch.arange(len(lengths)), pairs, metadata, words)
-        draws = in_either_precision(lambda: run(batch, given, seed))
+        draws = in_either_precision(lambda: run(blank, given, seed))
         if unknown := sorted(given.keys() - draws.sites.keys() - draws.params.keys()):
             raise ValueError(f"given names {unknown}, but the model's sites are {list(draws.sites)}.")
         # The same random numbers must give the same draws when the model can see the words.
-        sighted = replace(batch, pairs=replace(pairs, word=draws.words.clamp(min=0)))
+        sighted = replace(blank, pairs=replace(blank.pairs, word=draws.words.clamp(min=0)))
         if name := draws.first_difference(run(sighted, given, seed)):
             raise not_blind("simulate", name)
         if (draws.words < 0).any():
             raise ValueError("The model has no site with obs=batch.word for some tokens, so it draws no word for them.")
         if draws.factors:
-            _warn_of_factors(draws, run(batch, given | draws.params, seed + 1))
+            _warn_of_factors(draws, run(blank, given | draws.params, seed + 1))
         return draws.words.numpy(), {name: site["value"].detach().numpy() for name, site in draws.sites.items()}
 
 

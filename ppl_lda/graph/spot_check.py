@@ -25,9 +25,10 @@ def agrees_on_single_assignments(enumerated: Structure, read: Callable[[Assignme
 
 def _agrees(enumerated: Structure, assignment: Assignment, read: Callable[[Assignment], Structure]) -> bool:
     batch, places = enumerated.batch, {}
-    for level, document in (("token", batch.document), ("document", slice(None))):
+    for level in ("token", "document", enumerated.outer):
         own = {name: value for name, value in assignment.items() if enumerated.level(name) == level}
-        own |= {name: assignment[name][document] for name in enumerated.document_latents}
+        if level == "token":
+            own |= {name: assignment[name][enumerated.blocks.of_pair] for name in enumerated.outer_latents}
         units = torch.arange(enumerated.shape(level)[-1], device=batch.ids.device)
         places[level] = (*(own.get(name, 0) for name in reversed(assignment)), units)
     try:

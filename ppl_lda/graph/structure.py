@@ -13,6 +13,7 @@ from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import Graph
 from ppl_lda.graph.sites import Factor, Sampled, Table
+from ppl_lda.kernels.pairs import Units
 from ppl_lda.ppl.batch import Batch
 
 # From the most special to the most general.
@@ -21,11 +22,11 @@ ROUTES = ("fused", "exact", "sampled")
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """A graph, bound to a batch. A factor has an axis per discrete site, then one for its pairs or documents.
+    """A graph, bound to a batch. A factor has an axis per discrete site, then one for its pairs or other units.
 
     Attributes:
         latents: the number of values of each discrete site. The first has the axis next to the pairs'.
-        document_latents: those with one value per document. The others have one per token.
+        document_latents: those with one value per document. The others have one per segment, or per token.
         log_guide: each discrete site's log probability under the guide; empty if they are kept at their optimum.
         local_params: the parameters that have a row for each document.
         fused: the sites z and w, if each token draws z from its document's mix, its word from topic z, and no more.
@@ -82,8 +83,24 @@ class Structure:
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]
 
+    @cached_property
+    def outer_latents(self) -> list[str]:
+        """The discrete sites that several tokens share. All are per document, or all per segment."""
+        return [latent.name for latent in self.graph.nodes.latents if latent.level != "token"]
+
+    @property
+    def outer(self) -> str:
+        """The level of the outer discrete sites; "document" if there are none."""
+        return "segment" if self.outer_latents and not self.document_latents else "document"
+
+    @cached_property
+    def blocks(self) -> Units:
+        """The documents or the segments, whichever are the outer units."""
+        pairs = self.batch.pairs
+        return pairs.segments if pairs.segments and self.outer == "segment" else pairs.documents
+
     def level(self, latent: str) -> str:
-        return "document" if latent in self.document_latents else "token"
+        return self.outer if latent in self.outer_latents else "token"
 
     def sizes(self, level: str) -> dict[str, int]:
         """The discrete sites of a level, in the order of the digits of their joint value."""
@@ -93,15 +110,17 @@ class Structure:
         """What the factors of a level broadcast to."""
         if level == "token":
             return (*reversed(self.latents.values()), len(self.batch.word))
-        return (*(self.sizes(level).get(name, 1) for name in reversed(self.latents)), len(self.batch.ids))
+        n_units = len(self.batch.segment_document if level == "segment" else self.batch.ids)
+        return (*(self.sizes(level).get(name, 1) for name in reversed(self.latents)), n_units)
 
     def arrange(self, scores: Tensor, level: str) -> Tensor:
-        """As the document's joint values x the token's joint values x pairs or documents. A last axis of 1 stays."""
+        """As the outer joint values x the token's joint values x the level's units. A last axis of 1 stays."""
         axes, scores = list(reversed(self.latents)), torch.atleast_1d(scores)
-        order = [axes.index(name) for own in ("document", "token") for name in self.sizes(own)]
-        values = math.prod(self.sizes("document").values()), math.prod(self.sizes(level).values())
+        order = [axes.index(name) for own in (self.outer, "token") for name in self.sizes(own)]
+        n_outer = math.prod(self.sizes(self.outer).values()) if level in (self.outer, "token") else 1
+        n_inner = math.prod(self.sizes("token").values()) if level == "token" else 1
         scores = scores.expand(*self.shape(level)[:-1], scores.shape[-1]).permute(*order, -1)
-        return scores.reshape(values[0], values[1] if level == "token" else 1, scores.shape[-1])
+        return scores.reshape(n_outer, n_inner, scores.shape[-1])
 
     @cached_property
     def learned_priors(self) -> dict[str, Table]:
@@ -131,7 +150,7 @@ class Structure:
     @cached_property
     def assignment_params(self) -> list[str]:
         """The free parameters that bear directly on the probability of a discrete site's values."""
-        factors = self.at("token") + (self.at("document") if self.document_latents else [])
+        factors = self.at("token") + (self.at(self.outer) if self.outer_latents else [])
         inputs = self._inputs(factors + [factor for factor in self.factors if factor.table])
         reached = self.reaching([*inputs, *self.log_guide.values()])
         return [name for name in self.free_params if name in reached]

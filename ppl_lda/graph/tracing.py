@@ -14,7 +14,7 @@ from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import Plate
 from ppl_lda.graph.recorder import Recorder
-from ppl_lda.ppl.batch import TOKENS, Batch
+from ppl_lda.ppl.batch import SEGMENTS, TOKENS, Batch
 from ppl_lda.ppl.masked import base_of, is_dirichlet
 
 PyroProgram = Callable[[Batch], object]
@@ -22,6 +22,7 @@ Site = Any
 
 # The batch's tensors from which a program computes everything else.
 BATCH_INPUTS = ("ids", "document", "word", "count", "starts", "weight", "positions")
+_SEGMENT_INPUTS = ("segment", "segment_document", "segment_positions")
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,21 @@ class Plan:
     draws: dict[str, Draw] = field(default_factory=dict)
 
 
+def inputs_of(batch: Batch) -> tuple[str, ...]:
+    fields = () if batch.pairs.field is None else ("field",)
+    return (*BATCH_INPUTS, *fields, *(_SEGMENT_INPUTS if batch.pairs.segments else ()))
+
+
 def batch_input(batch: Batch, name: str) -> Tensor:
     return batch.pairs.starts if name == "starts" else getattr(batch, name)
 
 
 def enumerated(support: Tensor, axis: int, level: str, batch: Batch) -> Tensor:
-    """A discrete site's values, along an axis of their own to the left of the pairs' or the documents'."""
+    """A discrete site's values, along an axis of their own to the left of its units'."""
     value = support.view(-1, *[1] * (axis + 1))
-    return value.expand(*value.shape[:-1], len(batch.ids)) if level == "document" else value
+    if level == "token":
+        return value
+    return value.expand(*value.shape[:-1], len(batch.segment_document if level == "segment" else batch.ids))
 
 
 class Trace(Messenger):
@@ -63,7 +71,7 @@ class Trace(Messenger):
         self.guide = guide
         self.batch = batch
         self.plan = plan
-        self.recorder = Recorder(batch.document)
+        self.recorder = Recorder()
         self.values: dict[str, Tensor] = {}
         self.versions: dict[str, int] = {}
         self.tables: list[str] = []
@@ -71,13 +79,14 @@ class Trace(Messenger):
         self.draws: dict[str, Draw] = {}
         self.params: dict[str, Site] = {}
         self.document_plates: set[str] = set()
+        self.segment_plates = {SEGMENTS} if batch.pairs.segments else set()
         self.token_plates = {TOKENS}
         self._is_first_program = True
 
     def run(self) -> tuple[dict[str, Site], dict[str, Site]]:
         """The sample sites of the model and of the guide. Call it while recording."""
         with self.recorder.paused():
-            for name in BATCH_INPUTS:
+            for name in inputs_of(self.batch):
                 self.recorder.input("batch", name, batch_input(self.batch, name))
         if self.guide is None:
             sites = self._sites(self.model)
@@ -87,7 +96,7 @@ class Trace(Messenger):
         return self._sites(self.model), guide_sites
 
     def level(self, site: Site) -> str:
-        """Whether the site repeats per "token", per "document", or belongs to the whole "corpus"."""
+        """Whether the site repeats per "token", per "segment", per "document", or belongs to the whole "corpus"."""
         plates = self.plates(site)
         levels = {plate.level for plate in plates} - {"corpus"}
         is_table = is_dirichlet(base_of(site["fn"])) and levels == {"document"} and not site["is_observed"]
@@ -102,6 +111,8 @@ class Trace(Messenger):
         return tuple(Plate(frame.name, self._plate_level(frame.name), frame.size, frame.dim) for frame in frames)
 
     def _plate_level(self, name: str) -> str:
+        if name in self.segment_plates:
+            return "segment"
         return "token" if name in self.token_plates else "document" if name in self.document_plates else "corpus"
 
     def _sites(self, program: PyroProgram) -> dict[str, Site]:
@@ -122,7 +133,8 @@ class Trace(Messenger):
             return
         if site["value"] is self.batch.word or (not site["is_observed"] and site["fn"].has_enumerate_support):
             # A plate of the user's own over the pairs is the tokens' plate.
-            frames = [frame for frame in site["cond_indep_stack"] if frame.name not in self.document_plates]
+            outer = self.document_plates | self.segment_plates
+            frames = [frame for frame in site["cond_indep_stack"] if frame.name not in outer]
             self.token_plates |= {frame.name for frame in frames if frame.size == len(self.batch.word)}
         if not site["is_observed"]:
             if self._is_first_program:
@@ -136,6 +148,8 @@ class Trace(Messenger):
         name = site["name"]
         distribution = site["fn"]
         level = self.level(site)
+        if level == "segment" and not distribution.has_enumerate_support:
+            raise NotConjugate(name, f"it is a {type(distribution).__name__}, and a site per segment must be discrete.")
         if is_dirichlet(base_of(distribution)) and level != "token" and name not in self.plan.demoted:
             self.tables.append(name)
             with self.recorder.paused():
@@ -163,8 +177,8 @@ class Trace(Messenger):
                 value = support[self.plan.assignment[name]]
             else:
                 value = enumerated(support, len(self.supports), level, self.batch)
-                if level == "document":
-                    self.recorder.enumerated_documents.add(id(value))
+                if level != "token":
+                    self.recorder.unit_of_pair[id(value)] = batch_input(self.batch, level)
         self.supports[name] = support
         self.recorder.input("latent", name, value)
         self.recorder.latents[id(value)] = name

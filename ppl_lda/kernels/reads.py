@@ -1,4 +1,4 @@
-"""Any Dirichlet-categorical model as index arrays: which cells each token or document reads, at each joint value.
+"""Any Dirichlet-categorical model as index arrays: which cells each token or outer unit reads, at each joint value.
 
 All tables lie in one vector of cells, and their rows in one vector of totals. Cell 0 is a row of its own, so reading
 it has probability one, and a read that is masked off goes there.
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .first_phi import first_phi
 from .hard_counts import log_rising
-from .pairs import Pairs
+from .pairs import Pairs, Units
 
 # A step that takes any index below zero, and so to cell 0.
 MASKED = -(2**30)
@@ -23,7 +23,7 @@ _ENTRIES_AT_ONCE = 2**22
 class Reads(NamedTuple):
     """At joint value j, read f of unit u takes the cell `cell[u, f] + cell_steps[pattern[u, f], j]`; rows likewise.
 
-    A unit is a pair or a document. Neighbours share their patterns, so these take far less room than every index.
+    A unit is a pair or an outer one. Neighbours share their patterns, so these take far less room than every index.
     The unit's other factors add up to `log_constants[constant[u], j]`.
     """
 
@@ -46,18 +46,21 @@ class Reads(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Indexed:
-    """A document has one of `n_c` joint values c, and a token one of `n_z` values z. A token reads at c * n_z + z.
+    """An outer unit has one of `n_c` joint values c, and a token one of `n_z` values z. A token reads at c * n_z + z.
 
     Attributes:
+        blocks: the outer units, which are the documents or their segments.
+        tokens, outer: what each pair reads, and each outer unit.
         row_of: each cell's row.
-        fixed: the cells that the corpus as a whole reads.
+        fixed: the cells that are read whatever the values, as by the corpus as a whole.
         entangled: whether two of a token's reads can fall in one row.
         prepared: a backend's own form of these arrays.
     """
 
     pairs: Pairs
+    blocks: Units
     tokens: Reads
-    documents: Reads
+    outer: Reads
     n_c: int
     n_z: int
     row_of: Tensor
@@ -90,8 +93,8 @@ class Assignments:
     """A sampler's state for an indexed model. The first axis is always the chain.
 
     Attributes:
-        c, z: each document's and each token's joint value.
-        pair, starts: each token's pair, and each document's first token.
+        c, z: each outer unit's and each token's joint value.
+        pair, starts: each token's pair, and each outer unit's first token.
         n_cell, n_row, prior_cell, prior_row: the counts in integers, and the priors in float64.
         log_joint: of each chain. Every scan keeps it up to date.
     """
@@ -101,11 +104,11 @@ class Assignments:
         pairs = indexed.pairs
         device = prior.device
         self.pair = torch.arange(len(pairs.word), device=device).repeat_interleave(pairs.count)
-        self.starts = pairs.token_starts
-        documents = torch.arange(pairs.n_documents, device=device).repeat(chains)
-        c = indexed.random_values(indexed.documents, documents, 0 * documents, indexed.n_c, prior, random)
+        self.starts = pairs.tokens_before(indexed.blocks.starts)
+        units = torch.arange(len(indexed.blocks.document), device=device).repeat(chains)
+        c = indexed.random_values(indexed.outer, units, 0 * units, indexed.n_c, prior, random)
         self.c = c.view(chains, -1)
-        first = self.c[:, pairs.document[self.pair]].flatten() * indexed.n_z
+        first = self.c[:, indexed.blocks.of_pair[self.pair]].flatten() * indexed.n_z
         z = indexed.random_values(indexed.tokens, self.pair.repeat(chains), first, indexed.n_z, prior, random)
         self.z = z.view(chains, -1)
         self.n_cell = self.recount()
@@ -133,36 +136,53 @@ class Assignments:
 
     def _current(self) -> list[tuple[Tensor, Tensor, Tensor]]:
         indexed = self.indexed
-        documents = torch.arange(self.c.shape[1], device=self.c.device)
-        values = self.c[:, indexed.pairs.document[self.pair]] * indexed.n_z + self.z
-        return [indexed.documents.at(documents, self.c), indexed.tokens.at(self.pair, values)]
+        units = torch.arange(self.c.shape[1], device=self.c.device)
+        values = self.c[:, indexed.blocks.of_pair[self.pair]] * indexed.n_z + self.z
+        return [indexed.outer.at(units, self.c), indexed.tokens.at(self.pair, values)]
 
 
 class Expectations:
-    """CVB0's state for an indexed model with no discrete site per document: each pair's phi, and expected counts."""
+    """CVB0's state for an indexed model: phi, and expected counts.
+
+    phi is pairs x z or, for a model whose discrete sites are all outer ones, units x c. No model may have both kinds.
+    """
 
     def __init__(self, indexed: Indexed, prior: Tensor, dtype: torch.dtype, random: np.random.Generator) -> None:
         self.indexed = indexed
+        self.n_cell = indexed.fixed.bincount(minlength=len(prior)).double()
+        self.phi = (self._start_units if indexed.n_c > 1 else self._start_pairs)(prior, dtype, random)
+        self.n_row = indexed.by_row(self.n_cell)
+        self.set_priors(prior)
+
+    def _start_units(self, prior: Tensor, dtype: torch.dtype, random: np.random.Generator) -> Tensor:
+        indexed = self.indexed
+        units = torch.arange(len(indexed.blocks.document), device=prior.device)
+        every_pair = torch.arange(len(indexed.pairs.word), device=prior.device)
+        c = indexed.random_values(indexed.outer, units, 0 * units, indexed.n_c, prior, random)
+        self._count(indexed.outer, units, c, torch.ones_like(units))
+        self._count(indexed.tokens, every_pair, c[indexed.blocks.of_pair], indexed.pairs.count)
+        return torch.nn.functional.one_hot(c, indexed.n_c).to(dtype)
+
+    def _start_pairs(self, prior: Tensor, dtype: torch.dtype, random: np.random.Generator) -> Tensor:
+        indexed = self.indexed
         pairs = indexed.pairs
-        device = prior.device
-        documents = torch.arange(pairs.n_documents, device=device)
+        outer = torch.arange(len(indexed.blocks.document), device=prior.device)
 
         def draw(units: Tensor) -> Tensor:
             return indexed.random_values(indexed.tokens, units, 0 * units, indexed.n_z, prior, random)
 
-        self.phi = torch.zeros(len(pairs.word), indexed.n_z, dtype=dtype, device=device)
-        document_cells, _, _ = indexed.documents.at(documents, 0 * documents)
-        fixed = torch.cat([indexed.fixed, document_cells.flatten()])
-        self.n_cell = fixed.bincount(minlength=len(prior)).double()
+        phi = torch.zeros(len(pairs.word), indexed.n_z, dtype=dtype, device=prior.device)
+        self._count(indexed.outer, outer, 0 * outer, torch.ones_like(outer))
         for units, z, weight in first_phi(pairs.count, draw, random):
             # Whole multiples of this add up without rounding, so the counts are exactly those of phi.
             weight = (weight * 2**20).round() / 2**20
-            self.phi.index_put_((units, z), weight.to(dtype), accumulate=True)
-            cells, _, _ = indexed.tokens.at(units, z)
-            tokens = pairs.count[units] * weight
-            self.n_cell.index_add_(0, cells.flatten(), tokens.repeat_interleave(cells.shape[1]))
-        self.n_row = indexed.by_row(self.n_cell)
-        self.set_priors(prior)
+            phi.index_put_((units, z), weight.to(dtype), accumulate=True)
+            self._count(indexed.tokens, units, z, pairs.count[units] * weight)
+        return phi
+
+    def _count(self, reads: Reads, units: Tensor, values: Tensor, amounts: Tensor) -> None:
+        cells, _, _ = reads.at(units, values)
+        self.n_cell.index_add_(0, cells.flatten(), amounts.double().repeat_interleave(cells.shape[1]))
 
     def set_priors(self, prior: Tensor) -> None:
         self.prior_cell = prior.double()

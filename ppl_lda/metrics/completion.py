@@ -60,5 +60,5 @@ def _log_likelihoods(seen: Structure, pairs: Pairs) -> Tensor:
         unseen = seen.again(pairs)
         by_draw.append(exact.log_predictive(unseen, logs))
     by_pair = torch.stack(by_draw).logsumexp(0) - math.log(len(by_draw))
-    by_document = exact.sum_by_document(unseen, by_pair)
-    return (exact.beliefs(seen, logs).log_c[:, 0] + by_document).logsumexp(0)
+    by_unit = exact.beliefs(seen, logs).log_c[:, 0] + exact.sum_by_unit(unseen, by_pair)
+    return exact.sum_units(unseen, by_unit.logsumexp(0))

@@ -1,12 +1,11 @@
 """What every model has: a story, a guide, and readouts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from ppl_lda.arguments import KeepsArguments
@@ -15,9 +14,12 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import Words, as_metadata, as_vocabulary
 from ppl_lda.graph.guide import derived_guide
 from ppl_lda.graph.simulation import draw_tokens
+from ppl_lda.models.blanks import Blanks
 from ppl_lda.models.prior import Prior
 from ppl_lda.models.readouts import default_doc_topic, default_topic_word
 from ppl_lda.ppl import Batch
+from ppl_lda.ppl.allocation import check_tokens
+from ppl_lda.ppl.batch import NoFields, NoSegments
 from ppl_lda.ppl.parameters import check_attributes
 
 Means = Mapping[str, Tensor]
@@ -132,6 +134,8 @@ class TopicModel(KeepsArguments, ABC):
         given: dict[str, Any] | None = None,
         metadata: Any = None,
         vocabulary: Words | None = None,
+        fields: Sequence[str] | None = None,
+        segment_length: int | None = None,
     ) -> Simulation:
         """Draw a corpus from the model.
 
@@ -140,6 +144,9 @@ class TopicModel(KeepsArguments, ABC):
             given: values for sites and parameters to keep fixed, such as `{"beta": planted_topics}`.
                 None has an observed site drawn.
             vocabulary: the words, in place of `n_words` numbered ones.
+            fields: names for fields, which share the words and each document's tokens evenly. A model that needs
+                fields gets "a" and "b", or those of a `vocabulary` whose words are spelled "field:word".
+            segment_length: tokens per segment. A model that needs segments gets 5.
         """
         check_attributes(self)
         names = None if vocabulary is None else as_vocabulary(vocabulary)
@@ -149,7 +156,18 @@ class TopicModel(KeepsArguments, ABC):
             raise ValueError(f"length must be one number, or one for each of the {n_documents} documents.")
         lengths = np.array([whole_number("length", n, 0) for n in np.broadcast_to(length, shape[:1]).tolist()])
         metadata = as_metadata(metadata, shape[0])
-        model = self if self.known else self.prepared(Corpus(csr_matrix(shape, dtype=int), words, metadata))
-        drawn, values = draw_tokens(model.model, lengths, words, metadata, given or {}, whole_number("seed", seed, 0))
-        counts = csr_matrix((np.ones_like(drawn), (np.repeat(np.arange(shape[0]), lengths), drawn)), shape)
-        return Simulation(Corpus.from_counts(counts, names, metadata), values)
+        check_tokens("simulate", int(lengths.sum()), "Draw fewer.")
+        blanks = Blanks(lengths, words, metadata, named_words=names is not None)
+        blanks = blanks if fields is None else blanks.with_fields(fields)
+        blanks = blanks if segment_length is None else blanks.with_segments(segment_length)
+        return self._fill(blanks, given or {}, whole_number("seed", seed, 0))
+
+    def _fill(self, blanks: Blanks, given: dict[str, Any], seed: int) -> Simulation:
+        model = self if self.known else self.prepared(blanks.corpus())
+        try:
+            drawn, values = draw_tokens(model.model, blanks.batch(), given, seed)
+        except NoFields:
+            return self._fill(blanks.with_fields(), given, seed)
+        except NoSegments:
+            return self._fill(blanks.with_segments(), given, seed)
+        return Simulation(blanks.corpus(drawn), values)

@@ -1,6 +1,6 @@
 """calibrate(): does an engine give the right posterior for a model? The model's own simulator knows the answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -56,6 +56,8 @@ def calibrate(
     n_words: int = 8,
     length: Any = 10,
     metadata: Any = None,
+    fields: Sequence[str] | None = None,
+    segment_length: int | None = None,
     rounds: int = 2,
     false_alarm: float = 0.01,
     seed: int = 0,
@@ -69,7 +71,7 @@ def calibrate(
     Both assume fixed priors. A sampler's draws should be nearly independent, so thin them.
 
     Args:
-        n_documents, n_words, length, metadata: the shape of each corpus, as for `simulate`.
+        n_documents, n_words, length, metadata, fields, segment_length: the shape of each corpus, as for `simulate`.
         false_alarm: how often a correct engine may fail.
         how: for `fit`.
     """
@@ -77,6 +79,7 @@ def calibrate(
     ranks = []
     changes = []
     shape = whole_number("n_documents", n_documents, 2), n_words, length
+    layout: dict[str, Any] = {"metadata": metadata, "fields": fields, "segment_length": segment_length}
     replicates = whole_number("replicates", replicates, 5 * _BINS)
     rounds = whole_number("rounds", rounds)
     false_alarm = number("false_alarm", false_alarm, 0, 1, above=True)
@@ -84,7 +87,7 @@ def calibrate(
     for _ in tqdm(range(replicates), "calibrate", leave=False, disable=hidden):
         draws: list[Values] = [{}]
         for turn, own_seed in enumerate(random.integers(2**62, size=rounds).tolist()):
-            corpus, truth = model.simulate(*shape, seed=own_seed, given=draws[-1], metadata=metadata)
+            corpus, truth = model.simulate(*shape, seed=own_seed, given=draws[-1], **layout)
             read, draws = _posterior_draws(model, corpus, engine, 1 if turn else _DRAWS, seed=own_seed, **how)
             drawn = np.array([read(values) for values in draws])
             if not turn:

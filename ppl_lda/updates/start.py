@@ -49,7 +49,7 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
     with problem.reading(params, batch) as structure:
         if not _has_collapsed_start(structure):
             return params, "random"
-    if structure.document_latents:
+    if structure.outer_latents:
         _start_from_draws(problem, params, batch)
         return params, "collapsed"
     collapsed = Collapsed(problem, params, batch)
@@ -82,7 +82,7 @@ def _has_collapsed_start(structure: Structure) -> bool:
 
 
 def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
-    """CVB0 cannot move a whole document, but Gibbs can."""
+    """For an outer site. Gibbs serves with token sites too, and its random moves leave a poor start behind."""
     pairs = replace(batch.pairs, count=batch.count.clamp(max=_MOST_SAMPLED_COUNT))
     batch = replace(batch, pairs=pairs)
     with problem.reading(params, batch) as structure, torch.no_grad():

@@ -25,7 +25,7 @@ MODELS = {
     "labeled": (p.LabeledLDA(), ENGINES),
     "dmr": (p.DMR(3, "rating"), ENGINES),
     "author-topic": (p.AuthorTopic(3, **LEARNED), ENGINES),
-    "unigrams": (p.MixtureOfUnigrams(3), ["svi", "em", "gibbs"]),
+    "unigrams": (p.MixtureOfUnigrams(3), ENGINES),
     "ctm": (p.CTM(3), ["svi"]),
     "supervised": (p.SupervisedLDA(3), ["svi"]),
     "prodlda": (p.ProdLDA(3, hidden=4), ["svi"]),

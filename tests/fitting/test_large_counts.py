@@ -16,9 +16,12 @@ SMALL = p.LDA(2).simulate(10, 3, 10).corpus
     "model", [p.LDA(2), p.AuthorTopic(2), p.DMR(2, "x"), p.MixtureOfUnigrams(2)], ids=lambda model: type(model).__name__
 )
 def test_a_count_of_a_million_million_is_fitted(model, engine):
-    if isinstance(model, p.MixtureOfUnigrams) and isinstance(engine, p.CVB0):
-        engine = p.SVI(3, init="random")
     result = p.fit(model, HUGE, engine)
+    assert (result.doc_topic @ result.topic_word)[0, 0] > 0.99
+
+
+def test_so_it_is_by_the_mixture_of_unigrams_from_a_random_start():
+    result = p.fit(p.MixtureOfUnigrams(2), HUGE, p.SVI(3, init="random"))
     assert (result.doc_topic @ result.topic_word)[0, 0] > 0.99
 
 

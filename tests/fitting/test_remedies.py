@@ -44,6 +44,20 @@ def tokens(batch, theta, beta):
         pyro.sample("w", p.Choice(beta, z), obs=batch.word)
 
 
+class Clustered(p.LDA):
+    """It has a discrete site per document, and one per token."""
+
+    def model(self, batch):
+        beta = topics()
+        with pyro.plate("clusters", 2):
+            theta = pyro.sample("theta", Dirichlet(torch.ones(K)))
+        with batch.documents():
+            c = pyro.sample("c", p.Choice(torch.full((2,), 0.5)))
+        with batch.tokens():
+            z = pyro.sample("z", p.Choice(theta, batch.per_token(c)))
+            pyro.sample("w", p.Choice(beta, z), obs=batch.word)
+
+
 def free_topics(batch):
     with pyro.plate("topics", K):
         pyro.sample("beta", p.free_dirichlet("lambda", K, batch.n_words))
@@ -384,7 +398,7 @@ REMEDIES = [
         lambda: fit(with_emission(scaled_words), p.CVB0(2)),
         lambda: fit(with_emission(scaled_words)),
     ),
-    ("Use Gibbs", lambda: fit(p.MixtureOfUnigrams(K), p.CVB0(2)), lambda: fit(p.MixtureOfUnigrams(K), p.Gibbs(4))),
+    ("Use Gibbs", lambda: fit(Clustered(K), p.CVB0(2)), lambda: fit(Clustered(K), p.Gibbs(4))),
     (
         "the model's sites are ['beta', 'theta', 'z', 'w']",
         lambda: LDA.simulate(2, V, 3, given={"phi": TOPICS}),

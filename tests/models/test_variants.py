@@ -15,7 +15,7 @@ VARIANTS = {
     "SeededLDA": (p.SeededLDA(3, {"pets": ["Cat"], "money": ["bank"]}), "fused", ALL_FOUR),
     "LabeledLDA": (p.LabeledLDA(), "fused", ALL_FOUR),
     "AuthorTopic": (p.AuthorTopic(3), "exact", ALL_FOUR),
-    "MixtureOfUnigrams": (p.MixtureOfUnigrams(3), "exact", ALL_FOUR[:3]),
+    "MixtureOfUnigrams": (p.MixtureOfUnigrams(3), "exact", ALL_FOUR),
     "DMR": (p.DMR(3, "label + center(rating)"), "fused", ALL_FOUR),
     "CTM": (p.CTM(3), "sampled", ["SVI"]),
     "SupervisedLDA": (p.SupervisedLDA(3), "sampled", ["SVI"]),

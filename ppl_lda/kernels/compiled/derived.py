@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from ..reads import Assignments, Expectations, Indexed, Reads
+from ..reference.block_cvb0 import block_cvb0_sweep
 from ..threads import even_ranges, parallel
 from .exact_scans import draw
 from .jit import inline, kernel
@@ -32,7 +33,7 @@ class _Reads(NamedTuple):
 
 class _Model(NamedTuple):
     tokens: _Reads
-    documents: _Reads
+    outer: _Reads
     n_c: int
     n_z: int
     entangled: bool
@@ -57,16 +58,18 @@ def derived_scan(state: Assignments, uniforms: Tensor) -> None:
     arrays += [arrays[2] + arrays[4], 1 / (arrays[3] + arrays[5])]
     scratch, cost = np.empty((len(log_joint), 2, max(model.n_c, model.n_z))), model.n_c + model.n_z
 
-    def scan(first: int, last: int, documents: tuple[int, int]) -> None:
+    def scan(first: int, last: int, units: tuple[int, int]) -> None:
         for at in range(first, last):
             chain, own = _Chain._make(array[at] for array in arrays), uniforms.numpy()[at]
-            log_joint.numpy()[at] += _scan(*documents, starts, pair, model, chain, own, *scratch[at])
+            log_joint.numpy()[at] += _scan(*units, starts, pair, model, chain, own, *scratch[at])
 
-    for documents in _pieces(starts, cost):
-        parallel(scan, even_ranges(len(log_joint), cost * len(pair)), documents)
+    for units in _pieces(starts, cost):
+        parallel(scan, even_ranges(len(log_joint), cost * len(pair)), units)
 
 
 def derived_cvb0_sweep(state: Expectations) -> float:
+    if state.indexed.n_c > 1:
+        return block_cvb0_sweep(state)
     reads, count, phi = _model(state.indexed).tokens, state.indexed.pairs.count.numpy(), state.phi.numpy()
     tables = [x.numpy() for x in (state.n_cell, state.n_row, state.prior_cell, state.prior_row)]
     pieces = _pieces(np.arange(len(phi) + 1), phi.shape[1])
@@ -84,7 +87,7 @@ def _model(indexed: Indexed) -> _Model:
 
     if "numba" not in indexed.prepared:
         own = indexed.n_c, indexed.n_z, indexed.entangled
-        indexed.prepared["numba"] = _Model(arrays(indexed.tokens), arrays(indexed.documents), *own)
+        indexed.prepared["numba"] = _Model(arrays(indexed.tokens), arrays(indexed.outer), *own)
     return indexed.prepared["numba"]
 
 
@@ -123,41 +126,41 @@ def _try(chain: _Chain, reads: _Reads, unit: Any, value: Any, change: int) -> fl
 
 
 @inline
-def _count_document(chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, change: int) -> None:
-    _count(chain, model.documents, d, chain.c[d], change)
+def _count_unit(chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, change: int) -> None:
+    _count(chain, model.outer, d, chain.c[d], change)
     for i in range(len(z)):
         _count(chain, model.tokens, np.uint64(pair[i]), chain.c[d] * model.n_z + z[i], change)
 
 
 @inline
-def _weigh_document(chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, c: int) -> float:
-    """The log probability of a document and all its tokens, which are out of the counts, at the value c."""
-    product, log = _try(chain, model.documents, d, c, 1), model.documents.log_constants[model.documents.constant[d], c]
+def _weigh_unit(chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, c: int) -> float:
+    """The log probability of an outer unit and all its tokens, which are out of the counts, at the value c."""
+    product, log = _try(chain, model.outer, d, c, 1), model.outer.log_constants[model.outer.constant[d], c]
     for i in range(len(z)):
         unit, value = np.uint64(pair[i]), np.uint64(c * model.n_z + z[i])
         product *= _try(chain, model.tokens, unit, value, 1)
         log += model.tokens.log_constants[np.uint32(model.tokens.constant[unit]), value]
         if product < 1e-150:
             log, product = log + math.log(product), 1.0
-    _try(chain, model.documents, d, c, -1)
+    _try(chain, model.outer, d, c, -1)
     for i in range(len(z)):
         _try(chain, model.tokens, np.uint64(pair[i]), c * model.n_z + z[i], -1)
     return log + math.log(product)
 
 
 @inline
-def _resample_document(
+def _resample_unit(
     chain: _Chain, model: _Model, d: int, pair: np.ndarray, z: np.ndarray, uniform: float, logs: Any, weights: Any
 ) -> float:
     old, top = chain.c[d], -np.inf
-    _count_document(chain, model, d, pair, z, -1)
+    _count_unit(chain, model, d, pair, z, -1)
     for c in range(model.n_c):
-        logs[c] = _weigh_document(chain, model, d, pair, z, c)
+        logs[c] = _weigh_unit(chain, model, d, pair, z, c)
         top = max(top, logs[c])
     for c in range(model.n_c):
         weights[c] = math.exp(logs[c] - top)
     chain.c[d] = new = draw(weights, weights, uniform) if top > -np.inf else old
-    _count_document(chain, model, d, pair, z, 1)
+    _count_unit(chain, model, d, pair, z, 1)
     return logs[new] - logs[old]
 
 
@@ -194,7 +197,7 @@ def _scan(
     for d in range(first, last):
         if model.n_c > 1:
             pairs, z = pair[starts[d] : starts[d + 1]], chain.z[starts[d] : starts[d + 1]]
-            gain += _resample_document(chain, model, d, pairs, z, uniforms[d], weights, cumulative[: model.n_c])
+            gain += _resample_unit(chain, model, d, pairs, z, uniforms[d], weights, cumulative[: model.n_c])
         for i in range(starts[d], starts[d + 1] if model.n_z > 1 else 0):
             unit, offset, old = np.uint64(pair[i]), chain.c[d] * model.n_z, chain.z[i]
             _count(chain, model.tokens, unit, offset + old, -1)

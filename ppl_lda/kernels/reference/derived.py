@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..reads import Assignments, Expectations
+from .block_cvb0 import block_cvb0_sweep
 from .gibbs import draw
 
 # The cells and the rows, as chains x values x reads, and the log constants, as chains x values.
@@ -18,20 +19,20 @@ _ENTRIES_AT_ONCE = 2**22
 
 
 def derived_scan(state: Assignments, uniforms: Tensor) -> None:
-    """An exact sweep: each document's joint value, then its tokens'. `uniforms` is chains x (documents + tokens)."""
-    indexed, n_documents, device = state.indexed, state.c.shape[1], state.c.device
+    """An exact sweep: each outer unit's joint value, then its tokens'. `uniforms` is chains x (units + tokens)."""
+    indexed, n_units, device = state.indexed, state.c.shape[1], state.c.device
     every_c, every_z = (torch.arange(n, device=device).expand(len(state.c), n) for n in (indexed.n_c, indexed.n_z))
-    for d in range(n_documents):
+    for d in range(n_units):
         tokens = torch.arange(*state.starts[d : d + 2].tolist(), device=device)
         if indexed.n_c > 1:
             values = every_c[..., None] * indexed.n_z + state.z[:, None, tokens]
             cells, rows, constants = indexed.tokens.at(state.pair[tokens], values)
-            own = indexed.documents.at(tokens.new_tensor(d), every_c)
+            own = indexed.outer.at(tokens.new_tensor(d), every_c)
             block = torch.cat([own[0], cells.flatten(2)], 2), torch.cat([own[1], rows.flatten(2)], 2)
             state.c[:, d] = _resample(state, (*block, own[2] + constants.sum(2)), state.c[:, d], uniforms[:, d])
         for i in tokens.tolist() if indexed.n_z > 1 else []:
             reads = indexed.tokens.at(state.pair[i], state.c[:, d, None] * indexed.n_z + every_z)
-            state.z[:, i] = _resample(state, reads, state.z[:, i], uniforms[:, n_documents + i])
+            state.z[:, i] = _resample(state, reads, state.z[:, i], uniforms[:, n_units + i])
     state.recompute_log_joint()
 
 
@@ -59,6 +60,8 @@ def _resample(state: Assignments, block: Block, old: Tensor, uniforms: Tensor) -
 
 def derived_cvb0_sweep(state: Expectations) -> float:
     """Update every phi, in interleaved groups of pairs that do not see each other. Returns the tokens that moved."""
+    if state.indexed.n_c > 1:
+        return block_cvb0_sweep(state)
     indexed, moved = state.indexed, 0.0
     units, values = (torch.arange(n, device=state.phi.device) for n in state.phi.shape)
     groups = max(_CVB0_GROUPS, state.phi.numel() // _ENTRIES_AT_ONCE)
