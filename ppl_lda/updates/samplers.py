@@ -152,7 +152,7 @@ class DerivedSampler(Sampler):
             structure.require_lda(f"scan={scan!r}")
         self.kernels = problem.kernels
         self.layout = Layout(structure)
-        self.sizes = {level: structure.sizes(level) for level in ("document", "token")}
+        self.sizes = {level: structure.sizes(level) for level in (structure.outer, "token")}
         words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]
         self.topics = next((table.name for table in words if table), next(iter(structure.tables)))
         indexed = index(structure, self.layout)
