@@ -75,17 +75,20 @@ class Indexed:
     def random_values(
         self, reads: Reads, units: Tensor, first: Tensor, n: int, prior: Tensor, random: np.random.Generator
     ) -> Tensor:
-        """For each unit, one of the `n` values from `first` on, by its constants and within the tables' support."""
+        """For each unit, one of the `n` values from `first` on, by its constants and the means of the tables' priors.
+
+        A word that one value makes far more probable thus starts there, before another theme can take that value.
+        """
         if n == 1:
             return torch.zeros_like(units)
         size = _ENTRIES_AT_ONCE // (n * max(reads.cell.shape[1], 1)) + 1
         offsets = torch.arange(n, device=units.device)
+        log_means = (prior / self.by_row(prior)[self.row_of]).log()
         found = [units[:0]]
         for chunk, start in zip(units.split(size), first.split(size), strict=True):
             cells, _, logits = reads.at(chunk[:, None], start[:, None] + offsets)
             noise = torch.as_tensor(random.gumbel(size=logits.shape), device=units.device)
-            is_forbidden = (prior[cells] == 0).any(-1)
-            found.append((logits + noise).masked_fill_(is_forbidden, -torch.inf).argmax(1))
+            found.append((logits + log_means[cells].sum(-1) + noise).argmax(1))
         return torch.cat(found)
 
 
