@@ -64,6 +64,11 @@ def update(
     for site, param in tables.items():
         own_priors[site] = _widened(result.priors[site], shapes[param][-1], result.priors[site])
         posterior = _widened(result.concentration(site), shapes[param][-1], result.priors[site])
+        table = problem.outline.tables[site]
+        if table.support is not None and site not in rows:  # a mask may forbid the new words too
+            is_allowed = table.support.cpu().numpy()
+            posterior = posterior * is_allowed.reshape(posterior.shape)
+            own_priors[site] = own_priors[site] * is_allowed
         priors[site] = posterior
         if site in rows:
             priors[site] = np.broadcast_to(own_priors[site], shapes[param]).copy()
