@@ -23,12 +23,15 @@ from .models import CTM as CTM
 from .models import DMR as DMR
 from .models import LDA as LDA
 from .models import AuthorTopic as AuthorTopic
+from .models import KeyATM as KeyATM
 from .models import LabeledLDA as LabeledLDA
 from .models import MixtureOfUnigrams as MixtureOfUnigrams
+from .models import Pachinko as Pachinko
 from .models import ProdLDA as ProdLDA
 from .models import SeededLDA as SeededLDA
 from .models import SupervisedLDA as SupervisedLDA
 from .models import TopicModel as TopicModel
+from .models import TopicsOverTime as TopicsOverTime
 from .models import readout as readout
 from .ppl import Choice as Choice
 from .ppl import MaskedDirichlet as MaskedDirichlet

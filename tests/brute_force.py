@@ -12,6 +12,7 @@ from scipy.special import gammaln, logsumexp, softmax
 
 from ppl_lda import Choice
 from ppl_lda.kernels import Pairs
+from ppl_lda.ppl.masked import base_of
 from tests import oracles
 
 
@@ -62,11 +63,11 @@ def enumerate_model(model, corpus):
         return {site["name"]: site for site in nodes if site["type"] == "sample" and not site_is_subsample(site)}
 
     first = sites({})
-    tables = {name: site["value"] for name, site in first.items() if isinstance(site["fn"], Dirichlet)}
+    tables = {name: site["value"] for name, site in first.items() if isinstance(base_of(site["fn"]), Dirichlet)}
     latents = {name: site for name, site in first.items() if name not in tables and not site["is_observed"]}
     sizes = {name: len(site["fn"].enumerate_support()) for name, site in latents.items()}
     every = list(product(*(product(range(sizes[name]), repeat=len(site["value"])) for name, site in latents.items())))
-    priors = {name: first[name]["fn"].concentration.detach().double().numpy() for name in tables}
+    priors = {name: base_of(first[name]["fn"]).concentration.detach().double().numpy() for name in tables}
     priors = {name: prior.reshape(-1, prior.shape[-1]) for name, prior in priors.items()}
     counts = {name: np.zeros((len(every), *prior.shape)) for name, prior in priors.items()}
     constants = np.zeros(len(every))

@@ -26,7 +26,12 @@ _MODELS = {
     "ctm": ("CTM", None),
     "supervised": ("SupervisedLDA", "column"),
     "prodlda": ("ProdLDA", None),
+    "keyatm": ("KeyATM", "keywords"),
+    "pachinko": ("Pachinko", "groups"),
+    "topics-over-time": ("TopicsOverTime", "column"),
 }
+# The models whose column has a default name.
+_DEFAULT_COLUMN = ("labeled", "author-topic", "supervised")
 # The models that lack one of alpha and eta.
 _PRIORS = {"ctm": ["eta"], "prodlda": []}
 Names = StrEnum("Names", {name: name for name in _MODELS})  # type: ignore[misc]
@@ -38,10 +43,16 @@ Name = Annotated[Names, Option("--model", case_sensitive=False, help="LDA, or a 
 SeedWords = Annotated[
     Path | None, Option(help="For seeded: a file with a line like 'sport: match goal' a topic.", rich_help_panel=_PANEL)
 ]
+Keywords = Annotated[
+    Path | None,
+    Option(help="For keyatm: a file with a line like 'money: bank econom*' a topic.", rich_help_panel=_PANEL),
+]
+Groups = Annotated[int | None, Option(min=1, help="For pachinko: the groups of topics.", rich_help_panel=_PANEL)]
 Column = Annotated[
     str | None,
     Option(
-        help="The column of labels, authors or responses; by default label, author, rating.", rich_help_panel=_PANEL
+        help="The column of times, or of labels, authors or responses; for those, by default label, author, rating.",
+        rich_help_panel=_PANEL,
     ),
 ]
 Formula = Annotated[str | None, Option(help="For dmr: the covariates, such as 'party + year'.", rich_help_panel=_PANEL)]
@@ -59,6 +70,8 @@ class ModelChoice:
     seed_words: SeedWords = None
     column: Column = None
     formula: Formula = None
+    keywords: Keywords = None
+    groups: Groups = None
 
     def build(self, topics: int | None, reading: "Reading") -> "TopicModel":
         from ppl_lda.corpus.formats.files import read_word_groups
@@ -70,13 +83,14 @@ class ModelChoice:
         foreign = sorted(given.keys() - {own_option, *priors})
         if foreign:
             raise ValueError(f"--model {self.model} takes no {flag(foreign[0])}.")
-        if own_option not in (None, "column", *given):
+        if own_option not in (None, *given) and self.model not in _DEFAULT_COLUMN:
             raise ValueError(f"--model {self.model} needs {flag(str(own_option))}.")
         if topics is None and self.model != "labeled":
             raise ValueError("Give the number of topics, such as -k 20.")
         if topics is not None and self.model == "labeled":
             raise ValueError("The labels set -k.")
-        seed_words = self.seed_words and read_word_groups(self.seed_words)
-        arguments = topics, seed_words, reading.column_name(self.column), self.formula
+        word_file = self.seed_words or self.keywords
+        words = word_file and read_word_groups(word_file)
+        arguments = topics, words, self.groups, reading.column_name(self.column), self.formula
         fixed = {prior: given[prior] for prior in priors if prior in given}
         return BUILT_IN[kind](*(argument for argument in arguments if argument is not None), **fixed)

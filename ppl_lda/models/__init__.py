@@ -4,15 +4,31 @@ from ppl_lda.models.author_topic import AuthorTopic
 from ppl_lda.models.base import Simulation, TopicModel, readout
 from ppl_lda.models.correlated import CTM
 from ppl_lda.models.dmr import DMR
+from ppl_lda.models.keyatm import KeyATM
 from ppl_lda.models.labeled import LabeledLDA
 from ppl_lda.models.lda import LDA
+from ppl_lda.models.pachinko import Pachinko
 from ppl_lda.models.prodlda import ProdLDA
 from ppl_lda.models.seeded import SeededLDA
 from ppl_lda.models.supervised import SupervisedLDA
+from ppl_lda.models.topics_over_time import TopicsOverTime
 from ppl_lda.models.unigrams import MixtureOfUnigrams
 
 # The models that a file may name. Nothing else is ever built from a file.
-_MODELS = (LDA, SeededLDA, LabeledLDA, AuthorTopic, MixtureOfUnigrams, DMR, CTM, SupervisedLDA, ProdLDA)
+_MODELS = (
+    LDA,
+    SeededLDA,
+    LabeledLDA,
+    AuthorTopic,
+    MixtureOfUnigrams,
+    DMR,
+    CTM,
+    SupervisedLDA,
+    ProdLDA,
+    KeyATM,
+    Pachinko,
+    TopicsOverTime,
+)
 BUILT_IN: dict[str, type[TopicModel]] = {model.__name__: model for model in _MODELS}
 
 __all__ = [
@@ -21,12 +37,15 @@ __all__ = [
     "DMR",
     "LDA",
     "AuthorTopic",
+    "KeyATM",
     "LabeledLDA",
     "MixtureOfUnigrams",
+    "Pachinko",
     "ProdLDA",
     "SeededLDA",
     "Simulation",
     "SupervisedLDA",
     "TopicModel",
+    "TopicsOverTime",
     "readout",
 ]

@@ -1,5 +1,6 @@
 """A Dirichlet prior as users give it: a number or a vector, fixed or learned."""
 
+from copy import copy
 from typing import Any, Literal
 
 import numpy as np
@@ -39,7 +40,10 @@ class Prior:
         """A default prior stays at its start on a small corpus."""
         if not self.is_default or n_tokens >= _FEWEST_TOKENS:
             return self
-        return Prior(self.name, self.value, False, 0, None)
+        fixed = copy(self)
+        fixed.learn = False
+        fixed.is_default = False
+        return fixed
 
     def widened(self, size: int) -> "Prior":
         """A vector gets a typical entry for each new word."""

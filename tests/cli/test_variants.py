@@ -14,6 +14,9 @@ OPTIONS = {
     "author-topic": "-k 3 --column theme",
     "dmr": "-k 3 --formula theme",
     "supervised": "-k 3 --column score",
+    "keyatm": "-k 3 --keywords seeds.txt",
+    "pachinko": "-k 3 --groups 2",
+    "topics-over-time": "-k 3 --column score",
 }
 
 
@@ -58,6 +61,10 @@ def test_compare_leaves_out_the_engines_that_cannot_serve(cli):
     [
         ("", "-k 20"),
         ("-k 3 --model dmr", "needs --formula"),
+        ("-k 3 --model keyatm", "needs --keywords"),
+        ("-k 3 --model pachinko", "needs --groups"),
+        ("-k 3 --model topics-over-time", "needs --column"),
+        ("-k 3 --groups 2", "lda takes no --groups"),
         ("-k 3 --formula theme", "lda takes no --formula"),
         ("-k 3 --model ctm --alpha 1", "ctm takes no --alpha"),
         ("-k 3 --model labeled", "labels set -k"),

@@ -25,6 +25,9 @@ CASES = {
     "dmr-cvb0": (p.DMR(4, "x", **LEARNED), p.CVB0(60, tol=0)),
     "derived-gibbs": (p.AuthorTopic(3, **LEARNED), p.Gibbs(40)),
     "derived-cvb0": (p.AuthorTopic(3, **LEARNED), p.CVB0(40, tol=0)),
+    "keyatm": (p.KeyATM(3, [["1*"]], **LEARNED), p.Gibbs(30)),
+    "pachinko": (p.Pachinko(3, 2, **LEARNED), p.CVB0(45, tol=0)),
+    "topics-over-time": (p.TopicsOverTime(3, "x"), p.VariationalEM(3, tol=0, init="random")),
     "sampled": (p.CTM(3, learn_eta=True), p.SVI(3, batch_size=30)),
     "amortised": (p.ProdLDA(3, hidden=8), p.SVI(3)),
 }

@@ -30,6 +30,8 @@ SHIPPED = [
     p.CTM(2),
     p.SupervisedLDA(2),
     p.ProdLDA(2, hidden=3),
+    p.KeyATM(2, [["1"]]),
+    p.Pachinko(2, 2, learn_alpha=True),
 ]
 
 

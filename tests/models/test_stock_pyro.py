@@ -23,14 +23,17 @@ CONJUGATE = {
     "labeled": p.LabeledLDA(**PRIORS),
     "author-topic": p.AuthorTopic(2, **PRIORS),
     "unigrams": p.MixtureOfUnigrams(2, **PRIORS),
+    "keyatm": p.KeyATM(2, [["red", "gr*"]], 1.3, **PRIORS),
+    "pachinko": p.Pachinko(2, 2, [[1.5, 2.5], [2.0, 1.2]], 1.2, group_alpha=1.4),
 }
 MODELS = CONJUGATE | {
     "dmr": p.DMR(2, "age", **PRIORS),
     "ctm": p.CTM(2, 1.2),
     "supervised": p.SupervisedLDA(2, **PRIORS),
     "prodlda": p.ProdLDA(2, hidden=3),
+    "topics-over-time": p.TopicsOverTime(2, "age", **PRIORS),
 }
-DISCRETE = ["z", "x"]
+DISCRETE = ["z", "x", "s", "g"]
 
 
 def summed_over_assignments(model, batch, values):
@@ -98,7 +101,8 @@ def test_an_autoguide_climbs_to_just_below_the_evidence(name):
 def test_predictive_gives_the_words_as_often_as_their_evidence(name):
     model, batch, n = pyro.poutine.uncondition(CONJUGATE[name].prepared(CORPUS).model), CORPUS.batch(), 600
     with isolated(0):
-        words = Predictive(model, num_samples=n, return_sites=["w"])(batch)["w"].view(n, -1)
+        drawn = Predictive(model, num_samples=n, return_sites=["w", "s", "keyword"])(batch)
+    words = (drawn["w"].where(drawn["s"] == 0, drawn["keyword"]) if "keyword" in drawn else drawn["w"]).view(n, -1)
     chance = np.exp(enumerate_model(CONJUGATE[name], CORPUS).evidence)
     assert oracles.binomial_p_value((words == batch.word).all(1).sum(), n, chance) > oracles.FALSE_ALARM
 

@@ -11,6 +11,8 @@ from ppl_lda.models import BUILT_IN
 from tests.conftest import THEMES
 
 ALL_FOUR = ["SVI", "VariationalEM", "Gibbs", "CVB0"]
+# The engines that train a parameter in a token's probability.
+TIME_ENGINES = ["SVI", "VariationalEM"]
 VARIANTS = {
     "SeededLDA": (p.SeededLDA(3, {"pets": ["Cat"], "money": ["bank"]}), "fused", ALL_FOUR),
     "LabeledLDA": (p.LabeledLDA(), "fused", ALL_FOUR),
@@ -20,6 +22,9 @@ VARIANTS = {
     "CTM": (p.CTM(3), "sampled", ["SVI"]),
     "SupervisedLDA": (p.SupervisedLDA(3), "sampled", ["SVI"]),
     "ProdLDA": (p.ProdLDA(3, hidden=16), "sampled", ["SVI"]),
+    "KeyATM": (p.KeyATM(3, {"pets": ["Cat", "pup*"], "money": ["bank"]}), "exact", ALL_FOUR),
+    "Pachinko": (p.Pachinko(3, 2), "exact", ALL_FOUR),
+    "TopicsOverTime": (p.TopicsOverTime(3, "year"), "exact", TIME_ENGINES),
 }
 ENGINES = {"SVI": p.SVI(3), "VariationalEM": p.VariationalEM(3), "Gibbs": p.Gibbs(40), "CVB0": p.CVB0(40)}
 
@@ -28,7 +33,7 @@ ENGINES = {"SVI": p.SVI(3), "VariationalEM": p.VariationalEM(3), "Gibbs": p.Gibb
 def corpus(texts):
     rating = np.tile([1.0, 2.0, 4.0], 10) + np.linspace(-0.2, 0.2, 30)
     metadata = {"Label": list(THEMES) * 10, "author": ["ann", "bo", "cy", "ann", "bo; ann", "cy"] * 5, "rating": rating}
-    return p.Corpus.from_texts(texts, metadata=metadata)
+    return p.Corpus.from_texts(texts, metadata=metadata | {"year": np.arange(1990, 2020)})
 
 
 @pytest.fixture(scope="module", params=[(name, e) for name in VARIANTS for e in VARIANTS[name][2]], ids="-".join)
@@ -81,7 +86,7 @@ def test_explain_lists_the_engines_and_the_others_refuse_as_it_says(name, corpus
     explanation = p.explain(model, corpus)
     assert (explanation.route, explanation.engines) == (route, engines) and "w" in explanation.sites.index
     for engine, reason in explanation.refusals.items():
-        with pytest.raises(p.NotConjugate) as refusal:
+        with pytest.raises(ValueError if name == "TopicsOverTime" else p.NotConjugate) as refusal:
             p.fit(model, corpus, ENGINES[engine])
         assert str(refusal.value) == reason and reason in repr(explanation)
 
