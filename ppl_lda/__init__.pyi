@@ -27,8 +27,10 @@ from .models import KeyATM as KeyATM
 from .models import LabeledLDA as LabeledLDA
 from .models import MixtureOfUnigrams as MixtureOfUnigrams
 from .models import Pachinko as Pachinko
+from .models import Polylingual as Polylingual
 from .models import ProdLDA as ProdLDA
 from .models import SeededLDA as SeededLDA
+from .models import SentenceLDA as SentenceLDA
 from .models import SupervisedLDA as SupervisedLDA
 from .models import TopicModel as TopicModel
 from .models import TopicsOverTime as TopicsOverTime

@@ -29,6 +29,8 @@ _MODELS = {
     "keyatm": ("KeyATM", "keywords"),
     "pachinko": ("Pachinko", "groups"),
     "topics-over-time": ("TopicsOverTime", "column"),
+    "polylingual": ("Polylingual", None),
+    "sentence": ("SentenceLDA", None),
 }
 # The models whose column has a default name.
 _DEFAULT_COLUMN = ("labeled", "author-topic", "supervised")

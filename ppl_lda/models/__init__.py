@@ -8,8 +8,10 @@ from ppl_lda.models.keyatm import KeyATM
 from ppl_lda.models.labeled import LabeledLDA
 from ppl_lda.models.lda import LDA
 from ppl_lda.models.pachinko import Pachinko
+from ppl_lda.models.polylingual import Polylingual
 from ppl_lda.models.prodlda import ProdLDA
 from ppl_lda.models.seeded import SeededLDA
+from ppl_lda.models.sentence import SentenceLDA
 from ppl_lda.models.supervised import SupervisedLDA
 from ppl_lda.models.topics_over_time import TopicsOverTime
 from ppl_lda.models.unigrams import MixtureOfUnigrams
@@ -28,6 +30,8 @@ _MODELS = (
     KeyATM,
     Pachinko,
     TopicsOverTime,
+    Polylingual,
+    SentenceLDA,
 )
 BUILT_IN: dict[str, type[TopicModel]] = {model.__name__: model for model in _MODELS}
 
@@ -41,8 +45,10 @@ __all__ = [
     "LabeledLDA",
     "MixtureOfUnigrams",
     "Pachinko",
+    "Polylingual",
     "ProdLDA",
     "SeededLDA",
+    "SentenceLDA",
     "Simulation",
     "SupervisedLDA",
     "TopicModel",

@@ -17,6 +17,7 @@ OPTIONS = {
     "keyatm": "-k 3 --keywords seeds.txt",
     "pachinko": "-k 3 --groups 2",
     "topics-over-time": "-k 3 --column score",
+    "sentence": "-k 3 --segments sentences",
 }
 
 
@@ -28,7 +29,7 @@ def side_files(cli):
 
 @pytest.mark.parametrize("name", Names)
 def test_every_model_works_with_every_command(cli, name):
-    source = "texts.txt --metadata meta.csv"
+    source = "texts.csv --fields body" if name == "polylingual" else "texts.txt --metadata meta.csv"
     status, out, err = cli(f"fit {source} --model {name} {OPTIONS.get(name, '-k 3')} --passes 2 --out m.lda --json")
     assert status == 0, err
     assert json.loads(out)["topics"] == load("m.lda").top_words() and ("effects" in out) == (name == "dmr")

@@ -43,7 +43,8 @@ def result(request, corpus):
 
 
 def test_every_built_in_variant_is_listed():
-    assert {"LDA", *VARIANTS} == set(BUILT_IN)
+    # These two need corpora of their own, which test_fields_and_segments.py has.
+    assert {"LDA", *VARIANTS, "Polylingual", "SentenceLDA"} == set(BUILT_IN)
 
 
 def test_the_themes_are_found(result):
