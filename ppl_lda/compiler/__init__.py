@@ -1,1 +1,1 @@
-"""From a graph's token part to what the kernels take."""
+"""From a graph's discrete sites to numba kernels: `lowering` makes a plan, `writing` its source, `running` calls it."""

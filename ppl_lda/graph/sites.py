@@ -149,7 +149,16 @@ class Factor:
             score = score if self.table else self.log_of(score)
         if self.weight is None or not weighted:
             return score
-        return self.weight.to(score.dtype) * torch.where(self.weight != 0, score, 0)
+        return _weighted(score, self.weight)
+
+    def compact_score(self) -> Tensor | ByDocument:
+        """`score` of a factor that reads no conjugate table, by document if it was computed so."""
+        density = self.density
+        if density is not None and self.scale is None:
+            return density
+        if isinstance(density, ByDocument) and isinstance(self.scale, ByDocument):
+            return density._replace(values=_weighted(density.values, self.scale.values))
+        return self.score({})
 
     def log_of(self, probs: Tensor) -> Tensor:
         """A constant table's zero forbids a value, but a computed one's is underflow, and would give NaN gradients."""
@@ -173,3 +182,7 @@ class Factor:
     def _cells(self) -> Tensor:
         row, value = self.indices
         return (row * self.shape[1] + value).contiguous()
+
+
+def _weighted(score: Tensor, weight: Tensor) -> Tensor:
+    return weight.to(score.dtype) * torch.where(weight != 0, score, 0)

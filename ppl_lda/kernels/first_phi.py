@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 # All of a pair's tokens move together, so this many in one topic would hold each other there for good.
-_HEAVY = 20
-_SPREAD_OVER = 16
+HEAVY = 20
+SPREAD_OVER = 16
 
 
 def first_phi(count: Tensor, draw: Callable[[Tensor], Tensor], random: np.random.Generator) -> list[tuple[Tensor, ...]]:
@@ -21,10 +21,10 @@ def first_phi(count: Tensor, draw: Callable[[Tensor], Tensor], random: np.random
         (positions, values, weights), to be added up.
     """
     every = torch.arange(len(count), device=count.device)
-    is_heavy = count > _HEAVY
+    is_heavy = count > HEAVY
     parts: list[tuple[Tensor, ...]] = [(every, draw(every), (~is_heavy).double())]
     if is_heavy.any():
-        heavy = every[is_heavy].repeat_interleave(_SPREAD_OVER)
-        weights = random.dirichlet(np.ones(_SPREAD_OVER), int(is_heavy.sum()))
+        heavy = every[is_heavy].repeat_interleave(SPREAD_OVER)
+        weights = random.dirichlet(np.ones(SPREAD_OVER), int(is_heavy.sum()))
         parts.append((heavy, draw(heavy), torch.as_tensor(weights, device=count.device).flatten()))
     return parts

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from ppl_lda.compiler.choosing import compiled
 from ppl_lda.graph import exact
 from ppl_lda.graph.sites import Factor, LogTables, Table
 from ppl_lda.graph.structure import Structure
@@ -13,6 +15,9 @@ from ppl_lda.kernels import reference
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reference.dirichlet import expected_log_density, log_mean
 from ppl_lda.updates.adam import Moments, adam_step
+
+if TYPE_CHECKING:
+    from ppl_lda.compiler.running.e_step import EStep
 
 # The E-step kernels take positive numbers, so this stands for a zero.
 _NOTHING = 1e-30
@@ -65,7 +70,8 @@ class MeanField:
         for table in structure.local_tables if afresh else []:
             table.concentration.fill_(1)
         if structure.fused is None:
-            return self._converge_exactly(structure)
+            counts = compiled(self.kernels, structure, lambda: self._converge_compiled(structure))
+            return self._converge_exactly(structure) if counts is None else counts
         (z, w), batch = structure.fused, structure.batch
         if z.table is None:
             return {w.table.name: self._token_counts(structure, self._log(w), 0)[1] * batch.scale} if w.table else {}
@@ -146,6 +152,9 @@ class MeanField:
 
     def _data_term(self, structure: Structure, log_tables: LogTables) -> Tensor:
         if structure.fused is None:
+            evidence = compiled(self.kernels, structure, lambda: _e_step(structure, log_tables).evidence(log_tables))
+            if evidence is not None:
+                return evidence
             contiguous = {name: table.contiguous() for name, table in log_tables.items()}
             return exact.data_term(structure, contiguous)
         # With phi at its optimum, a pair's three terms add up to the log of phi's normaliser.
@@ -162,6 +171,10 @@ class MeanField:
         reached = [table for table in tables if not structure.reaching([table.prior]).isdisjoint(names)]
         logs = (self._backend(table).expected_log(table.posterior.detach()) for table in reached)
         return torch.as_tensor(sum(map(expected_log_density, (table.prior for table in reached), logs)))
+
+    def _converge_compiled(self, structure: Structure) -> dict[str, Tensor]:
+        shared = {table.name: self.log(table) for table in structure.global_tables}
+        return _e_step(structure, shared).converge(self.iterations, self.tolerance, self.point_mixes)
 
     def _converge_exactly(self, structure: Structure) -> dict[str, Tensor]:
         shared = {table.name: self.log(table).contiguous() for table in structure.global_tables}
@@ -184,3 +197,9 @@ class MeanField:
                 table.concentration.copy_(update)
             moving &= torch.cat(changes, 1).mean(1, keepdim=True) >= self.tolerance
         return counts(list(shared)) if shared else {}
+
+
+def _e_step(structure: Structure, log_tables: LogTables) -> "EStep":
+    from ppl_lda.compiler.running.e_step import EStep  # it imports numba, which the other backends do without
+
+    return EStep(structure, log_tables)

@@ -6,7 +6,7 @@ Each word adds up its documents in order, so the result does not depend on the t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -111,7 +111,7 @@ def _converge(
         active, remaining = n_topics, iterations
         while True:
             _weigh_topics(scratch, active, plug_in)
-            if _divide_counts(scratch, active, length) * _SMALLEST_NORMALISER > 1:
+            if divide_counts(scratch, active, length) * _SMALLEST_NORMALISER > 1:
                 _place_stranded(scratch, log_beta, active, length)
             if remaining == 0:
                 break
@@ -166,7 +166,7 @@ def _weigh_topics(scratch: _Scratch, active: int, plug_in: bool) -> None:
 
 
 @inline
-def _divide_counts(scratch: _Scratch, active: int, length: int) -> float:
+def divide_counts(scratch: Any, active: int, length: int) -> float:
     """ratio_w = n_w / sum_k theta_k beta_kw. Returns the largest."""
     block, topic, theta, ratio = scratch.block, scratch.topic, scratch.theta, scratch.ratio
     top = splat(np.float32(0))
@@ -203,8 +203,8 @@ def _place_stranded(scratch: _Scratch, log_beta: np.ndarray, active: int, length
 
 
 @inline
-def _update_gamma(scratch: _Scratch, active: int, length: int) -> float:
-    """gamma_k = alpha_k + theta_k sum_w ratio_w beta_kw + stranded_k. Returns the total change."""
+def sum_ratios(scratch: Any, active: int, length: int) -> None:
+    """sums_k = sum_w ratio_w beta_kw."""
     block, topic, sums = scratch.block, scratch.topic, scratch.sums
     for i in range(0, active, _GROUP):
         a, b, c, d = topic[i], topic[i + 1], topic[i + 2], topic[i + 3]
@@ -217,6 +217,12 @@ def _update_gamma(scratch: _Scratch, active: int, length: int) -> float:
             sum_d += ratio * load(block, (d, n))
         sums[i], sums[i + 1], sums[i + 2], sums[i + 3] = total(sum_a), total(sum_b), total(sum_c), total(sum_d)
 
+
+@inline
+def _update_gamma(scratch: _Scratch, active: int, length: int) -> float:
+    """gamma_k = alpha_k + theta_k sum_w ratio_w beta_kw + stranded_k. Returns the total change."""
+    sum_ratios(scratch, active, length)
+    sums = scratch.sums
     change = splat(np.float32(0))
     for k in range(0, active, LANES):
         tokens = load(scratch.theta, k) * load_part(sums[:active], k, 0) + load(scratch.stranded, k)

@@ -40,7 +40,7 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     return shuffle(builder, single, single, [0] * LANES)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     return value if kind == vector else broadcast(builder, context.cast(builder, value, kind, vector.dtype))
 
 
@@ -98,7 +98,7 @@ def load_part(typing: Any, array: Any, index: Any, fill: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address, inside = place(context, builder, signature, args)
-        filler = _as_vector(context, builder, args[2], fill, vector)
+        filler = as_vector(context, builder, args[2], fill, vector)
         name = f"llvm.masked.load.{_suffix(array.dtype)}.p0"
         return call(builder, name, filler.type, address, INT(4), inside, filler)
 
@@ -141,7 +141,12 @@ def _larger(builder: Any, first: Any, second: Any) -> Any:
 
 
 def _fused(instruction: str) -> Callable:
-    return lambda builder, first, second: getattr(builder, instruction)(first, second, flags=("contract",))
+    def combine(builder: Any, first: Any, second: Any) -> Any:
+        if isinstance(getattr(first.type, "element", None), ir.IntType):
+            return getattr(builder, instruction.removeprefix("f"))(first, second)
+        return getattr(builder, instruction)(first, second, flags=("contract",))
+
+    return combine
 
 
 def _define(function: Callable, combine: Callable) -> None:
@@ -153,7 +158,7 @@ def _define(function: Callable, combine: Callable) -> None:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         operands = zip(args, signature.args, strict=True)
-        return combine(builder, *(_as_vector(context, builder, *each, signature.return_type) for each in operands))
+        return combine(builder, *(as_vector(context, builder, *each, signature.return_type) for each in operands))
 
     for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
         lower_builtin(function, *kinds)(emit)

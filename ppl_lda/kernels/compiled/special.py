@@ -20,7 +20,17 @@ _LOG_FLOOR = log_floor(torch.float32)
 @inline
 def floored_exp(x: Vector) -> Vector:
     """exp(x) to float32 precision, never below the kernels' smallest weight."""
-    x = maximum(x, _LOG_FLOOR)
+    return exp(maximum(x, _LOG_FLOOR))
+
+
+@inline
+def exp_or_zero(x: Vector) -> Vector:
+    """For float64. What is too small for it gives exactly zero."""
+    return exp(maximum(x, -1023 * _LOG_2))
+
+
+@inline
+def exp(x: Vector) -> Vector:
     n = nearest(x * (1 / _LOG_2))
     r = x - n * _LOG_2
     s = r * r

@@ -1,0 +1,1 @@
+"""The arrays and the threads with which generated kernels are run."""
