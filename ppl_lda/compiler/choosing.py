@@ -22,9 +22,9 @@ def is_worth_compiling(kernels: ModuleType, structure: Structure) -> bool:
     return kernels.__name__.endswith(".compiled") and has_choices and work >= SMALLEST_COMPILED
 
 
-def compiled(kernels: ModuleType, structure: Structure, make: Callable[[], T]) -> T | None:
-    """What `make` gives, or None where the model is to be interpreted."""
-    if not is_worth_compiling(kernels, structure):
+def compiled(kernels: ModuleType, structure: Structure, make: Callable[[], T], insist: bool = False) -> T | None:
+    """What `make` gives, or None where the model is to be interpreted. `insist` compiles for a small corpus too."""
+    if not insist and not is_worth_compiling(kernels, structure):
         return None
     try:
         return make()

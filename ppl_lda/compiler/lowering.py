@@ -36,11 +36,6 @@ class Constant:
     level: str
 
 
-def is_lowered(factor: Factor, structure: Structure) -> bool:
-    """The other factors involve no discrete site, and Torch serves them."""
-    return factor.level == "token" or (factor.level == structure.outer and bool(structure.sizes(structure.outer)))
-
-
 class Lowered:
     """Attributes:
     packings: by store.
@@ -51,7 +46,7 @@ class Lowered:
     def __init__(self, structure: Structure, with_totals: bool) -> None:
         """The collapsed kernels need the rows' totals, and the others do not."""
         self.structure = structure
-        factors = [factor for factor in structure.factors if is_lowered(factor, structure)]
+        factors = [factor for factor in structure.factors if structure.is_enumerated(factor)]
         _check(structure, factors)
         self.axes = Axes(structure)
         self.packings: dict[Store, Packing] = {}
@@ -228,10 +223,10 @@ def _with_run(shape: list[int], indices: list[list[Term]]) -> tuple[list[int], l
 
 
 def fixed_counts(structure: Structure, level_weights: dict[str, float]) -> dict[str, Tensor]:
-    """How often the factors that are not lowered read each cell, for the tables that they read."""
+    """How often the factors with no discrete site read each cell, for the tables that they read."""
     counts: dict[str, Tensor] = {}
     for factor in structure.factors:
-        if factor.table and not is_lowered(factor, structure):
+        if factor.table and not structure.is_enumerated(factor):
             assert factor.row is not None and factor.indices
             weight = torch.tensor(1.0) if factor.weight is None else factor.weight.detach()
             row, value, weight = torch.broadcast_tensors(factor.row, factor.value, weight.double())

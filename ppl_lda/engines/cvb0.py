@@ -38,11 +38,14 @@ class CVB0(Engine[CVB0State]):
             raise NotConjugate(structure.outer_latents[0], reason)
 
     def init(self, problem: Problem) -> CVB0State:
+        return self._begin(problem, may_compile=True)
+
+    def _begin(self, problem: Problem, may_compile: bool) -> CVB0State:
         params = problem.start()
         batch = problem.batch()
         with problem.reading(params, batch) as structure:
             self.check(structure)
-        return CVB0State(params, collapsed=Collapsed(problem, params, batch))
+        return CVB0State(params, collapsed=Collapsed(problem, params, batch, may_compile))
 
     def step(self, problem: Problem, state: CVB0State) -> CVB0State:
         moved = state.collapsed.sweep(self.passes) / problem.n_tokens
@@ -54,10 +57,12 @@ class CVB0(Engine[CVB0State]):
         return state
 
     def snapshot(self, state: CVB0State) -> dict[str, Any]:
-        return vars(state) | {"collapsed": state.collapsed.counts.memory(), "limit": self.passes}
+        collapsed = state.collapsed
+        own = {"collapsed": collapsed.counts.memory(), "is_interpreted": collapsed.is_interpreted}
+        return vars(state) | own | {"limit": self.passes}
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> CVB0State:
-        fresh = self.init(problem)
+        fresh = self._begin(problem, may_compile=not saved.pop("is_interpreted", True))
         limit = saved.pop("limit", 0)
         if saved["passes"] < self.passes and has_left_schedule(problem.outline, saved["passes"], limit):
             return fresh

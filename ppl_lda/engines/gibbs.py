@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,16 @@ from torch import Tensor
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.graph import Structure
-from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.limits import MAX_SAMPLED_TOKENS, check_count
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.averages import Average
+from ppl_lda.updates.chains import make_sampler
 from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts
 from ppl_lda.updates.fold_in import fold_in
 from ppl_lda.updates.mean_field import MeanField
-from ppl_lda.updates.samplers import DerivedSampler, Sampler, TopicSampler, topic_site
+from ppl_lda.updates.occupancy import Occupancy
+from ppl_lda.updates.samplers import Sampler, TopicSampler, topic_site
 
 
 @dataclass(kw_only=True)
@@ -75,7 +77,7 @@ class Gibbs(Engine[GibbsState]):
     def init(self, problem: Problem) -> GibbsState:
         return self._begin(problem, self.scan)
 
-    def _begin(self, problem: Problem, scan: str) -> GibbsState:
+    def _begin(self, problem: Problem, scan: str, may_compile: bool = True) -> GibbsState:
         params = problem.start()
         batch = problem.batch(problem.shard.rows)
         outline = problem.outline
@@ -85,8 +87,7 @@ class Gibbs(Engine[GibbsState]):
                 structure.require_lda("Gibbs on several ranks")
                 if scan not in ("auto", "partial"):
                     raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
-            kind = TopicSampler if structure.lda else DerivedSampler
-            sampler = kind(problem, structure, self.chains, scan)
+            sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
         names = [*outline.learned_priors, *outline.free_params]
         learned = [{name: params[name] for name in names} for _ in range(self.chains)]
         return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
@@ -95,6 +96,8 @@ class Gibbs(Engine[GibbsState]):
         sampler = state.sampler
         sweeps = state.passes + 1
         sampler.sweep(problem.random("sweep", state.passes))
+        if not sampler.log_joint.isfinite().all() and not problem.outline.lda:
+            raise ValueError("Gibbs found no assignment that the model's masks and constant tables allow.")
         if is_due(problem.outline, sweeps, self.sweeps):
             _learn_priors(problem, state)
         state.log_joints.append(sampler.log_joint.cpu().numpy().copy())
@@ -146,6 +149,7 @@ class Gibbs(Engine[GibbsState]):
             **{name: getattr(state, name) for name in ("objective", "passes", "learned")},
             "limit": self.sweeps,
             "scan": state.sampler.scan,
+            "is_generated": state.sampler.is_generated,
             "sampler": state.sampler.memory(),
             "averages": {name: vars(average) for name, average in state.averages.items()},
             "draws": {name: stacked([draw[name] for draw in state.draws]) for name in names},
@@ -159,7 +163,7 @@ class Gibbs(Engine[GibbsState]):
         return saved
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
-        state = self._begin(problem, saved.get("scan", self.scan))
+        state = self._begin(problem, saved.get("scan", self.scan), saved.get("is_generated", False))
         passes = saved["passes"]
         if passes < self.sweeps and has_left_schedule(problem.outline, passes, saved.get("limit", 0)):
             return state
@@ -249,15 +253,19 @@ def _learn_priors(problem: Problem, state: GibbsState) -> None:
     for chain, learned in enumerate(state.learned):
         params = state.params | learned
         counts = state.sampler.counts(chain)
-        learn_from_counts(problem, params, state.batch, counts, problem.ranks)
+        occupancy = Occupancy(partial(_values_in, state.sampler, chain))
+        learn_from_counts(problem, params, state.batch, counts, occupancy, problem.ranks)
         learned.update({name: params[name] for name in learned})
     _read_priors(problem, state)
 
 
+def _values_in(sampler: Sampler, chain: int) -> dict[str, Tensor]:
+    return {site: values[chain] for site, values in sampler.assignments().items()}
+
+
 def _read_priors(problem: Problem, state: GibbsState) -> None:
-    priors = []
+    structures = []
     for learned in state.learned:
         with problem.reading(state.params | learned, state.batch) as structure:
-            priors.append(structure.priors)
-    by_chain = {name: [unbroadcast(own[name]) for own in priors] for name in priors[0]}
-    state.sampler.set_priors({name: torch.stack(parts) for name, parts in by_chain.items()})
+            structures.append(structure)
+    state.sampler.read(structures)

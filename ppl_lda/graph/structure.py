@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -155,6 +155,17 @@ class Structure:
         reached = self.reaching([*inputs, *self.log_guide.values()])
         return [name for name in self.free_params if name in reached]
 
+    @cached_property
+    def table_params(self) -> list[str]:
+        """Those of them that do so through a computed table or a scale, and not through a density alone."""
+        others = [replace(factor, density=None) for factor in self.factors if factor.table or self.is_enumerated(factor)]
+        reached = self.reaching([*self._inputs(others), *self.log_guide.values()])
+        return [name for name in self.assignment_params if name in reached]
+
+    def is_enumerated(self, factor: Factor) -> bool:
+        """Whether it lies in the plate of a discrete site, or of the tokens."""
+        return factor.level == "token" or (factor.level == self.outer and bool(self.outer_latents))
+
     @property
     def learns_params(self) -> bool:
         return bool(self.learned_priors or self.free_params)
@@ -183,7 +194,7 @@ class Structure:
     def require_collapsible(self, engine: str) -> None:
         """Summing the tables out needs whole counts of their cells."""
         self.require_closed_form(engine)
-        for name in self.assignment_params:
+        for name in self.table_params:
             raise ValueError(f"{engine} cannot train the parameter {name!r}, which is no prior. Use VariationalEM.")
         for factor in self.factors:
             if factor.table and factor.is_scaled:

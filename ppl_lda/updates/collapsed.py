@@ -1,8 +1,11 @@
 """CVB0 on some documents. It serves both the engine and the collapsed start."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
+from ppl_lda.compiler.choosing import compiled
 from ppl_lda.compiler.indexing import Layout, index
 from ppl_lda.graph import Structure
 from ppl_lda.graph.prior_mixes import prior_mixes
@@ -14,6 +17,10 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.runtime.ranks import ALONE
 from ppl_lda.updates.fixed_point import is_due, learn_from_counts
+from ppl_lda.updates.occupancy import Occupancy
+
+if TYPE_CHECKING:
+    from ppl_lda.compiler.running.cvb0 import Expected
 
 # Where the mixes are learned but not conjugate, a start gives them a Dirichlet prior with this mean entry.
 _STAND_IN_ALPHA = 0.1
@@ -32,13 +39,14 @@ def is_tuned(structure: Structure) -> bool:
 
 
 class Collapsed:
-    def __init__(self, problem: Problem, params: Params, batch: Batch) -> None:
+    def __init__(self, problem: Problem, params: Params, batch: Batch, may_compile: bool = True) -> None:
         self.problem = problem
         self.params = params
         self.batch = batch
         self.sweeps = 0
         with problem.reading(params, batch) as structure:
-            self.counts = (_Topics if is_tuned(structure) else _Derived)(problem, structure)
+            self.counts = _counts(problem, structure, may_compile)
+        self.is_interpreted = isinstance(self.counts, _Derived)
 
     def sweep(self, most: int) -> float:
         """One of `most` sweeps. Returns the number of tokens that changed topic."""
@@ -47,13 +55,14 @@ class Collapsed:
         if self.sweeps == _HELD_SWEEPS and isinstance(self.counts, _Topics) and self.counts.release():
             self.read_priors()
         if is_due(self.problem.outline, self.sweeps, most):
-            learn_from_counts(self.problem, self.params, self.batch, self.counts.expected(), ALONE)
+            occupancy = Occupancy(self.counts.joint)
+            learn_from_counts(self.problem, self.params, self.batch, self.counts.expected(), occupancy, ALONE)
             self.read_priors()
         return moved
 
     def read_priors(self) -> None:
         with self.problem.reading(self.params, self.batch) as structure:
-            self.counts.set_priors(structure)
+            self.counts.read(structure)
 
     def write(self) -> None:
         """Set each table to its prior plus its expected counts, scaled up to the corpus."""
@@ -63,6 +72,19 @@ class Collapsed:
                 prior = unbroadcast(table.prior).to(counts.dtype)
                 scale = 1 if table.local else self.batch.scale
                 table.concentration.copy_(table.restrict(prior.add(counts, alpha=scale)))
+
+
+def _counts(problem: Problem, structure: Structure, may_compile: bool) -> "_Topics | Expected | _Derived":
+    if is_tuned(structure):
+        return _Topics(problem, structure)
+
+    def generated() -> "Expected":
+        from ppl_lda.compiler.running.cvb0 import Expected  # it imports numba, which the other backends do without
+
+        return Expected(structure, problem.random("start"))
+
+    is_light = not (structure.batch.count > _LARGEST_FLOAT32_COUNT).any()
+    return (may_compile and is_light and compiled(problem.kernels, structure, generated)) or _Derived(problem, structure)
 
 
 class _Topics:
@@ -91,7 +113,10 @@ class _Topics:
     def expected(self) -> dict[str, Tensor]:
         return {name: counts for name, counts in zip(self.names, self.state.expected(), strict=True) if name}
 
-    def set_priors(self, structure: Structure) -> None:
+    def joint(self) -> Tensor:
+        raise NotImplementedError("LDA's shape has no density that depends on z.")
+
+    def read(self, structure: Structure) -> None:
         self.state.set_priors(*self._priors(structure))
 
     def memory(self) -> list[Tensor]:
@@ -111,6 +136,7 @@ class _Derived:
     def __init__(self, problem: Problem, structure: Structure) -> None:
         self.kernels = problem.kernels
         self.layout = Layout(structure)
+        self.sizes = list(reversed(structure.latents.values()))
         random = problem.random("start")
         priors = self.layout.join(structure.priors)
         self.state = Expectations(index(structure, self.layout), priors, problem.dtype, random)
@@ -121,7 +147,13 @@ class _Derived:
     def expected(self) -> dict[str, Tensor]:
         return {name: self.layout.view(self.state.n_cell, name).relu() for name in self.layout.places}
 
-    def set_priors(self, structure: Structure) -> None:
+    def joint(self) -> Tensor:
+        """phi, with an axis for each discrete site as a factor has, and the last for the units."""
+        return self.state.phi.T.unflatten(0, self.sizes)
+
+    def read(self, structure: Structure) -> None:
+        if structure.assignment_params:
+            self.state.indexed = index(structure, self.layout)
         self.state.set_priors(self.layout.join(structure.priors))
 
     def memory(self) -> list[Tensor]:

@@ -11,6 +11,7 @@ from ppl_lda.kernels.reference.dirichlet import log_evidence
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.runtime.ranks import ALONE, Ranks
+from ppl_lda.updates.occupancy import Occupancy
 from ppl_lda.updates.priors import LIMITS
 from ppl_lda.updates.search import search
 
@@ -39,9 +40,10 @@ def _schedule(outline: Structure) -> tuple[int, int]:
     return _WITH_SEARCH if outline.free_params else _WITHOUT_SEARCH
 
 
-def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor], ranks: Ranks) -> None:
+def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor], occupancy: Occupancy, ranks: Ranks) -> None:
     """Make each table's counts more probable: by the fixed point if its prior is a parameter, or else by search.
 
+    The search also moves the parameters of densities that depend on discrete sites, which makes it stochastic EM.
     Each of the `ranks` has its own batch's counts for the local tables, and everyone's for the others.
     """
     for name, table in problem.outline.learned_priors.items():
@@ -54,11 +56,14 @@ def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: di
         if not ranks.is_first:
             tables = [t for t in tables if t.local]
             factors = [f for f in factors if f.level != "corpus"]
-        others = sum(factor.score({}).sum() for factor in factors)
+        others = sum(
+            occupancy.log_probability(factor, structure) if structure.is_enumerated(factor) else factor.score({}).sum()
+            for factor in factors
+        )
         collapsed = sum(log_evidence(table.prior, counts[table.name]) for table in tables)
         return torch.as_tensor(collapsed + others)
 
-    if not problem.outline.needs_gradient_steps and not problem.outline.assignment_params:
+    if not problem.outline.needs_gradient_steps and not problem.outline.table_params:
         search(problem, params, evidence, lambda: [batch], ranks)
 
 

@@ -1,7 +1,7 @@
-"""The two collapsed samplers behind `Gibbs`: the tuned one for LDA's shape, and the one derived for any other."""
+"""What `Gibbs` asks of a sampler, the hand-written one for LDA's shape, and the one that interprets any other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from ppl_lda.compiler.indexing import Layout, index
 from ppl_lda.graph import Structure
 from ppl_lda.kernels.first_topics import first_topics
 from ppl_lda.kernels.hard_counts import HardCounts
+from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reads import Assignments
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl.isolation import reseed
@@ -28,6 +29,18 @@ def topic_site(structure: Structure) -> str | None:
     return structure.graph.roles.topic or next(reversed(structure.latents), None)
 
 
+def topics_table(structure: Structure) -> str:
+    """The table that emits the words, or else the first."""
+    words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]
+    return next((table.name for table in words if table), next(iter(structure.tables)))
+
+
+def automatic_scan(problem: Problem) -> str:
+    if problem.ranks.size > 1 or problem.backend == "triton":
+        return "partial"
+    return "parallel" if problem.n_tokens > _SEQUENTIAL_TOKENS[problem.backend] else "sequential"
+
+
 class Sampler(ABC):
     """Some chains over the discrete sites, with the tables summed out. A tensor's first axis is always the chain.
 
@@ -40,6 +53,7 @@ class Sampler(ABC):
     state: HardCounts | Assignments
     scan: str
     topics: str
+    is_generated = False
 
     @abstractmethod
     def sweep(self, random: np.random.Generator) -> None:
@@ -50,8 +64,8 @@ class Sampler(ABC):
         """Each table's prior and counts."""
 
     @abstractmethod
-    def set_priors(self, priors: Tables) -> None:
-        """The log joint follows them."""
+    def read(self, structures: Sequence[Structure]) -> None:
+        """Take each chain's priors and densities anew. The log joint follows them."""
 
     @abstractmethod
     def assignments(self) -> Tables:
@@ -85,7 +99,7 @@ class TopicSampler(Sampler):
         self.kernels = problem.kernels
         self.ranks = problem.ranks
         self.dtype = problem.dtype
-        self.scan = _automatic(problem) if scan == "auto" else scan
+        self.scan = automatic_scan(problem) if scan == "auto" else scan
         self.mixes, self.topics = (table.name for table in structure.require_lda("This sampler"))
         [self.latent] = structure.latents
 
@@ -110,7 +124,8 @@ class TopicSampler(Sampler):
         state = self.state
         return {self.mixes: (state.alpha, state.n_dk), self.topics: (state.eta.mT, state.n_wk.mT)}
 
-    def set_priors(self, priors: Tables) -> None:
+    def read(self, structures: Sequence[Structure]) -> None:
+        priors = _priors_by_chain(structures)
         self.state.set_priors(priors[self.mixes], priors[self.topics].mT)
 
     def topic_tokens(self) -> Tensor:
@@ -137,27 +152,20 @@ class TopicSampler(Sampler):
         state.pool()
 
 
-def _automatic(problem: Problem) -> str:
-    if problem.ranks.size > 1 or problem.backend == "triton":
-        return "partial"
-    return "parallel" if problem.n_tokens > _SEQUENTIAL_TOKENS[problem.backend] else "sequential"
-
-
 class DerivedSampler(Sampler):
     state: Assignments
     scan = "sequential"
 
-    def __init__(self, problem: Problem, structure: Structure, chains: int, scan: str) -> None:
+    def __init__(self, problem: Problem, structure: Structure, chains: int, scan: str, random: np.random.Generator) -> None:
         if scan in ("parallel", "partial"):
             structure.require_lda(f"scan={scan!r}")
         self.kernels = problem.kernels
         self.layout = Layout(structure)
         self.sizes = {level: structure.sizes(level) for level in (structure.outer, "token")}
-        words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]
-        self.topics = next((table.name for table in words if table), next(iter(structure.tables)))
+        self.topics = topics_table(structure)
         indexed = index(structure, self.layout)
         priors = self.layout.join(structure.priors)
-        self.state = Assignments(indexed, priors, chains, problem.random("start"))
+        self.state = Assignments(indexed, priors, chains, random)
 
     def sweep(self, random: np.random.Generator) -> None:
         state = self.state
@@ -166,16 +174,16 @@ class DerivedSampler(Sampler):
         self.kernels.derived_scan(state, torch.as_tensor(uniforms))
         if not state.log_joint.isfinite().all():  # a document's first value may be one that its words rule out
             state.recompute_log_joint()
-            if not state.log_joint.isfinite().all():
-                raise ValueError("Gibbs found no assignment that the model's masks and constant tables allow.")
 
     def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
         view = self.layout.view
         state = self.state
         return {name: (view(state.prior_cell, name), view(state.n_cell, name)) for name in self.layout.places}
 
-    def set_priors(self, priors: Tables) -> None:
-        self.state.set_priors(self.layout.join(priors))
+    def read(self, structures: Sequence[Structure]) -> None:
+        if structures[0].assignment_params:
+            self.state.indexed = index(structures[0], self.layout)
+        self.state.set_priors(self.layout.join(_priors_by_chain(structures)))
 
     def memory(self) -> list[Tensor]:
         state = self.state
@@ -187,3 +195,8 @@ class DerivedSampler(Sampler):
             for sizes, joint in zip(self.sizes.values(), (self.state.c, self.state.z), strict=True)
             for name, digit in zip(sizes, torch.unravel_index(joint, tuple(sizes.values())), strict=True)
         }
+
+
+def _priors_by_chain(structures: Sequence[Structure]) -> Tables:
+    priors = [structure.priors for structure in structures]
+    return {name: torch.stack([unbroadcast(own[name]) for own in priors]) for name in priors[0]}

@@ -10,14 +10,14 @@ from ppl_lda.graph import Structure
 from ppl_lda.kernels.layout import padded
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
-from ppl_lda.updates.collapsed import Collapsed, is_tuned
-from ppl_lda.updates.samplers import DerivedSampler
+from ppl_lda.updates.chains import make_sampler
+from ppl_lda.updates.collapsed import Collapsed
 
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}
 
 _SWEEPS = 100
-# The derived kernel is slower.
+# The interpreter is slower, and a sampler of outer sites settles sooner.
 _DERIVED_SWEEPS = 40
 # CVB0 stores a phi for every pair, so a corpus that needs more than this is sampled.
 _BUDGET_BYTES = 2**29
@@ -53,7 +53,7 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
         _start_from_draws(problem, params, batch)
         return params, "collapsed"
     collapsed = Collapsed(problem, params, batch)
-    sweeps = _SWEEPS if is_tuned(structure) else _DERIVED_SWEEPS
+    sweeps = _DERIVED_SWEEPS if collapsed.is_interpreted else _SWEEPS
     try:
         for _ in range(sweeps):
             collapsed.sweep(sweeps)
@@ -86,7 +86,7 @@ def _start_from_draws(problem: Problem, params: Params, batch: Batch) -> None:
     pairs = replace(batch.pairs, count=batch.count.clamp(max=_MOST_SAMPLED_COUNT))
     batch = replace(batch, pairs=pairs)
     with problem.reading(params, batch) as structure, torch.no_grad():
-        sampler = DerivedSampler(problem, structure, chains=1, scan="sequential")
+        sampler = make_sampler(problem, structure, chains=1, scan="sequential")
         for sweep in range(_DERIVED_SWEEPS):
             sampler.sweep(problem.random("start", sweep))
         for name, (prior, counts) in sampler.tables().items():

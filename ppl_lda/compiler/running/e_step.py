@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ppl_lda.compiler.loading import Kernel, scratch
-from ppl_lda.compiler.lowering import Lowered, fixed_counts, is_lowered
+from ppl_lda.compiler.lowering import Lowered, fixed_counts
 from ppl_lda.compiler.plan import Store, Underflow
 from ppl_lda.compiler.running.units import even_cuts, outer_units
 from ppl_lda.compiler.writing.e_step import e_step_source, sides
@@ -89,7 +89,7 @@ class EStep:
         for constant in lowered.constants.values():
             total += (constant.shift.double() * self._times(constant.unit, constant.level)).sum()
         for factor in structure.factors:
-            if factor.level != "corpus" and not is_lowered(factor, structure):
+            if factor.level != "corpus" and not structure.is_enumerated(factor):
                 total = total + factor.score(log_tables).double().sum()
         learned = {store: constant.logs for store, constant in lowered.constants.items() if store.is_learned}
         if learned and torch.is_grad_enabled():

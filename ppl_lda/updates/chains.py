@@ -1,0 +1,108 @@
+"""Choosing a collapsed sampler, and running several chains of one that holds a single chain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ppl_lda.compiler.choosing import compiled
+from ppl_lda.graph import Structure
+from ppl_lda.kernels import parallel
+from ppl_lda.runtime.problem import Problem
+from ppl_lda.updates.samplers import DerivedSampler, Sampler, Tables, TopicSampler, automatic_scan, topics_table
+
+
+def make_sampler(problem: Problem, structure: Structure, chains: int, scan: str, may_compile: bool = True) -> Sampler:
+    if structure.lda:
+        return TopicSampler(problem, structure, chains, scan)
+    has_grid = problem.backend == "numba" and not structure.outer_latents
+    if scan == "partial" or (scan == "parallel" and not has_grid):
+        structure.require_lda(f"scan={scan!r}")
+    is_parallel = (automatic_scan(problem) if scan == "auto" else scan) == "parallel"
+
+    def generated() -> Sampler:
+        return _joined([GeneratedSampler(structure, is_parallel, problem.random("start", n)) for n in range(chains)])
+
+    if may_compile and (sampler := compiled(problem.kernels, structure, generated, insist=scan == "parallel")):
+        return sampler
+    if structure.assignment_params:  # each chain learns its own densities
+        return _joined([DerivedSampler(problem, structure, 1, scan, problem.random("start", n)) for n in range(chains)])
+    return DerivedSampler(problem, structure, chains, scan, problem.random("start"))
+
+
+class GeneratedSampler(Sampler):
+    is_generated = True
+
+    def __init__(self, structure: Structure, is_parallel: bool, random: np.random.Generator) -> None:
+        from ppl_lda.compiler.running.gibbs import Chain  # it imports numba, which the other backends do without
+
+        self.chain = Chain(structure, is_parallel, random)
+        self.scan = "parallel" if self.chain.size > 1 else "sequential"
+        self.topics = topics_table(structure)
+
+    @property
+    def log_joint(self) -> Tensor:
+        return self.chain.log_joint
+
+    def sweep(self, random: np.random.Generator) -> None:
+        self.chain.sweep(random)
+
+    def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
+        return {site: (prior[None], self.chain.table(site)[None]) for site, prior in self.chain.priors.items()}
+
+    def read(self, structures: Sequence[Structure]) -> None:
+        self.chain.read(structures[0])
+
+    def assignments(self) -> Tables:
+        return {site: values[None] for site, values in self.chain.assignments().items()}
+
+    def memory(self) -> list[Tensor]:
+        return self.chain.memory()
+
+
+class Chains(Sampler):
+    """Samplers of one chain each, side by side."""
+
+    def __init__(self, chains: list[Sampler]) -> None:
+        self.chains = chains
+        self.scan = chains[0].scan
+        self.topics = chains[0].topics
+        self.is_generated = chains[0].is_generated
+
+    @property
+    def log_joint(self) -> Tensor:
+        return torch.cat([chain.log_joint for chain in self.chains])
+
+    def sweep(self, random: np.random.Generator) -> None:
+        tasks = list(zip(self.chains, random.spawn(len(self.chains)), strict=True))
+        if self.scan == "sequential" and self.is_generated:
+            parallel(lambda chain, own: chain.sweep(own), tasks)
+            return
+        for chain, own in tasks:
+            chain.sweep(own)
+
+    def tables(self) -> dict[str, tuple[Tensor, Tensor]]:
+        tables = [chain.tables() for chain in self.chains]
+        return {
+            site: (torch.cat([own[site][0] for own in tables]), torch.cat([own[site][1] for own in tables]))
+            for site in tables[0]
+        }
+
+    def counts(self, chain: int) -> Tables:
+        return self.chains[chain].counts(0)
+
+    def read(self, structures: Sequence[Structure]) -> None:
+        for chain, structure in zip(self.chains, structures, strict=True):
+            chain.read([structure])
+
+    def assignments(self) -> Tables:
+        values = [chain.assignments() for chain in self.chains]
+        return {site: torch.cat([own[site] for own in values]) for site in values[0]}
+
+    def memory(self) -> list[Tensor]:
+        return [tensor for chain in self.chains for tensor in chain.memory()]
+
+
+def _joined(chains: list[Sampler]) -> Sampler:
+    return chains[0] if len(chains) == 1 else Chains(chains)
