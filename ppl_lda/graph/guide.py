@@ -73,7 +73,8 @@ class _Guide:
         self.batch = prior.batch
         self.nodes = prior.graph.nodes
         roles = prior.graph.roles
-        self.names = {f"{roles.mixes}_concentration": "gamma", f"{roles.topics}_concentration": "lambda"}
+        self.names = {f"{roles.mixes or 'theta'}_concentration": "gamma"}
+        self.names[f"{roles.topics or 'beta'}_concentration"] = "lambda"
         taken = {*prior.params, *prior.tables, *(factor.name for factor in prior.factors)}
         self.names = {own: name for own, name in self.names.items() if name not in taken} | dict(renamed)
         self.plates: dict[str, Any] = {}

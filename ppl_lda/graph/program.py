@@ -1,7 +1,7 @@
 """The Torch operations that a model made, as steps that can be taken again on any batch."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ from ppl_lda.graph.errors import Varies
 
 # The batch's number of "documents", of "pairs" and, if it has any, of "segments".
 Sizes = Mapping[str, int]
+
+_CONTAINERS = (tuple, list, dict, slice)
+_PLAIN = {int, float, bool, str, type(None), torch.dtype, torch.device}
 
 
 class Ref(int):
@@ -132,6 +135,8 @@ def _put_together(kind: type, attributes: dict[str, Any]) -> Any:
 
 def take_apart(tree: Any, ref_of: Callable[[Tensor], Ref | None]) -> Any:
     """The inverse of `filler`, but for the sizes. A tensor that no step made is a constant."""
+    if type(tree) in _PLAIN:
+        return tree
     if isinstance(tree, Tensor):
         return ref_of(tree) or Constant(tree)
     if isinstance(tree, torch.Size):
@@ -151,13 +156,16 @@ def take_apart(tree: Any, ref_of: Callable[[Tensor], Ref | None]) -> Any:
     return Constant(tree) if is_data else found
 
 
-def leaves(tree: Any) -> Iterator[Any]:
-    parts = _parts(tree)
-    if parts is None:
-        yield tree
-    else:
-        for part in parts:
-            yield from leaves(part)
+def leaves(tree: Any) -> list[Any]:
+    found = []
+    waiting = [tree]
+    while waiting:
+        own = waiting.pop()
+        if isinstance(own, _CONTAINERS):
+            waiting += reversed(_parts(own) or ())
+        else:
+            found.append(own)
+    return found
 
 
 def refs_in(tree: Any) -> list[Ref]:

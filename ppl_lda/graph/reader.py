@@ -53,10 +53,12 @@ class Reader:
         self._graphs: dict[tuple[bool, int | None], Graph | None] = {}
         self._attributes: list[Any] = []
         self._traces = 0
+        self._plan = Plan(shared_noise=shared_noise)
 
     def forget(self) -> None:
         """After code that may have changed anything that the model looks at."""
         self._graphs.clear()
+        self._plan = Plan(shared_noise=self.shared_noise)
 
     def read(self, served: Parameters) -> Structure:
         """The structure on the batch that `served` has the parameters for. Call it inside that handler."""
@@ -68,7 +70,7 @@ class Reader:
         try:
             if graph and not graph.branch and all(param.name in served.values for param in graph.nodes.params):
                 return self._bind(graph, batch, {})
-            return read_structure(self.owner.model, self.owner.guide, batch, self.shared_noise)
+            return self._traced(batch)[0]
         finally:
             self._attributes = _attributes(self.owner)
 
@@ -79,9 +81,7 @@ class Reader:
             # A module's buffers would learn from the probe.
             values = {name: value.clone() if IN_MODULE in name else value for name, value in served.values.items()}
             with poutine.block(), Parameters(values, probe, self.owner, served.training):
-                structure, trace = _trace(
-                    self.owner.model, self.owner.guide, probe, Plan(shared_noise=self.shared_noise)
-                )
+                structure, trace = self._traced(probe)
                 return Traced(structure.graph, trace)
 
         for n_documents in (None, len(served.batch.ids)):
@@ -91,6 +91,9 @@ class Reader:
             if self._graphs[key]:
                 break
         return self._graphs[key]
+
+    def _traced(self, batch: Batch) -> tuple[Structure, Trace]:
+        return _trace(self.owner.model, self.owner.guide, batch, self._plan)
 
     def _bind(self, graph: Graph, batch: Batch, kept: Values) -> Structure:
         def again(pairs: Pairs | None = None, draws: dict[str, Draw] | None = None) -> Structure:
@@ -106,7 +109,7 @@ class Reader:
         except (Varies, IndexError, RuntimeError):  # the model itself will say what is wrong with this batch
             if kept:
                 raise
-            return read_structure(self.owner.model, self.owner.guide, batch, self.shared_noise)
+            return self._traced(batch)[0]
         return bind(graph, batch, values, params, again)
 
 
@@ -133,8 +136,12 @@ def _trace(model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Pl
         return _structure(Trace(model, guide, batch, replace(plan, assignment=assignment, draws=trace.draws)))
 
     doubtful = trace.recorder.touched or structure.outer_latents
-    if guide and doubtful and not agrees_on_single_assignments(structure, assigned):
-        raise NotConjugate(doubtful[0], _NOT_TOKENWISE)
+    operations = tuple(step.function for step in structure.graph.program.values())
+    if guide and doubtful and operations not in plan.checked:
+        if not agrees_on_single_assignments(structure, assigned):
+            raise NotConjugate(doubtful[0], _NOT_TOKENWISE)
+        if len(batch.ids) > 1 and len(batch.word) > 2 * len(batch.ids):  # a smaller batch may hide the mixing
+            plan.checked.add(operations)
     return structure, trace
 
 

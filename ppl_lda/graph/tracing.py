@@ -33,12 +33,14 @@ class Plan:
         demoted: the Dirichlet sites to draw, each with the reason that it is not conjugate.
         shared_noise: whether all documents get the same noise.
         assignment, draws: values to use for the discrete sites, and for the drawn ones.
+        checked: the sequences of operations that are known to keep each token's discrete values to itself.
     """
 
     demoted: dict[str, str] = field(default_factory=dict)
     shared_noise: bool = False
     assignment: dict[str, Tensor] | None = None
     draws: dict[str, Draw] = field(default_factory=dict)
+    checked: set[tuple] = field(default_factory=set)
 
 
 def inputs_of(batch: Batch) -> tuple[str, ...]:

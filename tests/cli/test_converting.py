@@ -41,9 +41,9 @@ def test_infer_prints_and_writes_every_document_once(cli, texts):
         ("-k 3", "", []),
         ("-k 3", "--id-column N", ["n"]),
         ("-k 3", "--metadata more.csv --id-column name", ["n", "label"]),
-        ("--model labeled", "", ["n", "label"]),
-        ("-k 3 --model dmr --formula n", "", ["n", "label"]),
-        ("-k 3 --model author-topic --column label", "", ["n", "label"]),
+        ("--model labeled", "", ["label"]),
+        ("-k 3 --model dmr --formula n", "", ["n"]),
+        ("-k 3 --model author-topic --column label", "", ["label"]),
     ],
 )
 def test_columns_are_loaded_only_if_they_may_be_used(cli, monkeypatch, model, reading, loaded):
