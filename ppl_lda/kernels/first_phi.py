@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 # All of a pair's tokens move together, so this many in one topic would hold each other there for good.
-HEAVY = 20
+HEAVY = 40
 SPREAD_OVER = 16
 
 

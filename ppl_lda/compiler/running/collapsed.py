@@ -134,7 +134,7 @@ class Sweeps(ABC):
     @cached_property
     def pair(self) -> np.ndarray:
         """Each token's."""
-        return np.arange(len(self.pairs.word), dtype=np.int32).repeat(self.pairs.count.numpy())
+        return np.arange(len(self.pairs.word), dtype=np.uint32).repeat(self.pairs.count.numpy())
 
     def run(self, tasks: list[dict[str, Any]], own: list[dict[str, Any]]) -> float:
         """One round. Each task has its `own` further arguments. Returns the sum of their results."""

@@ -38,24 +38,28 @@ def gibbs_source(plan: Plan) -> Source:
 def _less_own(reading: Reading, wide: bool) -> str:
     counts = reading.fetch("counts", wide)
     held = f"{reading.store.name}_held"
-    return f"less_held({counts}, {reading.places}, {held})" if wide else f"{counts} - ({reading.place} == {held})"
+    if wide:
+        return f"less_held({counts}, {reading.places}, {held})"
+    return f"np.float32({counts} - ({reading.place} == {held}))"
 
 
 def _whole(reading: Reading, wide: bool) -> str:
-    return f"to_float({reading.fetch('counts', True)})" if wide else reading.fetch("counts", False)
+    return f"to_float({reading.fetch('counts', True)})" if wide else f"np.float32({reading.fetch('counts', False)})"
 
 
 def _tokens(out: Source, tokens: str) -> None:
     plan = out.plan
-    free = frozenset(plan.inner)
-    reads = [read for read in plan.reads if read.per_token and read.scope & free]
+    reads = [read for read in plan.reads if read.per_token and not read.scope.isdisjoint(plan.inner)]
     readings = [Reading(out, read, collapsed(_less_own), "counts") for read in reads]
     stores = list(dict.fromkeys(read.store for read in reads))
+    has_own_lanes = plan.inner == (plan.vector,) and all(read.lanes == "run" and not read.mask for read in reads)
+    draws = (_OwnLanes if has_own_lanes else _Draws)(out, readings)
     with out.block(f"for i in {tokens}"):
         out.line("u = pair[i]")
         for read in reads:
-            if read.store.owner == "word" and read.store.kind == "cells" and read.lanes != "none" and not read.is_sparse:
-                out.line(f"fetch_ahead({read.store.name}_counts, {read.name}_base, pair, i, width)")
+            if read.store.owner == "word" and read.has_base and read.lanes != "none" and not read.is_sparse:
+                array = "weights" if read.store.kind == "constant" else "counts"
+                out.line(f"fetch_ahead({read.store.name}_{array}, {read.name}_base, pair, i, width)")
         for site in plan.inner:
             out.line(f"{site} = old_{site} = {site}_values[i]")
         for store in stores:
@@ -65,7 +69,7 @@ def _tokens(out: Source, tokens: str) -> None:
                 reading.locate()
                 with _if_on(reading):
                     out.line(f"{reading.store.name}_held = {reading.place}")
-        _draw(out, Contraction(out, readings, free, frozenset(), "evidence"))
+        draws.draw()
         with out.block(f"if {' and '.join(f'{site} == old_{site}' for site in plan.inner)}"):
             out.line("continue")
         for site in plan.inner:
@@ -75,24 +79,74 @@ def _tokens(out: Source, tokens: str) -> None:
                 with out.block(f"if {store.name}_held >= 0"):
                     _change(out, store, f"{store.name}_held", -1)
             _count(out, readings, 1)
+            draws.follow_move()
 
 
-def _draw(out: Source, contraction: Contraction) -> None:
-    steps = contraction.steps[:-1]
-    for step in steps:
-        if step.result.scope:
-            out.line(f"# Sum {step.site} out.")
-            contraction.take(step)
-    for site, _, operands, _ in reversed(steps):
-        assert site
-        out.line(f"# Draw {site}.")
-        weights = Partial.new(out, "weights", frozenset([site]))
-        accumulate(out, weights.scope, operands, {weights: None}, overwrite=True)
+class _Draws:
+    """For any sites."""
+
+    def __init__(self, out: Source, readings: list[Reading]) -> None:
+        self.out = out
+        self.readings = readings
+
+    def draw(self) -> None:
+        out = self.out
+        contraction = Contraction(out, self.readings, frozenset(out.plan.inner), frozenset(), "evidence")
+        steps = contraction.steps[:-1]
+        for step in steps:
+            if step.result.scope:
+                out.line(f"# Sum {step.site} out.")
+                contraction.take(step)
+        for site, _, operands, _ in reversed(steps):
+            assert site
+            out.line(f"# Draw {site}.")
+            weights = Partial.new(out, "weights", frozenset([site]))
+            accumulate(out, weights.scope, operands, {weights: None}, overwrite=True)
+            out.line("bits, uniform = advance(bits)")
+            if site == out.plan.vector:
+                out.line(f"{site} = draw_wide({weights.name}, old_{site}, {weights.name}[old_{site}], uniform)")
+            else:
+                out.line(f"{site} = draw({weights.name}, n_{site}, old_{site}, uniform)")
+
+    def follow_move(self) -> None:
+        """Bring anything that is cached up to date."""
+
+
+class _OwnLanes(_Draws):
+    """For one site whose values each have places of their own.
+
+    A token's own counts then matter to one weight alone, and a move changes two entries of the product of the reads
+    that the whole document shares. So that product is hoisted out of the loop over its tokens.
+    """
+
+    def __init__(self, out: Source, readings: list[Reading]) -> None:
+        super().__init__(out, readings)
+        whole = [Reading(out, reading.read, collapsed(_whole), "counts") for reading in readings]
+        self.hoisted = [reading for reading in whole if reading.read.is_by_document]
+        self.others = [reading for reading in whole if not reading.read.is_by_document]
+        self.coefficients = Partial.new(out, "coefficients", frozenset(out.plan.inner))
+        accumulate(out, self.coefficients.scope, self.hoisted, {self.coefficients: None}, overwrite=True)
+
+    def draw(self) -> None:
+        out = self.out
+        site = out.plan.vector
+        for reading in self.readings:
+            reading.locate()
+        out.line(f"stay = np.float32({_product(self.readings)})")
+        weights = Partial.new(out, "weights", self.coefficients.scope)
+        accumulate(out, weights.scope, [self.coefficients, *self.others], {weights: None}, overwrite=True)
         out.line("bits, uniform = advance(bits)")
-        if site == out.plan.vector:
-            out.line(f"{site} = draw_wide({weights.name}, old_{site}, uniform)")
-        else:
-            out.line(f"{site} = draw({weights.name}, n_{site}, old_{site}, uniform)")
+        out.line(f"{site} = draw_wide({weights.name}, old_{site}, stay, uniform)")
+
+    def follow_move(self) -> None:
+        site = self.out.plan.vector
+        self.coefficients.set(_product(self.hoisted), wide=False)
+        self.out.line(f"{site} = old_{site}")
+        self.coefficients.set(_product(self.hoisted), wide=False)
+
+
+def _product(readings: list[Reading]) -> str:
+    return " * ".join(f"({reading.value(wide=False)})" for reading in readings) or "ONE"
 
 
 def _outer_unit(out: Source) -> None:

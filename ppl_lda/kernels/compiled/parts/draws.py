@@ -34,10 +34,9 @@ def draw(weights: np.ndarray, size: int, old: int, uniform: float) -> int:
 
 
 @inline
-def draw_wide(weights: np.ndarray, old: int, uniform: Any) -> int:
-    """The old value is tried first, which lets the processor run ahead. Its weight is lost."""
+def draw_wide(weights: np.ndarray, old: int, stay: Any, uniform: Any) -> int:
+    """The old value, whose weight is `stay`, is tried first, which lets the processor run ahead."""
     others = splat(np.float32(0))
-    stay = weights[np.uint32(old)]
     for k in range(0, len(weights), LANES):
         own = without(load(weights, k), old - k)
         store(weights, k, own)

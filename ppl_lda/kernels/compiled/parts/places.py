@@ -88,6 +88,6 @@ def scatter(array: np.ndarray, places: Any, amounts: Any) -> None:
 @inline
 def fetch_ahead(counts: np.ndarray, base: np.ndarray, pair: np.ndarray, i: int, width: int) -> None:
     """Start to bring a coming token's counts into the cache."""
-    first = base[np.uint32(pair[np.uint32(min(i + AHEAD, len(pair) - 1))])]
+    first = base[pair[np.uint32(min(i + AHEAD, len(pair) - 1))]]
     for k in range(0, width, LANES):
         prefetch(counts, first + k)
