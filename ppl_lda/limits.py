@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 MAX_TOPICS = 100_000
+# Of all the discrete sites together. A trace holds a number for each.
+MAX_JOINT_VALUES = 1_000_000
 MAX_WORDS = 50_000_000
 MAX_TOKENS = 10**13
 # A sampler keeps its counts in 32 bits.

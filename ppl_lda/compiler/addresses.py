@@ -87,7 +87,8 @@ class Address(NamedTuple):
 def address(name: str, index: list[Term], packing: Packing, mask: Term | None, axes: Axes) -> Address:
     base, steps = _base_and_steps(index, packing, axes)
     arrays = {} if base is None else {f"{name}_base": base.astype(np.int32)}
-    is_aligned = base is None or not (base % packing.line).any()
+    moving = [stride for part, stride in zip(index, packing.strides, strict=True) if part.unit == "u"]
+    is_aligned = not any(stride % packing.line for stride in moving)
     runs = _runs(steps, None, packing, axes)
     if runs is None and mask is not None and is_aligned:
         runs = _runs(steps, mask, packing, axes)

@@ -9,15 +9,13 @@ import torch
 from torch import Tensor
 
 from ppl_lda.compiler.addresses import Arrays, Axes, Term, address, along_vectors
+from ppl_lda.compiler.choosing import obstacle
 from ppl_lda.compiler.packing import Packing
 from ppl_lda.compiler.plan import Grid, NotCompiled, Owner, Plan, Read, Store, Unit
 from ppl_lda.graph import Structure
 from ppl_lda.graph.sites import Factor, Table
 from ppl_lda.kernels.layout import padded, unbroadcast
 
-# Each site is a loop and each factor a few lines in it, and compiling takes longer with both.
-MOST_SITES = 6
-MOST_FACTORS = 16
 _MOST_CELLS = 2**31 - 1
 
 
@@ -47,7 +45,8 @@ class Lowered:
         """The collapsed kernels need the rows' totals, and the others do not."""
         self.structure = structure
         factors = [factor for factor in structure.factors if structure.is_enumerated(factor)]
-        _check(structure, factors)
+        if why := obstacle(structure):
+            raise NotCompiled(why)
         self.axes = Axes(structure)
         self.packings: dict[Store, Packing] = {}
         self.cells: dict[str, Store] = {}
@@ -188,18 +187,6 @@ class Lowered:
             return True
         one, other, _ = self.axes.alike(first, second)
         return bool((one & other).any())
-
-
-def _check(structure: Structure, factors: list[Factor]) -> None:
-    if max(structure.latents.values(), default=1) == 1 or not len(structure.batch.word):
-        raise NotCompiled("there are no discrete values to sum over")
-    if structure.log_guide:
-        raise NotCompiled(f"the guide of {next(iter(structure.log_guide))!r} is not the optimal one")
-    if len(structure.latents) > MOST_SITES or len(factors) > MOST_FACTORS:
-        raise NotCompiled(f"it has more than {MOST_SITES} discrete sites, or than {MOST_FACTORS} sites that use them")
-    for factor in factors:
-        if factor.table and factor.is_scaled:
-            raise NotCompiled(f"the site {factor.name!r} reads a table with a scale")
 
 
 def _is_uniform(table: Table) -> bool:

@@ -111,7 +111,7 @@ class SVI(Engine[SVIState]):
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
         params = {name: copy_of(value) for name, value in state.params.items()}
         mean_field = self.mean_field(problem)
-        problem.visit(params, replace(mean_field, steps=_LOCAL_STEPS).converge)
+        problem.visit(params, replace(mean_field, steps=_LOCAL_STEPS).converge, by_kernels=True)
         return Estimate(params, problem.elbo(params, mean_field), {"start": state.start})
 
     def salvage(self, problem: Problem, state: SVIState) -> Estimate:

@@ -1,5 +1,6 @@
 """Running a guide and its model on stand-in values."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import Plate
 from ppl_lda.graph.recorder import Recorder
+from ppl_lda.limits import MAX_JOINT_VALUES
 from ppl_lda.ppl.batch import SEGMENTS, TOKENS, Batch
 from ppl_lda.ppl.masked import base_of, is_dirichlet
 
@@ -175,6 +177,10 @@ class Trace(Messenger):
     def _enumerated(self, name: str, distribution: Any, level: str) -> Tensor:
         with self.recorder.paused():
             support = distribution.enumerate_support(expand=False).flatten().to(self.batch.ids.device)
+            n_joint_values = len(support) * math.prod(map(len, self.supports.values()))
+            if n_joint_values > MAX_JOINT_VALUES:
+                reason = f"with it the discrete sites have {n_joint_values:,} joint values, and the limit is"
+                raise NotConjugate(name, f"{reason} {MAX_JOINT_VALUES:,}. Use fewer sites, or fewer values.")
             if self.plan.assignment is not None:
                 value = support[self.plan.assignment[name]]
             else:

@@ -13,6 +13,8 @@ from ppl_lda.graph import Structure
 _FUSED_PAIRS = 2**20
 # this many pairs x joint values where those are enumerated,
 _ENUMERATED_VALUES = 2**22
+# or this many times more for the generated kernels, which enumerate only if they must fall back,
+_COMPILED_CHUNKS = 8
 # and this many documents x joint values.
 _DOCUMENT_VALUES = 2**20
 # It takes thousands of documents to fill a GPU.
@@ -21,11 +23,13 @@ _GPU_CHUNKS = 16
 _SAMPLED_DOCUMENTS = 1024
 
 
-def chunk_rows(corpus: Corpus, rows: slice, outline: Structure, device: torch.device, enumerated: bool) -> list[slice]:
+def chunk_rows(corpus: Corpus, rows: slice, outline: Structure, device: torch.device, enumerated: bool, compiled: bool = False) -> list[slice]:
     """The `rows` in runs of whole documents. `enumerated` makes room for every joint value of every pair."""
     n_joint_values = math.prod(outline.latents.values())
     scale = 1 if device.type == "cpu" else _GPU_CHUNKS
     most_pairs = scale * (_ENUMERATED_VALUES // n_joint_values + 1 if enumerated else _FUSED_PAIRS)
+    if compiled:
+        most_pairs = min(_COMPILED_CHUNKS * most_pairs, _FUSED_PAIRS)
     most_documents = scale * _DOCUMENT_VALUES // n_joint_values + 1
     if outline.sampled:
         most_documents = _SAMPLED_DOCUMENTS

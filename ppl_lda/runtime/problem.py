@@ -1,6 +1,7 @@
 """A model and a corpus, with everything about how they are to be run."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ppl_lda.checks import one_of, whole_number
+from ppl_lda.compiler.choosing import obstacle
 from ppl_lda.corpus import Corpus
 from ppl_lda.graph import NotConjugate, Reader, Structure
 from ppl_lda.graph.structure import ROUTES
@@ -175,17 +177,17 @@ class Problem:
 
     def map(self, params: Params, function: Callable[[Structure], T], enumerated: bool = False) -> list[T]:
         """Apply a function to the structure of each of this rank's chunks. `enumerated` asks for small chunks."""
-        results = []
-        for batch in self._chunks(enumerated=True) if enumerated else self.chunks:
-            with self.reading(params, batch) as structure:
-                results.append(function(structure))
-        return results
+        return list(self._apply(params, function, self._chunks(enumerated=True) if enumerated else self.chunks))
 
-    def visit(self, params: Params, function: Callable[[Structure], object]) -> None:
+    def visit(self, params: Params, function: Callable[[Structure], object], by_kernels: bool = False) -> None:
         """`map` that keeps no results, each of which may be as large as the topics."""
-        for batch in self.chunks:
+        deque(self._apply(params, function, self.kernel_chunks if by_kernels else self.chunks), maxlen=0)
+
+    def _apply(self, params: Params, function: Callable[[Structure], T], batches: Iterable[Batch]) -> Iterator[T]:
+        for batch in batches:
             with self.reading(params, batch) as structure:
-                function(structure)
+                result = function(structure)
+            yield result
 
     def by_document(self, params: Params, function: Callable[[Structure], Tensor]) -> Tensor:
         """The table of every chunk's rows, from all ranks."""
@@ -214,7 +216,7 @@ class Problem:
             is_first = structure.batch.ids[0] == 0
             return own + mean_field.global_bound(structure) if is_first else own
 
-        return self.ranks.total(math.fsum(self.map(params, share)))
+        return self.ranks.total(math.fsum(self._apply(params, share, self.kernel_chunks)))
 
     def note(self, structure: Structure) -> Structure:
         outline = getattr(self, "outline", structure)
@@ -235,6 +237,17 @@ class Problem:
     def _kept_chunks(self) -> list[Batch]:
         return list(self._chunks(enumerated=self.outline.fused is None))
 
-    def _chunks(self, enumerated: bool) -> Iterator[Batch]:
-        rows = chunk_rows(self.corpus, self.shard.rows, self.outline, self.device, enumerated)
+    @property
+    def kernel_chunks(self) -> Iterable[Batch]:
+        """`chunks` for work that the E-step and the bound alone do. Generated kernels take larger ones."""
+        if self.backend != "numba" or self.outline.fused or obstacle(self.outline):
+            return self.chunks
+        return self._chunks(enumerated=True, compiled=True) if self.corpus.on_disk else self._kept_kernel_chunks
+
+    @cached_property
+    def _kept_kernel_chunks(self) -> list[Batch]:
+        return list(self._chunks(enumerated=True, compiled=True))
+
+    def _chunks(self, enumerated: bool, compiled: bool = False) -> Iterator[Batch]:
+        rows = chunk_rows(self.corpus, self.shard.rows, self.outline, self.device, enumerated, compiled)
         return map(self.batch, rows)

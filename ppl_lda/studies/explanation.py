@@ -1,17 +1,24 @@
 """explain(): what the engines see in a model, and which of them can serve it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ppl_lda.compiler.choosing import is_worth_compiling
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import METHODS, Engine, Problem
 from ppl_lda.fitting.readout import check_model
 from ppl_lda.graph import Graph, NotConjugate, Structure
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl import Parameters
+from ppl_lda.updates.collapsed import is_tuned
+
+if TYPE_CHECKING:
+    from ppl_lda.compiler.listing import Listing
 
 _FAILS_ON_PROBES = "it fails on made-up batches"
+_KERNELS = {"SVI": "E-step and bound", "VariationalEM": "E-step and bound", "Gibbs": "Gibbs", "CVB0": "CVB0"}
 _COLUMNS = ["site", "per", "kind", "conjugate", "detail"]
 
 
@@ -22,12 +29,18 @@ class Explanation:
     route: "fused", "exact" or "sampled"; None if no engine can fit the model.
     refusals: for each engine that cannot serve the model, the reason.
     graph: the model as the engines see it. Its `branch` says why, if the model is run again on every batch.
+    kernels: for each engine that can serve it, how the numba backend does the work on this corpus's tokens.
+    source: the generated kernels, which the interpreter or a hand-written one may stand in for.
+    names: the source's name for each discrete site and each table.
     """
 
     sites: pd.DataFrame
     route: str | None
     refusals: dict[str, str]
     graph: Graph | None = None
+    kernels: dict[str, str] = field(default_factory=dict)
+    source: str = ""
+    names: dict[str, str] = field(default_factory=dict)
 
     @property
     def engines(self) -> list[str]:
@@ -39,6 +52,8 @@ class Explanation:
         lines = [self.sites.to_string(justify="left"), "", f"Route: {self.route}"]
         if self.graph and self.graph.branch:
             lines.append(f"The model is traced on every batch, which is slower, because {self.graph.branch}.")
+        for how in dict.fromkeys(self.kernels.values()):
+            lines.append(f"Kernels for {', '.join(name for name, own in self.kernels.items() if own == how)}: {how}.")
         return "\n".join([*lines, *verdicts])
 
 
@@ -55,17 +70,37 @@ def explain(model: TopicModel, corpus: Corpus) -> Explanation:
             problem.visit(params, lambda structure: refusals.update(_refusals(engines, structure)))
             with Parameters(params, problem.outline.batch, problem.model) as served:
                 graph = problem.reader.graph(served) or replace(problem.outline.graph, branch=_FAILS_ON_PROBES)
+            with problem.reading(params, next(iter(problem.chunks))) as structure:
+                found = _listing(structure)
+                kernels = {name: _kernels(name, problem, structure, found) for name in _KERNELS if name not in refusals}
     except NotConjugate as error:
         sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS)
         return Explanation(sites.set_index("site"), None, {type(engine).__name__: str(error) for engine in engines})
     sites = pd.DataFrame(_rows(problem.outline), columns=_COLUMNS)
-    return Explanation(sites.set_index("site"), problem.route, refusals, graph)
+    return Explanation(sites.set_index("site"), problem.route, refusals, graph, kernels, found.source, found.names)
 
 
 def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
     """The built-in engines that can serve the model, by method. If none can, all of them, so that a fit says why."""
     names = explain(model, corpus).engines
     return {method: kind() for method, kind in METHODS.items() if kind.__name__ in names or not names}
+
+
+def _listing(structure: Structure) -> "Listing":
+    from ppl_lda.compiler.listing import listing  # it imports numba
+
+    return listing(structure)
+
+
+def _kernels(engine: str, problem: Problem, structure: Structure, found: "Listing") -> str:
+    is_hand_written = {"Gibbs": structure.lda, "CVB0": is_tuned(structure)}.get(engine, structure.fused)
+    if is_hand_written:
+        return "hand-written, for LDA's shape"
+    if _KERNELS[engine] in found.obstacles:
+        return f"interpreted, because {found.obstacles[_KERNELS[engine]]}"
+    if not is_worth_compiling(problem.kernels, structure):
+        return "interpreted, because the corpus is too small to repay compiling"
+    return "compiled from the model"
 
 
 def _refusals(engines: list[Engine], structure: Structure) -> dict[str, str]:

@@ -27,7 +27,7 @@ def maximise_priors(problem: Problem, params: Params, mean_field: MeanField) -> 
         return own + mean_field.global_objective(structure, names) if structure.batch.ids[0] == 0 else own
 
     if not problem.outline.needs_gradient_steps:
-        search(problem, params, bound, lambda: problem.chunks, problem.ranks)
+        search(problem, params, bound, lambda: problem.kernel_chunks, problem.ranks)
 
 
 def _mean_log(problem: Problem, table: Tensor, is_local: bool) -> Tensor:

@@ -44,7 +44,7 @@ def maximise_tables(
                     totals[param] += unbroadcast(table.prior.detach()).to(counts.dtype)
             totals[param].add_(counts, alpha=1 / structure.batch.scale)
 
-    problem.visit(params, e_step)
+    problem.visit(params, e_step, by_kernels=True)
     for param, total in totals.items():
         problem.ranks.add_up(total)
         optimum = total if smoothed else _probabilities(total)

@@ -14,8 +14,7 @@ from ppl_lda.compiler.running.units import even_cuts, outer_units
 from ppl_lda.compiler.writing.e_step import e_step_source, sides
 from ppl_lda.graph import Structure
 from ppl_lda.graph.sites import LogTables
-from ppl_lda.kernels.compiled.jit import aligned
-from ppl_lda.kernels.compiled.parts.arrays import exponentiate_table
+from ppl_lda.kernels.compiled.parts.arrays import to_roots
 from ppl_lda.kernels.compiled.parts.documents import Kept
 from ppl_lda.kernels.layout import LANES
 from ppl_lda.kernels.threads import even_ranges, parallel, ranges
@@ -83,7 +82,7 @@ class EStep:
         """The ELBO's terms for the batch's documents and tokens. It has the gradients of the constants."""
         structure = self.structure
         lowered = self.lowered
-        self.arguments |= {f"{store.name}_counts": np.empty(0) for store in lowered.plan.stores}
+        self.arguments |= {f"{store.name}_counts": np.empty(0, _count_type(store)) for store in lowered.plan.stores}
         self._by_documents("visit", lambda *_: {"is_counting": False})
         total = torch.tensor(self.arguments["log_evidence"].sum())
         for constant in lowered.constants.values():
@@ -109,10 +108,12 @@ class EStep:
         return torch.tensor(len(self.structure.blocks.document) if unit == "0" else 1)
 
     def _weights(self, store: Store, logs: Tensor) -> np.ndarray:
-        packed = self.lowered.packings[store].pack(logs, np.float32, -np.inf)
-        weights = aligned(len(packed), dtype=np.float64)
-        parallel(exponentiate_table, even_ranges(len(packed) // LANES, LANES), packed, weights)
-        return weights
+        packing = self.lowered.packings[store]
+        if store.is_local:
+            return packing.pack(logs.double().exp(), np.float64)
+        packed = packing.pack(logs, np.float32, -np.inf)
+        parallel(to_roots, even_ranges(len(packed) // LANES, LANES), packed)
+        return packed
 
     def _lay_out(self, store: Store, gamma: Tensor, prior: Tensor) -> None:
         packing = self.lowered.packings[store]
@@ -143,7 +144,7 @@ class EStep:
         is_split = not lowered.plan.outer and len(batch.word) > _WORD_RANGES * _PAIRS_IN_A_RANGE
         cuts = even_cuts(np.bincount(batch.word.numpy(), minlength=batch.n_words), _WORD_RANGES if is_split else 1)
         n_tasks = len(cuts) - 1
-        copies = {own: lowered.packings[own].full(0, np.float64, n_tasks if own.owner == "shared" else 1) for own in stores}
+        copies = {own: lowered.packings[own].full(0, _count_type(own), n_tasks if own.owner == "shared" else 1) for own in stores}
         whole = {"first": 0, "last": len(batch.ids), "is_counting": True}
         tasks = [
             {f"{store.name}_counts": counts[task % len(counts)] for store, counts in copies.items()}
@@ -160,3 +161,8 @@ class EStep:
         parallel(lambda arguments: least.append(kernel(arguments)), ready)
         if not all(evidence > _LEAST_EVIDENCE for evidence in least):
             raise Underflow
+
+
+def _count_type(store: Store) -> type:
+    """A table with a row for each word is large, and each of its cells adds up few terms."""
+    return np.float32 if store.owner == "word" and store.kind == "cells" else np.float64

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ppl_lda.compiler.plan import Plan, Read
-from ppl_lda.compiler.writing.operands import Partial, Reading
+from ppl_lda.compiler.writing.operands import Partial, Reading, fetch_ahead
 from ppl_lda.compiler.writing.source import Source
 
 Formula = Callable[[Reading, bool], str]
@@ -74,6 +74,7 @@ def weigh_outer(out: Source, formula: Formula, into: str) -> Partial:
     with out.loops(() if wide else plan.outer):
         put(own, 1)
         with each_token(out):
+            fetch_ahead(out, into)
             put(by_token, 1)
             with out.block(f"if i % {max(_READS_IN_A_PRODUCT // max(len(by_token), 1), 1)} == 0"):
                 out.line(f"add_logs({weights.name}, {product.name}, 1)")

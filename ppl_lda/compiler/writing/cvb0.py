@@ -4,7 +4,7 @@ from functools import cache
 
 from ppl_lda.compiler.plan import NotCompiled, Plan, Read
 from ppl_lda.compiler.writing.collapsed import collapsed, moved_by_outer, weigh_outer
-from ppl_lda.compiler.writing.operands import Named, Operand, Partial, Reading
+from ppl_lda.compiler.writing.operands import Named, Operand, Partial, Reading, fetch_ahead
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.compiler.writing.sums import accumulate
 
@@ -49,6 +49,7 @@ def _pair(out: Source) -> None:
     readings = _readings(out, [read for read in out.plan.reads if read.store in moving])
     phi = Partial(out, "own_phi", sites)
     weights = Partial.new(out, "weights", sites)
+    fetch_ahead(out, "counts", "changes")
     out.line("own_phi = phi[u]")
     out.line("# Take one of the pair's tokens out.")
     _add(out, readings, Named("-ONE"), phi)

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import combinations
 
 from ppl_lda.compiler.plan import Plan, Read
-from ppl_lda.compiler.writing.operands import Named, Operand, Partial, Reading
+from ppl_lda.compiler.writing.operands import Named, Operand, Partial, Reading, fetch_ahead
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.compiler.writing.sums import Contraction, Sites, accumulate, elimination_order, joint_size
 
@@ -56,6 +56,11 @@ def sides(plan: Plan) -> tuple[list[Read], list[Read], Sites]:
 
 def _sites(reads: list[Read]) -> Sites:
     return frozenset().union(*(read.scope for read in reads))
+
+
+def _weight(reading: Reading, wide: bool) -> str:
+    weight = reading.fetch("weights", wide)
+    return weight if reading.store.is_local else f"from_roots({weight})" if wide else f"np.float64({weight}) ** 8"
 
 
 def _is_local(operand: Operand) -> bool:
@@ -164,6 +169,8 @@ class _Writer:
         if any(is_counted(operand) for step in self.document.steps for operand in step.operands):
             accumulate(out, self.shared, [ratio, self.unit.result], {self.slope: None})
         if not self.plan.outer:
+            if is_counted is _is_shared:
+                fetch_ahead(out, "counts")
             self.unit.backward([ratio, self.document.result], is_counted)
             return
         self.posterior.clear()
@@ -183,9 +190,12 @@ class _Writer:
             self.out.line("# The probability of all the unit's tokens, at each of its values, over the greatest.")
             self.tokens.clear()
             with self.out.block("for u in range(starts[b], starts[b + 1])"):
+                fetch_ahead(self.out, "weights")
                 self.token.forward()
                 self.out.line(f"least = min(least, add_logs({self.tokens.name}, {self.token.result.name}, count[u]))")
             self.out.line(f"shift = exponentiate({self.tokens.name}, valid)")
+        else:
+            fetch_ahead(self.out, "weights")
         self.unit.forward()
 
     def _keep_units(self) -> None:
@@ -207,4 +217,4 @@ class _Writer:
         return "for b in range(units[d], units[d + 1])" if self.plan.outer else "for u in range(starts[d], starts[d + 1])"
 
     def _operands(self, reads: list[Read]) -> list[Operand]:
-        return [Reading(self.out, read, lambda own, wide: own.fetch("weights", wide), "counts") for read in reads]
+        return [Reading(self.out, read, _weight, "counts") for read in reads]

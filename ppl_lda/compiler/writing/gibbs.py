@@ -8,7 +8,7 @@ from functools import cache
 
 from ppl_lda.compiler.plan import NotCompiled, Plan, Store
 from ppl_lda.compiler.writing.collapsed import collapsed, each_token, moved_by_outer, weigh_outer
-from ppl_lda.compiler.writing.operands import Partial, Reading
+from ppl_lda.compiler.writing.operands import Partial, Reading, fetch_ahead
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.compiler.writing.sums import Contraction, accumulate
 
@@ -56,10 +56,7 @@ def _tokens(out: Source, tokens: str) -> None:
     draws = (_OwnLanes if has_own_lanes else _Draws)(out, readings)
     with out.block(f"for i in {tokens}"):
         out.line("u = pair[i]")
-        for read in reads:
-            if read.store.owner == "word" and read.has_base and read.lanes != "none" and not read.is_sparse:
-                array = "weights" if read.store.kind == "constant" else "counts"
-                out.line(f"fetch_ahead({read.store.name}_{array}, {read.name}_base, pair, i, width)")
+        fetch_ahead(out, "counts")
         for site in plan.inner:
             out.line(f"{site} = old_{site} = {site}_values[i]")
         for store in stores:

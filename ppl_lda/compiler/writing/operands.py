@@ -173,5 +173,14 @@ class Reading(Operand):
         return f"{self.read.name}_stride[{self._narrow_key}]"
 
 
+def fetch_ahead(out: Source, *arrays: str) -> None:
+    """For the tables that are too large to stay in the cache."""
+    for read in out.plan.reads:
+        store = read.store
+        is_large = store.kind == "cells" and store.owner == "word" and not read.is_sparse
+        for array in arrays if is_large and read.has_base and read.lanes != "none" else ():
+            out.line(f"fetch_ahead({store.name}_{array}, {read.name}_base, u, width)")
+
+
 def _key(grid: Grid) -> str:
     return ", ".join([grid.unit, *grid.scope])

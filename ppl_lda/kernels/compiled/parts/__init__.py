@@ -10,7 +10,7 @@ from ..simd import load, maximum, splat, store, to_double, total
 from .arrays import add_logs, clear, copy, divide, dot, exponentiate, narrow
 from .documents import begin, is_finished, keep, spread, update, weigh_columns, weigh_rows
 from .draws import draw, draw_wide, renew, scatter_at_random
-from .places import add, add_by, counting, fetch_ahead, less_held, load_by, scatter, where_positive
+from .places import add, add_by, counting, fetch_ahead, from_roots, less_held, load_by, scatter, where_positive
 
 __all__ = [
     "LANES",
@@ -28,6 +28,7 @@ __all__ = [
     "draw_wide",
     "exponentiate",
     "fetch_ahead",
+    "from_roots",
     "gather",
     "is_finished",
     "keep",

@@ -1,16 +1,19 @@
 """Operations on whole arrays of partial results."""
 
+import math
+
 import numpy as np
 
 from ...layout import LANES
 from ..jit import inline, kernel
-from ..simd import largest, load, maximum, splat, store, to_double, total
-from ..special import exp_or_zero, log
+from ..simd import largest, load, maximum, splat, store, total
+from ..special import exp, exp_or_zero, log
 from .places import add, to_single, where_positive
 
 # Stands for log 0, and for the least number whose log is taken.
 _NEVER = -1e30
 _TINY = 1e-305
+_LOG_LEAST_FLOAT32 = -127 * math.log(2)
 
 
 @inline
@@ -77,7 +80,7 @@ def exponentiate(logs: np.ndarray, valid: np.ndarray) -> float:
 
 
 @kernel
-def exponentiate_table(first: int, last: int, logs: np.ndarray, weights: np.ndarray) -> None:
-    """The vectors from `first` to `last`, from float32 to float64."""
+def to_roots(first: int, last: int, logs: np.ndarray) -> None:
+    """In place, for the vectors from `first` to `last`: the eighth root of each weight, or zero if it is too small."""
     for k in range(first * LANES, last * LANES, LANES):
-        store(weights, k, exp_or_zero(to_double(load(logs, k))))
+        store(logs, k, exp(maximum(load(logs, k) * (1 / 8), _LOG_LEAST_FLOAT32)))

@@ -10,14 +10,21 @@ from ...layout import LANES
 from ..cells import AHEAD
 from ..jit import inline, intrinsic
 from ..lanes import lane, prefetch
-from ..simd import INT, Vector, as_vector, broadcast, load, place, splat, total
+from ..simd import INT, Vector, as_vector, broadcast, load, place, splat, to_double, total
 
 
 @intrinsic
 def add(typing: Any, array: Any, index: Any, amounts: Any) -> Any:
+    """Doubles that go into a float32 array are floored, since arithmetic near its smallest number is very slow."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = place(context, builder, signature, args)[0]
-        more = as_vector(context, builder, args[2], amounts, Vector(array.dtype))
+        if amounts == Vector(types.float64) and array.dtype == types.float32:
+            floor = ir.Constant(args[2].type, [1e-30] * LANES)
+            floored = builder.select(builder.fcmp_ordered(">", args[2], floor), args[2], floor)
+            more = builder.fptrunc(floored, context.get_value_type(Vector(array.dtype)))
+        else:
+            more = as_vector(context, builder, args[2], amounts, Vector(array.dtype))
         before = builder.load(address, align=4)
         is_whole = isinstance(array.dtype, types.Integer)
         after = builder.add(before, more) if is_whole else builder.fadd(before, more, flags=("contract",))
@@ -86,8 +93,16 @@ def scatter(array: np.ndarray, places: Any, amounts: Any) -> None:
 
 
 @inline
-def fetch_ahead(counts: np.ndarray, base: np.ndarray, pair: np.ndarray, i: int, width: int) -> None:
-    """Start to bring a coming token's counts into the cache."""
-    first = base[pair[np.uint32(min(i + AHEAD, len(pair) - 1))]]
+def from_roots(roots: Any) -> Any:
+    """A weight is kept as its eighth root, which has float64's range in float32's room."""
+    square = to_double(roots) * to_double(roots)
+    fourth = square * square
+    return fourth * fourth
+
+
+@inline
+def fetch_ahead(array: np.ndarray, base: np.ndarray, u: int, width: int) -> None:
+    """Start to bring a coming pair's entries into the cache."""
+    first = base[np.uint32(min(u + AHEAD, len(base) - 1))]
     for k in range(0, width, LANES):
-        prefetch(counts, first + k)
+        prefetch(array, first + k)
