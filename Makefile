@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint experiments floors constraints
+.PHONY: demo test kernels lint experiments floors constraints
 
 demo: .venv/demo
 	$(BIN)/ppl-lda demo
 
 test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+# The generated kernels on many more random structures than `test` has time to compile.
+kernels: .venv/dev
+	STRUCTURES=0:40 OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --dist loadgroup tests/compiler/test_kernels.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -16,7 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _USING = (using.topics, using.infer, using.evaluate, using.report)
-for command in (fitting.demo, fitting.fit, *_USING, studying.compare, studying.select_k, converting.convert):
+_STUDYING = (studying.explain, studying.compare, studying.select_k)
+for command in (fitting.demo, fitting.fit, *_USING, *_STUDYING, converting.convert):
     app.command()(spread(command))
 
 

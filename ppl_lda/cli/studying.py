@@ -1,4 +1,4 @@
-"""The commands that compare many fits."""
+"""The commands that study a model: how it is fitted, and how its fits compare."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,32 @@ from ppl_lda.cli.reading import Metadata, Reading, WordChoice, files_in, read_co
 from ppl_lda.cli.saving import check_out
 
 Seeds = Annotated[int, Option(min=1, help="How many seeds to fit each with.")]
+
+
+def explain(
+    file: options.File,
+    *,
+    topics: options.OptionalTopics = None,
+    source: Annotated[bool, Option(help="Print the generated kernels too.")] = True,
+    model_choice: ModelChoice,
+    as_json: options.Json = False,
+    reading: Reading,
+    word_choice: WordChoice,
+    metadata: Metadata = None,
+) -> None:
+    """Show a model's sites, the engines that can fit it, and the kernels that are compiled from it."""
+    from ppl_lda import studies
+
+    chosen = model_choice.build(topics, reading)
+    found = studies.explain(chosen, read_corpus(file, reading, word_choice, metadata=metadata))
+    if as_json:
+        parts = ("route", "engines", "refusals", "kernels", "names", "source")
+        return print_json({"sites": found.sites.reset_index(), **{part: getattr(found, part) for part in parts}})
+    print(found)
+    if source and found.source:
+        names = ", ".join(f"{name} is {site!r}" for site, name in found.names.items())
+        print(f"\nIn the source, {names}.\n\n{found.source}")
+    return None
 
 
 def compare(

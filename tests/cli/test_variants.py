@@ -97,3 +97,9 @@ def test_the_columns_of_a_table_with_no_header_can_be_named(cli, texts, options)
     assert load("m.lda").ids.tolist() == ids
     assert json.loads(cli(f"infer m.lda {source} --id-column column_0 --json")[1])["ids"] == ids
     assert cli(f"evaluate m.lda {source}")[0] == cli(f"report m.lda --corpus {source}")[0] == 0
+
+
+def test_explain_shows_the_engines_and_the_source(cli):
+    status, out, _ = cli("explain texts.txt -k 3 --model unigrams")
+    assert status == 0 and "Gibbs: yes" in out and "c0 is 'z'" in out and "def sweep(" in out
+    assert json.loads(cli("explain texts.txt -k 3 --model unigrams --json")[1])["source"] in out

@@ -11,13 +11,21 @@ import ppl_lda as p
 N_WORDS = 6
 
 
-def corpus(n_documents=9, length=7):
-    """With segments, a group for each document, an empty document and a heavy pair."""
+def with_fields(first, second, groups):
+    """Each field has three words, and each document is a list of segments."""
+    fields = [p.Corpus.from_tokens(own, segments="given", vocabulary=list("012")) for own in (first, second)]
+    return p.Corpus.from_fields(dict(zip("ab", fields, strict=True))).with_metadata({"group": groups})
+
+
+def corpus():
+    """With an empty document and a heavy pair."""
     random = np.random.default_rng(0)
-    lengths = [0, *random.integers(1, 4, n_documents - 1)]
-    documents = [[[str(w) for w in random.integers(N_WORDS, size=length)] for _ in range(n)] for n in lengths]
-    documents[-1][0] += ["0"] * 25
-    return p.Corpus.from_tokens(documents, segments="given", metadata={"group": np.arange(n_documents) % 2})
+    first, second = (
+        [[list(map(str, random.integers(3, size=5))) for _ in range(n)] for n in (0, *random.integers(3, size=7), 1)]
+        for _ in range(2)
+    )
+    first[-1][0] += ["0"] * 45
+    return with_fields(first, second, np.arange(9) % 2)
 
 
 class Story(p.TopicModel):
@@ -65,12 +73,12 @@ class Story(p.TopicModel):
             with units:
                 drawn.append((pyro.sample(name, distribution), sizes[name]))
         drawn = [(batch.per_token(value, outer), n) for value, n in drawn]
-        data = [(group[batch.document], 2)] + [(batch.word % 2, 2)] * (random.random() < 0.2)
+        data = [(group[batch.document], 2)] + [(batch.field, 2)] * (random.random() < 0.3)
         for name in names[n_outer:]:
             distribution = choice(name, sizes[name], data + drawn, batch.document)
             with tokens:
                 drawn.append((pyro.sample(name, distribution), sizes[name]))
-        words = [choice(name, N_WORDS, data[:1] + drawn, None, ["shared"]) for name in ("w", "other")]
+        words = [choice(name, N_WORDS, data + drawn, None, ["shared"]) for name in ("w", "other")]
         value, size = drawn[random.integers(len(drawn))]
         is_other = value >= size // 2 + size % 2
         with tokens:

@@ -24,14 +24,15 @@ from ppl_lda.kernels import load_backend
 from ppl_lda.kernels.reads import Assignments, Expectations
 from ppl_lda.ppl import MeanField
 from tests import oracles
-from tests.brute_force import enumerate_model
 from tests.compiler import stories
 from tests.compiler.stories import Story
-from tests.structures import THREE_TOKENS, RandomStructure
+from tests.edits import Edited, roundabout
 
 CORPUS = stories.corpus()
 SEEDS = range(*map(int, os.environ["STRUCTURES"].split(":"))) if "STRUCTURES" in os.environ else [0, 1]
-EVERY_SEED = pytest.mark.parametrize("seed", SEEDS)
+EVERY_SEED = pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=pytest.mark.xdist_group(f"structure {seed}")) for seed in SEEDS]
+)
 
 
 def bound(model, corpus=CORPUS):
@@ -96,7 +97,7 @@ def test_so_is_a_sweep_of_cvb0(seed, monkeypatch):
         np.testing.assert_allclose(counts, layout.view(state.n_cell, name), atol=1e-3)
 
 
-TINY = p.Corpus.from_tokens([[["0", "0"]], [["1"]]], segments="given", vocabulary=list("012345"), metadata={"group": [1, 0]})
+TINY = stories.with_fields([[["0", "0"]], []], [[], [["1"]]], [1, 0])
 
 
 def every_state(structure):
@@ -122,7 +123,7 @@ def joint_values(chain, structure):
     values = chain.assignments()
     lengths = {structure.outer: len(structure.blocks.document), "token": int(structure.batch.count.sum())}
     return [
-        np.ravel_multi_index([values[site] for site in sizes], list(sizes.values())) if sizes else np.zeros(n, int)
+        np.ravel_multi_index([values[site].numpy() for site in sizes], list(sizes.values())) if sizes else np.zeros(n, int)
         for sizes, n in ((structure.sizes(level), n) for level, n in lengths.items())
     ]
 
@@ -143,11 +144,27 @@ def test_a_sampler_keeps_true_counts_and_a_true_log_joint(seed, is_parallel):
 
 
 @EVERY_SEED
-@torch.no_grad()
 def test_a_sampler_matches_the_exact_posterior(seed):
     structure, random = bound(Story(seed), TINY), np.random.default_rng(0)
     if math.prod(structure.latents.values()) > 19:
         structure = bound(Story(seed, width=4), TINY)
+    assert_matches_enumeration(structure, random)
+
+
+def test_a_mistake_in_a_plan_fails_the_same_test(monkeypatch):
+    def without_totals(lowered):
+        plan = true_plan(lowered)
+        reads = [replace(own, lanes="none", start=replace(own.start, scope=())) for own in plan.reads]
+        return replace(plan, reads=tuple(wrong if own.store.kind == "totals" else own for own, wrong in zip(plan.reads, reads, strict=True)))
+
+    structure, true_plan = bound(Edited(3, 0.3, 0.1, tokens=roundabout), TINY), lowering.Lowered._plan
+    assert_matches_enumeration(structure, np.random.default_rng(0))
+    monkeypatch.setattr(lowering.Lowered, "_plan", without_totals)
+    with pytest.raises(AssertionError, match="frequency_p_value"):
+        assert_matches_enumeration(structure, np.random.default_rng(0))
+
+
+def assert_matches_enumeration(structure, random):
     shape, states = every_state(structure)
     posterior = states.log_joint.nan_to_num(-np.inf, -np.inf).softmax(0).numpy()
     chain, drawn = Chain(structure, False, random), []
