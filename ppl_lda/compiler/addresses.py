@@ -111,7 +111,7 @@ def address(name: str, index: list[Term], packing: Packing, mask: Term | None, a
 
 def along_vectors(array: np.ndarray, dtype: type) -> np.ndarray:
     """With zeros after the last axis, up to a whole number of vectors."""
-    result = np.zeros((*array.shape[:-1], padded(array.shape[-1])), dtype)
+    result: np.ndarray = np.zeros((*array.shape[:-1], padded(array.shape[-1])), dtype)
     result[..., : array.shape[-1]] = array
     return result
 

@@ -69,7 +69,7 @@ class Lowered:
         """The sizes, the addresses and the masks, under the names that the source has for them."""
         sizes = {f"n_{name}": size for name, size in self.axes.sizes.items()}
         lanes = along_vectors(np.ones(self.axes.n_lanes), dtype)
-        masks = {name: mask.astype(dtype) for name, mask in self._masks.items()}
+        masks: Arrays = {name: mask.astype(dtype) for name, mask in self._masks.items()}
         return {"width": len(lanes), "lanes": lanes, **sizes, **masks, **self._arrays}
 
     def room(self, scope: tuple[str, ...]) -> int:
@@ -99,7 +99,9 @@ class Lowered:
         masks = list(map(self._mask, factors))
 
         is_uniform = with_totals and _is_uniform(table)
-        self.cells[table.name] = cells = Store(name, "cells", owner, is_uniform, values_last=run in (None, len(shape) - 1))
+        self.cells[table.name] = cells = Store(
+            name, "cells", owner, is_uniform, values_last=run in (None, len(shape) - 1)
+        )
         self._add_store(cells, Packing(shape, owner_axis, run, self.axes.n_lanes))
         for factor, index, mask in zip(factors, indices, masks, strict=True):
             self._add_read(cells, index, mask, factor)
@@ -108,7 +110,9 @@ class Lowered:
 
         if with_totals:
             values = len(shape) - 1
-            self.totals[table.name] = totals = Store(f"{name}_totals", "totals", "shared" if owner_axis == values else owner)
+            self.totals[table.name] = totals = Store(
+                f"{name}_totals", "totals", "shared" if owner_axis == values else owner
+            )
             leading = [None if axis == values else axis for axis in (owner_axis, run)]
             self._add_store(totals, Packing(shape[:-1], leading[0], leading[1], self.axes.n_lanes))
             for factor, index, mask in zip(factors, indices, masks, strict=True):

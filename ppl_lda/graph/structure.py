@@ -158,7 +158,9 @@ class Structure:
     @cached_property
     def table_params(self) -> list[str]:
         """Those of them that do so through a computed table or a scale, and not through a density alone."""
-        others = [replace(factor, density=None) for factor in self.factors if factor.table or self.is_enumerated(factor)]
+        others = [
+            replace(factor, density=None) for factor in self.factors if factor.table or self.is_enumerated(factor)
+        ]
         reached = self.reaching([*self._inputs(others), *self.log_guide.values()])
         return [name for name in self.assignment_params if name in reached]
 

@@ -23,7 +23,9 @@ _GPU_CHUNKS = 16
 _SAMPLED_DOCUMENTS = 1024
 
 
-def chunk_rows(corpus: Corpus, rows: slice, outline: Structure, device: torch.device, enumerated: bool, compiled: bool = False) -> list[slice]:
+def chunk_rows(
+    corpus: Corpus, rows: slice, outline: Structure, device: torch.device, enumerated: bool, compiled: bool = False
+) -> list[slice]:
     """The `rows` in runs of whole documents. `enumerated` makes room for every joint value of every pair."""
     n_joint_values = math.prod(outline.latents.values())
     scale = 1 if device.type == "cpu" else _GPU_CHUNKS

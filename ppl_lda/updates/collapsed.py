@@ -84,7 +84,9 @@ def _counts(problem: Problem, structure: Structure, may_compile: bool) -> "_Topi
         return Expected(structure, problem.random("start"))
 
     is_light = not (structure.batch.count > _LARGEST_FLOAT32_COUNT).any()
-    return (may_compile and is_light and compiled(problem.kernels, structure, generated)) or _Derived(problem, structure)
+    return (may_compile and is_light and compiled(problem.kernels, structure, generated)) or _Derived(
+        problem, structure
+    )
 
 
 class _Topics:

@@ -40,7 +40,9 @@ def _schedule(outline: Structure) -> tuple[int, int]:
     return _WITH_SEARCH if outline.free_params else _WITHOUT_SEARCH
 
 
-def learn_from_counts(problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor], occupancy: Occupancy, ranks: Ranks) -> None:
+def learn_from_counts(
+    problem: Problem, params: Params, batch: Batch, counts: dict[str, Tensor], occupancy: Occupancy, ranks: Ranks
+) -> None:
     """Make each table's counts more probable: by the fixed point if its prior is a parameter, or else by search.
 
     The search also moves the parameters of densities that depend on discrete sites, which makes it stochastic EM.

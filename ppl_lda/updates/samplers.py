@@ -156,7 +156,9 @@ class DerivedSampler(Sampler):
     state: Assignments
     scan = "sequential"
 
-    def __init__(self, problem: Problem, structure: Structure, chains: int, scan: str, random: np.random.Generator) -> None:
+    def __init__(
+        self, problem: Problem, structure: Structure, chains: int, scan: str, random: np.random.Generator
+    ) -> None:
         if scan in ("parallel", "partial"):
             structure.require_lda(f"scan={scan!r}")
         self.kernels = problem.kernels

@@ -30,7 +30,9 @@ EVERY_ENGINE = pytest.mark.parametrize("engine", ENGINES, ids=["svi", "em", "cvb
 
 
 @EVERY_ENGINE
-def test_it_finds_the_topics_alike_on_any_threads_and_after_a_checkpoint(engine, always_compiled, tmp_path, monkeypatch):
+def test_it_finds_the_topics_alike_on_any_threads_and_after_a_checkpoint(
+    engine, always_compiled, tmp_path, monkeypatch
+):
     monkeypatch.setattr("ppl_lda.kernels.threads._SMALLEST_TASK", 100)
     monkeypatch.setattr(e_step, "_PAIRS_IN_A_RANGE", 10)
     whole = p.fit(MODEL, CORPUS, engine(4), threads=1)
@@ -53,7 +55,9 @@ def test_an_interpreted_fit_s_checkpoint_goes_on_being_interpreted(engine, tmp_p
     expected = p.fit(model, CORPUS, engine(4, **settings))
     p.fit(model, CORPUS, engine(2, **settings), checkpoint=tmp_path / "c")
     monkeypatch.setattr(choosing, "SMALLEST_COMPILED", 0)
-    np.testing.assert_equal(p.fit(model, CORPUS, engine(4, **settings), checkpoint=tmp_path / "c").params, expected.params)
+    np.testing.assert_equal(
+        p.fit(model, CORPUS, engine(4, **settings), checkpoint=tmp_path / "c").params, expected.params
+    )
 
 
 def test_evidence_that_underflows_is_worked_out_in_log_space(monkeypatch):
@@ -73,7 +77,9 @@ def stamped(theta, beta, batch):
 
 
 @pytest.mark.parametrize("smallest", [0, np.inf], ids=["compiled", "interpreted"])
-@pytest.mark.parametrize("engine", [p.Gibbs(100, chains=2, keep_assignments=True), p.CVB0(100, 0)], ids=["gibbs", "cvb0"])
+@pytest.mark.parametrize(
+    "engine", [p.Gibbs(100, chains=2, keep_assignments=True), p.CVB0(100, 0)], ids=["gibbs", "cvb0"]
+)
 def test_a_density_s_parameter_goes_to_the_mean_stamp_of_its_tokens(engine, smallest, monkeypatch):
     monkeypatch.setattr(choosing, "SMALLEST_COMPILED", smallest)
     stamps = TRUTH["theta"][:60] @ [-1.0, 0, 1]
@@ -126,7 +132,7 @@ def test_the_source_is_python_with_none_of_the_user_s_names_or_sizes():
 
     found = p.explain(Edited(3, tokens=tokens), CORPUS)
     compile(found.source, "kernels", "exec")
-    assert found.source == p.explain(Edited(40, tokens=roundabout), CORPUS[:30]).source
+    assert found.source == p.explain(Edited(40, tokens=roundabout), CORPUS[:100]).source
     assert found.names["secret\n"] == "z0" and "def sweep(" in found.source and "too small" in found.kernels["SVI"]
     assert p.explain(Edited(200, tokens=roundabout), CORPUS).kernels["Gibbs"] == "compiled from the model"
     with warnings.catch_warnings(action="error"):

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 import torch
 
-import ppl_lda as p
 from ppl_lda.compiler import lowering
 from ppl_lda.compiler.indexing import Layout, index
 from ppl_lda.compiler.running.cvb0 import Expected
@@ -123,7 +122,9 @@ def joint_values(chain, structure):
     values = chain.assignments()
     lengths = {structure.outer: len(structure.blocks.document), "token": int(structure.batch.count.sum())}
     return [
-        np.ravel_multi_index([values[site].numpy() for site in sizes], list(sizes.values())) if sizes else np.zeros(n, int)
+        np.ravel_multi_index([values[site].numpy() for site in sizes], list(sizes.values()))
+        if sizes
+        else np.zeros(n, int)
         for sizes, n in ((structure.sizes(level), n) for level, n in lengths.items())
     ]
 
@@ -155,7 +156,12 @@ def test_a_mistake_in_a_plan_fails_the_same_test(monkeypatch):
     def without_totals(lowered):
         plan = true_plan(lowered)
         reads = [replace(own, lanes="none", start=replace(own.start, scope=())) for own in plan.reads]
-        return replace(plan, reads=tuple(wrong if own.store.kind == "totals" else own for own, wrong in zip(plan.reads, reads, strict=True)))
+        return replace(
+            plan,
+            reads=tuple(
+                wrong if own.store.kind == "totals" else own for own, wrong in zip(plan.reads, reads, strict=True)
+            ),
+        )
 
     structure, true_plan = bound(Edited(3, 0.3, 0.1, tokens=roundabout), TINY), lowering.Lowered._plan
     assert_matches_enumeration(structure, np.random.default_rng(0))

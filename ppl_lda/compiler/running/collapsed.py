@@ -18,7 +18,7 @@ from torch import Tensor
 from ppl_lda.compiler.addresses import places
 from ppl_lda.compiler.loading import Kernel, scratch
 from ppl_lda.compiler.lowering import Lowered, fixed_counts
-from ppl_lda.compiler.plan import NotCompiled, Plan, Read, Store
+from ppl_lda.compiler.plan import NotCompiled, Plan, Read
 from ppl_lda.compiler.running.units import even_cuts, outer_units
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.graph import Structure
@@ -103,7 +103,9 @@ class Sweeps(ABC):
         """Its counts, as rows x values."""
         if store := self.lowered.cells.get(site):
             return self.lowered.packings[store].unpack(self.counts[store])
-        return self.fixed.get(site, torch.zeros(self.priors[site].shape)).to(torch.from_numpy(np.zeros(0, self.count_type)))
+        return self.fixed.get(site, torch.zeros(self.priors[site].shape)).to(
+            torch.from_numpy(np.zeros(0, self.count_type))
+        )
 
     def count(self, reads: list[Read], at: Callable[[Read], dict[str, np.ndarray]]) -> None:
         """Set the counts to those of these reads, made at these units and values, and of the fixed ones."""
@@ -113,7 +115,9 @@ class Sweeps(ABC):
             counts[:] = packing.pack(self.fixed[site], self.count_type) if site in self.fixed else 0
             for read in reads:
                 if read.store == store:
-                    counts += np.bincount(places(read, self.arguments, at(read), self.plan.vector), minlength=len(counts))
+                    counts += np.bincount(
+                        places(read, self.arguments, at(read), self.plan.vector), minlength=len(counts)
+                    )
         self.add_up_rows()
 
     def add_up_rows(self) -> None:
@@ -129,7 +133,12 @@ class Sweeps(ABC):
             document = self.blocks.document.numpy()
             return {"0": 0 * document, "d": document, "b": np.arange(len(document))}
         pair = self.pair
-        return {"0": 0 * pair, "d": self.pairs.document.numpy()[pair], "b": self.blocks.of_pair.numpy()[pair], "u": pair}
+        return {
+            "0": 0 * pair,
+            "d": self.pairs.document.numpy()[pair],
+            "b": self.blocks.of_pair.numpy()[pair],
+            "u": pair,
+        }
 
     @cached_property
     def pair(self) -> np.ndarray:
@@ -178,7 +187,12 @@ class Sweeps(ABC):
         cuts = self.bounds(self._keys.searchsorted(words[:, None] + np.arange(pairs.n_documents) * pairs.n_words))
 
         def cell(row: int, column: int) -> dict[str, Any]:
-            return {"first": documents[row], "last": documents[row + 1], "begins": cuts[column], "ends": cuts[column + 1]}
+            return {
+                "first": documents[row],
+                "last": documents[row + 1],
+                "begins": cuts[column],
+                "ends": cuts[column + 1],
+            }
 
         return [[cell(row, (row + diagonal) % size) for row in range(size)] for diagonal in range(size)]
 

@@ -29,7 +29,9 @@ class Expected(Sweeps):
         if plan.outer:
             self.arguments["pair"] = self.pair
         packings = self.lowered.packings
-        self.changes = {own: packings[own].full(0, np.float32, self.size if own in self.shared else 1) for own in self.stores}
+        self.changes = {
+            own: packings[own].full(0, np.float32, self.size if own in self.shared else 1) for own in self.stores
+        }
         moving = {read.store for read in plan.reads if read.scope}
         self.count([read for read in plan.reads if read.store not in moving], lambda read: self.units(read.per_token))
         priors = self.priors
@@ -45,7 +47,8 @@ class Expected(Sweeps):
         moved = 0.0
         for tasks in self.rounds:
             own = [
-                {f"{store.name}_changes": changes[at % len(changes)] for store, changes in self.changes.items()} | settings
+                {f"{store.name}_changes": changes[at % len(changes)] for store, changes in self.changes.items()}
+                | settings
                 for at in range(len(tasks))
             ]
             moved += self.run(tasks, own)

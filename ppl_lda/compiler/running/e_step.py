@@ -55,25 +55,18 @@ class EStep:
     def converge(self, iterations: int, tolerance: float, plug_in: bool) -> dict[str, Tensor]:
         """Fit the documents' tables in place. Returns the shared tables' expected counts, scaled to the corpus."""
         structure = self.structure
-        lowered = self.lowered
         scale = structure.batch.scale
         fixed = fixed_counts(structure, {"corpus": 1 / scale})
-        fitted = {table.name: table.prior + fixed.get(table.name, 0) for table in structure.local_tables}
-        if local := {site: store for site, store in lowered.cells.items() if store.is_local}:
-            for site, store in local.items():
-                self._lay_out(store, structure.tables[site].posterior, fitted[site])
-            n_cells = sum(table.prior.numel() for table in structure.local_tables) // len(structure.batch.ids)
-            self.arguments |= {"iterations": iterations, "tolerance": float(tolerance), "plug_in": plug_in}
-            self.arguments["n_cells"] = n_cells
-            self._by_documents("converge", self._kept)
-            fitted |= {site: lowered.packings[own].unpack(self.arguments[f"{own.name}_gamma"]) for site, own in local.items()}
+        priors = {table.name: table.prior + fixed.get(table.name, 0) for table in structure.local_tables}
+        self.arguments |= {"iterations": iterations, "tolerance": float(tolerance), "plug_in": plug_in}
+        gammas = priors | self._converge_documents(priors)
         found = self._counts()
-        for name, gamma in fitted.items():
-            structure.tables[name].concentration.copy_(structure.tables[name].restrict(gamma))
+        for table in structure.local_tables:
+            table.concentration.copy_(table.restrict(gammas[table.name]))
         counts = {}
         for table in structure.global_tables:
-            store = lowered.cells.get(table.name)
-            own = lowered.packings[store].unpack(found[store]) if store else torch.zeros(table.prior.shape)
+            store = self.lowered.cells.get(table.name)
+            own = self.lowered.packings[store].unpack(found[store]) if store else torch.zeros(table.prior.shape)
             own = own + fixed[table.name] if table.name in fixed else own
             counts[table.name] = own.to(table.concentration.dtype).mul_(scale)
         return counts
@@ -99,6 +92,17 @@ class EStep:
                 linear = (counts * logs.where(counts > 0, 0)).sum()
                 total = total + (linear - linear.detach())
         return total
+
+    def _converge_documents(self, priors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The new concentration of each of the documents' tables that the kernel reads."""
+        packings = self.lowered.packings
+        stores = {site: store for site, store in self.lowered.cells.items() if store.is_local}
+        for site, store in stores.items():
+            self._lay_out(store, self.structure.tables[site].posterior, priors[site])
+        if stores:
+            self.arguments["n_cells"] = sum(map(torch.numel, priors.values())) // len(self.structure.batch.ids)
+            self._by_documents("converge", self._kept)
+        return {site: packings[store].unpack(self.arguments[f"{store.name}_gamma"]) for site, store in stores.items()}
 
     def _times(self, unit: str, level: str) -> Tensor:
         """How often a factor is met in each of its units."""
@@ -140,11 +144,16 @@ class EStep:
         """Of the shared tables and the learned constants, in the batch itself."""
         lowered = self.lowered
         batch = self.structure.batch
-        stores = [store for store in lowered.plan.stores if store.is_learned or store.kind == "cells" and not store.is_local]
+        stores = [
+            store for store in lowered.plan.stores if store.is_learned or store.kind == "cells" and not store.is_local
+        ]
         is_split = not lowered.plan.outer and len(batch.word) > _WORD_RANGES * _PAIRS_IN_A_RANGE
         cuts = even_cuts(np.bincount(batch.word.numpy(), minlength=batch.n_words), _WORD_RANGES if is_split else 1)
         n_tasks = len(cuts) - 1
-        copies = {own: lowered.packings[own].full(0, _count_type(own), n_tasks if own.owner == "shared" else 1) for own in stores}
+        copies = {
+            own: lowered.packings[own].full(0, _count_type(own), n_tasks if own.owner == "shared" else 1)
+            for own in stores
+        }
         whole = {"first": 0, "last": len(batch.ids), "is_counting": True}
         tasks = [
             {f"{store.name}_counts": counts[task % len(counts)] for store, counts in copies.items()}

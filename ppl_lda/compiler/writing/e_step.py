@@ -125,7 +125,9 @@ class _Writer:
                     out.line(f"change += update({name}_gamma, {name}_prior, {name}_counts, {name}_shape, d)")
                 self._weigh()
                 is_settled = "change < tolerance * n_cells"
-                with out.block(f"if is_finished(kept, {is_settled}, remaining)" if self.is_hoisted else f"if {is_settled}"):
+                with out.block(
+                    f"if is_finished(kept, {is_settled}, remaining)" if self.is_hoisted else f"if {is_settled}"
+                ):
                     out.line("break")
         out.line("return least")
 
@@ -146,7 +148,9 @@ class _Writer:
                 out.line("log_evidence[d] = nats")
         out.line("return least")
 
-    def _count(self, is_counted: Callable[[Operand], bool], use_unit: Callable[[], None], in_range: bool = False) -> None:
+    def _count(
+        self, is_counted: Callable[[Operand], bool], use_unit: Callable[[], None], in_range: bool = False
+    ) -> None:
         out = self.out
         self.document.forward()
         self.slope.clear()
@@ -200,10 +204,11 @@ class _Writer:
 
     def _keep_units(self) -> None:
         out = self.out
+        count = 1 if self.plan.outer else "count[u]"
         out.line("n_units = 0")
         with out.block(self._units):
             self._unit_side()
-            out.line(f"least = min(least, keep(kept, n_units, {self.unit.result.name}, {1 if self.plan.outer else 'count[u]'}))")
+            out.line(f"least = min(least, keep(kept, n_units, {self.unit.result.name}, {count}))")
             out.line("n_units += 1")
         out.line("begin(kept, n_units)")
 
@@ -214,7 +219,9 @@ class _Writer:
 
     @property
     def _units(self) -> str:
-        return "for b in range(units[d], units[d + 1])" if self.plan.outer else "for u in range(starts[d], starts[d + 1])"
+        return (
+            "for b in range(units[d], units[d + 1])" if self.plan.outer else "for u in range(starts[d], starts[d + 1])"
+        )
 
     def _operands(self, reads: list[Read]) -> list[Operand]:
         return [Reading(self.out, read, _weight, "counts") for read in reads]

@@ -57,7 +57,9 @@ class Partial(Operand):
         place = ""
         for site in plan.ordered(self.scope):
             size = "width" if site == plan.vector else f"n_{site}"
-            place = site if not place else f"({place}) * {size} + {site}" if "+" in place else f"{place} * {size} + {site}"
+            place = (
+                site if not place else f"({place}) * {size} + {site}" if "+" in place else f"{place} * {size} + {site}"
+            )
         return place or "0"
 
     def value(self, wide: bool) -> str:
@@ -127,7 +129,9 @@ class Reading(Operand):
             return f"{array}[{self.place}]"
         if self.lanes == "gather":
             return f"gather({array}, {self.places})"
-        return f"load({array}, {self.place})" if self.lanes == "run" else f"load_by({array}, {self.place}, {self._stride})"
+        return (
+            f"load({array}, {self.place})" if self.lanes == "run" else f"load_by({array}, {self.place}, {self._stride})"
+        )
 
     def switch(self, wide: bool) -> str | None:
         """The condition under which it is made, apart from a mask that differs between lanes."""

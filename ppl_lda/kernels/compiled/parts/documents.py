@@ -51,7 +51,9 @@ class Kept(NamedTuple):
         length = padded(n_units) | LANES
         sides = aligned(length, n_values, dtype=np.float64), aligned(length, n_values), aligned(n_values, length)
         per_unit = np.empty(length, np.int64), *aligned(2, length)
-        return cls._make([*sides, *per_unit, np.empty(n_values, np.int64), *aligned(2, n_values), np.empty(3, np.int64)])
+        return cls._make(
+            [*sides, *per_unit, np.empty(n_values, np.int64), *aligned(2, n_values), np.empty(3, np.int64)]
+        )
 
 
 @kernel
