@@ -1,7 +1,7 @@
 """The form in which kernels take a corpus."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -41,16 +41,28 @@ class Pairs:
 
     @classmethod
     def from_counts(cls, counts: csr_matrix, device: torch.device | None = None) -> "Pairs":
-        document = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+        return cls._of_arrays(counts.indptr, counts.indices, counts.data, counts.shape[1], device)
+
+    @classmethod
+    def of_rows(cls, counts: csr_matrix, rows: np.ndarray, device: torch.device | None = None) -> "Pairs":
+        """As from `counts[rows]`, whose checks would take longer than a minibatch's copy."""
+        firsts = counts.indptr[rows]
+        sizes = counts.indptr[rows + 1] - firsts
+        starts = np.concatenate([[0], sizes.cumsum()])
+        entries = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(sizes)
+        return cls._of_arrays(starts, counts.indices.take(entries), counts.data.take(entries), counts.shape[1], device)
+
+    @classmethod
+    def _of_arrays(cls, starts: np.ndarray, word: np.ndarray, count: np.ndarray, n_words: int, device: Any) -> "Pairs":
+        document = np.arange(len(starts) - 1, dtype=np.int64).repeat(starts[1:] - starts[:-1])
         # The E-step and the bound also take fractional weights, which the scikit-learn adapter passes on.
-        is_whole = counts.dtype.kind != "f" or not (counts.data % 1).any()
-        count = counts.data.astype(np.int64 if is_whole else float)
+        is_whole = count.dtype.kind != "f" or not (count % 1).any()
         return cls(
-            starts=torch.as_tensor(counts.indptr.astype(np.int64), device=device),
-            document=torch.as_tensor(document.astype(np.int64), device=device),
-            word=torch.as_tensor(counts.indices.astype(np.int64), device=device),
-            count=torch.as_tensor(count, device=device),
-            n_words=counts.shape[1],
+            starts=torch.as_tensor(starts.astype(np.int64), device=device),
+            document=torch.as_tensor(document, device=device),
+            word=torch.as_tensor(word.astype(np.int64), device=device),
+            count=torch.as_tensor(count.astype(np.int64 if is_whole else float), device=device),
+            n_words=n_words,
         )
 
     @classmethod

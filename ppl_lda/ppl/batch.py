@@ -69,7 +69,7 @@ class Batch:
         ids = np.sort(np.ravel(every if rows is None else every[rows] if isinstance(rows, slice) else rows))
         if ids.dtype.kind not in "iu" or not len(ids) or ids[0] < 0 or ids[-1] >= len(every) or not np.diff(ids).all():
             raise ValueError(f"A batch takes one or more distinct rows, from 0 to {len(every) - 1}.")
-        pairs = Pairs.from_counts(counts if len(ids) == len(every) else counts[ids], device)
+        pairs = Pairs.from_counts(counts, device) if len(ids) == len(every) else Pairs.of_rows(counts, ids, device)
         return cls(torch.as_tensor(ids.astype(np.int64), device=device), pairs, metadata)
 
     def with_fields(self, field_words: np.ndarray) -> Self:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ppl_lda.compiler.choosing import compiled
 from ppl_lda.graph import exact
+from ppl_lda.graph.hoisting import ByDocument, compact
 from ppl_lda.graph.sites import Factor, LogTables, Table
 from ppl_lda.graph.structure import Structure
 from ppl_lda.kernels import reference
@@ -102,7 +103,7 @@ class MeanField:
         """
         objective = self._prior_term(structure, structure.local_tables, names)
         if set(names).isdisjoint(structure.assignment_params):
-            return objective + sum(factor.score({}).sum() for factor in structure.at("document") if factor.inputs)
+            return objective + _unenumerated_terms(structure)
         log_tables = self.logs(structure, known)
         objective = objective + self._data_term(structure, log_tables)
         for axis, factor in enumerate(structure.fused or ()):
@@ -113,6 +114,22 @@ class MeanField:
                 linear = (counts * factor.log_of(factor.probs)).sum()
                 objective = objective + (linear - linear.detach())
         return objective
+
+    def with_counts_held(self, structure: Structure, counts: dict[str, Tensor]) -> Tensor:
+        """`local_objective` with the guide of the discrete sites held still, for a model that `has_quick_densities`.
+
+        `counts` is filled on the first call with the tokens that meet each entry of each density. Later calls then
+        need not visit the tokens, and whatever raises this raises the bound.
+        """
+        learned = [factor for factor in structure.factors if structure.is_enumerated(factor) and _is_learned(factor)]
+        densities = {factor.name: compact(factor.density) for factor in learned}
+        if not counts:
+            evidence = self._data_term(structure, self.logs(structure))
+            slopes = torch.autograd.grad(evidence, list(densities.values()), retain_graph=True)
+            counts |= zip(densities, slopes, strict=True)
+        expected = sum((counts[name] * own.where(counts[name] != 0, 0)).sum() for name, own in densities.items())
+        priors = self._prior_term(structure, structure.local_tables, structure.free_params)
+        return priors + expected + _unenumerated_terms(structure)
 
     def global_objective(self, structure: Structure, names: list[str]) -> Tensor:
         tables = [] if self.point_topics else structure.global_tables
@@ -197,6 +214,23 @@ class MeanField:
                 table.concentration.copy_(update)
             moving &= torch.cat(changes, 1).mean(1, keepdim=True) >= self.tolerance
         return counts(list(shared)) if shared else {}
+
+
+def has_quick_densities(structure: Structure) -> bool:
+    """Whether the parameters reach the discrete sites only through densities that are computed by document."""
+    learned = [factor for factor in structure.factors if structure.is_enumerated(factor) and _is_learned(factor)]
+    are_quick = all(isinstance(factor.density, ByDocument) for factor in learned)
+    return bool(learned) and are_quick and not structure.table_params
+
+
+def _is_learned(factor: Factor) -> bool:
+    return any(part.requires_grad for part in factor.inputs)
+
+
+def _unenumerated_terms(structure: Structure) -> Tensor:
+    """Those of the documents and segments that a parameter may reach, and no discrete site does."""
+    own = [factor for factor in structure.factors if factor.level != "corpus" and not structure.is_enumerated(factor)]
+    return torch.as_tensor(sum(factor.score({}).sum() for factor in own if factor.inputs and not factor.table))
 
 
 def _e_step(structure: Structure, log_tables: LogTables) -> "EStep":

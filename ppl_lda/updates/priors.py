@@ -1,12 +1,14 @@
 """Learning a Dirichlet prior. A start of one number stays symmetric."""
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor
 
 from ppl_lda.graph import Structure
 from ppl_lda.runtime.on_disk import blocks
 from ppl_lda.runtime.problem import Params, Problem
-from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.mean_field import MeanField, has_quick_densities
 from ppl_lda.updates.search import search
 
 _ITERATIONS = 200
@@ -21,9 +23,14 @@ def maximise_priors(problem: Problem, params: Params, mean_field: MeanField) -> 
         if table.local or not mean_field.point_topics:
             params[name] = newton(params[name], _mean_log(problem, params[str(table.param)], table.local))
 
+    counts_by_chunk: dict[int, dict[str, Tensor]] = defaultdict(dict)
+
     def bound(structure: Structure) -> Tensor:
         names = structure.free_params
-        own = mean_field.local_objective(structure, {}, names)
+        if has_quick_densities(structure) and not problem.corpus.on_disk:  # the counts take a row for each document
+            own = mean_field.with_counts_held(structure, counts_by_chunk[int(structure.batch.ids[0])])
+        else:
+            own = mean_field.local_objective(structure, {}, names)
         return own + mean_field.global_objective(structure, names) if structure.batch.ids[0] == 0 else own
 
     if not problem.outline.needs_gradient_steps:

@@ -16,7 +16,7 @@ class Operand(ABC):
     def locate(self) -> None:  # noqa: B027
         """Write the lines that it needs once the narrow sites have their values."""
 
-    def rules_out(self) -> str | None:
+    def rules_out(self, wide: bool) -> str | None:
         """A quick test for its being zero at every value of the widest site."""
         return None
 
@@ -104,8 +104,8 @@ class Reading(Operand):
             terms.append(f"{name}_start[{self._narrow_key}]")
         self.out.line(f"{name} = {' + '.join(terms) or 0}")
 
-    def rules_out(self) -> str | None:
-        switch = self.switch(wide=True)
+    def rules_out(self, wide: bool) -> str | None:
+        switch = self.switch(wide)
         return f"{switch} and not {self.read.name}_in_support[u]" if self.read.is_sparse and switch else None
 
     @property

@@ -45,7 +45,7 @@ def accumulate(
     names = {operand: name.replace("f", "v") if is_wide[operand] else name for operand, name in names.items()}
     # A target that lacks the widest site gets its sum when the vectors are done.
     running = {target: f"sum{number}" for number, target in enumerate(targets) if vector in sites - target.scope}
-    tests = [test for operand in is_wide if narrow and vector in sites and (test := operand.rules_out())]
+    tests = [test for operand in is_wide if narrow and (test := operand.rules_out(vector in sites))]
     is_set = overwrite and not tests and all(target.scope == sites for target in targets)
     if overwrite and not is_set:
         for target in targets:
