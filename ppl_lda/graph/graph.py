@@ -157,3 +157,7 @@ class Graph:
 
     def __hash__(self) -> int:
         return hash(self._text)
+
+
+# For a structure that was put together by hand.
+EMPTY = Graph(Nodes((), (), (), (), ()), Roles(), {}, "it was not traced")

@@ -15,6 +15,7 @@ from ppl_lda.graph.program import (
     Replay,
     Size,
     Sizes,
+    Step,
     Values,
     expect,
     is_write,
@@ -22,6 +23,7 @@ from ppl_lda.graph.program import (
     needed_for,
     refs_in,
 )
+from ppl_lda.kernels.layout import unbroadcast
 
 _DOCUMENT = ("batch", "document")
 _PER_DOCUMENT = ("batch", "ids")
@@ -65,7 +67,7 @@ class Hoisted:
         outer += [ref for ref, step in program.items() if is_write(step)]
         self.shared = list(inner.keys() - per_pair)
         self.outer = Replay(needed_for(program, outer) if terms else program)
-        self.inner = Replay(inner)
+        self.inner = Replay({ref: _narrowed(step) for ref, step in inner.items()})
 
     def by_document(self, values: Values, document: Tensor, starts: Tensor, sizes: Sizes) -> Values:
         """The terms, given the first part's results. An empty document takes a neighbour's, which is never read."""
@@ -103,6 +105,23 @@ def agrees(compute: Callable[[], Values], values: Values) -> bool:
         return all(found.shape == traced.shape and torch.allclose(found, traced) for found, traced in pairs)
     except (RuntimeError, IndexError):
         return False
+
+
+def _narrowed(step: Step) -> Step:
+    """A plate repeats a distribution's arguments for every document, and their normaliser need not be repeated."""
+    function = step.function
+
+    def entrywise(x: Tensor) -> Tensor:
+        return function(unbroadcast(x)).expand(x.shape)  # type: ignore[misc]
+
+    def last_sum(x: Tensor, _: int) -> Tensor:
+        distinct = unbroadcast(x)
+        return distinct.expand(*distinct.shape[:-1], x.shape[-1]).sum(-1).expand(x.shape[:-1])
+
+    if function in (torch.lgamma, Tensor.lgamma) and len(step.args) == 1 and not step.kwargs:
+        return step._replace(function=entrywise)
+    is_last_sum = function is Tensor.sum and step.args[1:] == (-1,) and not step.kwargs
+    return step._replace(function=last_sum) if is_last_sum else step
 
 
 def _per_pair(program: Program) -> set[Ref]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
-from ppl_lda.graph.graph import Graph
+from ppl_lda.graph.graph import EMPTY, Graph
 from ppl_lda.graph.sites import Factor, Sampled, Table
 from ppl_lda.kernels.pairs import Units
 from ppl_lda.ppl.batch import Batch
@@ -44,7 +44,7 @@ class Structure:
     local_params: set[str]
     fused: tuple[Factor, Factor] | None
     again: Callable[..., "Structure"]
-    graph: Graph
+    graph: Graph = EMPTY
 
     @property
     def route(self) -> str:
@@ -86,7 +86,7 @@ class Structure:
     @cached_property
     def outer_latents(self) -> list[str]:
         """The discrete sites that several tokens share. All are per document, or all per segment."""
-        return [latent.name for latent in self.graph.nodes.latents if latent.level != "token"]
+        return self.document_latents or [own.name for own in self.graph.nodes.latents if own.level == "segment"]
 
     @property
     def outer(self) -> str:
