@@ -51,6 +51,43 @@ def tomotopy(corpus: Corpus, k: int, sweeps: int, seed: int = 0) -> Run:
     yield timed(learner.model.train, sweeps, workers=THREADS)[1], learner.topics()
 
 
+def topica_keyatm(corpus: Corpus, k: int, sweeps: int, keywords: list[list[int]], seed: int = 0) -> Run:
+    """On one thread, with every token weighed alike."""
+    import topica
+
+    named = {str(topic): list(map(str, words)) for topic, words in enumerate(keywords)}
+    model = topica.KeyATM(named, num_topics=k, alpha=ALPHA, beta=ETA, estimate_alpha=False, seed=seed, num_threads=1)
+    yield from _fit_topica(model, corpus, sweeps, weights="none")
+
+
+def topica_pachinko(corpus: Corpus, k: int, sweeps: int, n_groups: int, seed: int = 0) -> Run:
+    """On one thread. It learns the groups' priors in the last quarter of the sweeps, and cannot be told not to."""
+    import topica
+
+    model = topica.PA(n_groups, k, alpha=ALPHA, beta=ETA, seed=seed, num_threads=1)
+    yield from _fit_topica(model, corpus, sweeps, check_every=sweeps)
+
+
+def _fit_topica(model: Any, corpus: Corpus, sweeps: int, **options: Any) -> Run:
+    import topica
+
+    documents = topica.Corpus.from_documents([tokens for tokens in token_lists(corpus) if tokens])
+    seconds = timed(model.fit, documents, iters=sweeps, keep_theta_draws=False, progress=False, **options)[1]
+    yield seconds, in_our_columns(np.array(model.topic_word), list(model.vocabulary), len(corpus.vocabulary))
+
+
+def tomotopy_pachinko(corpus: Corpus, k: int, sweeps: int, n_groups: int, seed: int = 0) -> Run:
+    """On one thread."""
+    from tomotopy import PAModel
+
+    model = PAModel(k1=n_groups, k2=k, alpha=ALPHA, subalpha=ALPHA, eta=ETA, seed=seed + 1)
+    model.optim_interval = 0
+    add_documents(model, corpus)
+    seconds = timed(model.train, sweeps, workers=1)[1]
+    topics = np.array([model.get_topic_word_dist(topic) for topic in range(k)])
+    yield seconds, in_our_columns(topics, list(model.used_vocabs), len(corpus.vocabulary))
+
+
 class Tomotopy:
     """`step` trains a little more. With `learn`, it learns alpha; it cannot learn eta."""
 
