@@ -7,7 +7,6 @@ from scipy import stats
 
 import ppl_lda as p
 from tests import oracles
-from tests.models.test_variants import TIME_ENGINES
 
 ENGINES = {"SVI": p.SVI(6), "VariationalEM": p.VariationalEM(6), "Gibbs": p.Gibbs(200), "CVB0": p.CVB0(150, 0)}
 TOPICS = 0.97 * np.kron(np.eye(3), np.ones(5)) / 5 + 0.03 / 15
@@ -26,7 +25,7 @@ def by_year():
     return fit_to(YEARS)
 
 
-@pytest.mark.parametrize("engine", TIME_ENGINES)
+@pytest.mark.parametrize("engine", ENGINES)
 def test_planted_densities_are_recovered(engine):
     # A simulated document takes one token's stamp, which is every token's own only if they share a topic.
     model = p.TopicsOverTime(3, "year", alpha=0.001, eta=0.1)

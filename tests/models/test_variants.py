@@ -11,8 +11,6 @@ from ppl_lda.models import BUILT_IN
 from tests.conftest import THEMES
 
 ALL_FOUR = ["SVI", "VariationalEM", "Gibbs", "CVB0"]
-# The engines that train a parameter in a token's probability.
-TIME_ENGINES = ["SVI", "VariationalEM"]
 VARIANTS = {
     "SeededLDA": (p.SeededLDA(3, {"pets": ["Cat"], "money": ["bank"]}), "fused", ALL_FOUR),
     "LabeledLDA": (p.LabeledLDA(), "fused", ALL_FOUR),
@@ -24,7 +22,7 @@ VARIANTS = {
     "ProdLDA": (p.ProdLDA(3, hidden=16), "sampled", ["SVI"]),
     "KeyATM": (p.KeyATM(3, {"pets": ["Cat", "pup*"], "money": ["bank"]}), "exact", ALL_FOUR),
     "Pachinko": (p.Pachinko(3, 2), "exact", ALL_FOUR),
-    "TopicsOverTime": (p.TopicsOverTime(3, "year"), "exact", TIME_ENGINES),
+    "TopicsOverTime": (p.TopicsOverTime(3, "year"), "exact", ALL_FOUR),
 }
 ENGINES = {"SVI": p.SVI(3), "VariationalEM": p.VariationalEM(3), "Gibbs": p.Gibbs(40), "CVB0": p.CVB0(40)}
 
@@ -39,6 +37,8 @@ def corpus(texts):
 @pytest.fixture(scope="module", params=[(name, e) for name in VARIANTS for e in VARIANTS[name][2]], ids="-".join)
 def result(request, corpus):
     name, engine = request.param
+    if (name, engine) == ("TopicsOverTime", "Gibbs"):  # one short chain in eight merges two themes, as LDA's does
+        return p.fit(VARIANTS[name][0], corpus, p.Gibbs(40, chains=2))
     return p.fit(VARIANTS[name][0], corpus, p.SVI(25) if name == "ProdLDA" else ENGINES[engine])
 
 
@@ -87,7 +87,7 @@ def test_explain_lists_the_engines_and_the_others_refuse_as_it_says(name, corpus
     explanation = p.explain(model, corpus)
     assert (explanation.route, explanation.engines) == (route, engines) and "w" in explanation.sites.index
     for engine, reason in explanation.refusals.items():
-        with pytest.raises(ValueError if name == "TopicsOverTime" else p.NotConjugate) as refusal:
+        with pytest.raises(p.NotConjugate) as refusal:
             p.fit(model, corpus, ENGINES[engine])
         assert str(refusal.value) == reason and reason in repr(explanation)
 
