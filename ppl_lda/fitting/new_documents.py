@@ -43,6 +43,8 @@ def _at_places(problem: Problem, shared: Params, n_trained: int, n_copies: int) 
         warnings.simplefilter("ignore")
         try:
             params = twins.start(shared)
+            if not _may_know_places(twins.outline):
+                return []
             for name in twins.local_params:
                 params[name][1:] = params[name][0]
             rows = {0, n_copies // 2, n_copies - 1}
@@ -50,6 +52,12 @@ def _at_places(problem: Problem, shared: Params, n_trained: int, n_copies: int) 
         except (ValueError, RuntimeError, IndexError):
             _check_shapes(twins, shared)
             return []  # the fault is another, which the real documents will show
+
+
+def _may_know_places(structure: Structure) -> bool:
+    graph = structure.graph
+    has_read_ids = any(step.args == ("batch", "ids") for step in graph.program.values() if step.function is None)
+    return has_read_ids or bool(graph.branch) or "metadata" in vars(structure.batch)
 
 
 def _check_shapes(twins: Problem, shared: Params) -> None:
