@@ -18,7 +18,7 @@ import torch
 from pyro.distributions import Dirichlet
 
 from experiments import peers
-from experiments.common import ALPHA, ETA, Split, parser, run_python, show, small_corpus, splits, timed
+from experiments.common import ALPHA, ETA, Split, parser, run_python, show, splits, timed
 from ppl_lda import (
     CVB0,
     LDA,
@@ -29,6 +29,8 @@ from ppl_lda import (
     Gibbs,
     KeyATM,
     Pachinko,
+    Polylingual,
+    SentenceLDA,
     TopicModel,
     TopicsOverTime,
     VariationalEM,
@@ -41,6 +43,7 @@ PRIORS: dict[str, Any] = {"alpha": ALPHA, "eta": ETA}
 KEYWORDS_A_TOPIC = 5
 N_YEARS = 50
 N_DOCUMENT_GROUPS = 4
+SENTENCE_LENGTH = 12
 
 # Each engine for so many passes, with no early stop. A collapsed start would be timed by CVB0 already.
 ENGINES: dict[str, Callable[[int], Engine]] = {
@@ -88,6 +91,20 @@ class TopicsByGroup(LDA):
         return means["beta"].unflatten(0, (N_DOCUMENT_GROUPS, -1)).mean(0)
 
 
+class GeneratedLDA(LDA):
+    """Adding zero to z hides LDA's shape, so its kernels are generated."""
+
+    def model(self, batch: Batch) -> None:
+        alpha, eta = self.priors(batch)
+        with pyro.plate("topics", self.n_topics):
+            beta = pyro.sample("beta", Dirichlet(eta))
+        with batch.documents():
+            theta = pyro.sample("theta", Dirichlet(alpha))
+        with batch.tokens():
+            z = pyro.sample("z", Choice(theta, batch.document))
+            pyro.sample("w", Choice(beta, z + 0), obs=batch.word)
+
+
 @dataclass(frozen=True)
 class Sizes:
     """Attributes:
@@ -104,8 +121,8 @@ class Sizes:
     models: tuple[str, ...]
 
 
-MODELS = ("keyatm", "pachinko", "topics-over-time", "background", "by-group")
-FULL = Sizes(50, 10, 5, 60, {"SVI": 2, "EM": 2, "Gibbs": 12, "CVB0": 6}, MODELS)
+MODELS = ("lda", "keyatm", "pachinko", "polylingual", "sentence", "topics-over-time", "background", "by-group")
+FULL = Sizes(50, 10, 5, 200, {"SVI": 4, "EM": 4, "Gibbs": 30, "CVB0": 8}, MODELS)
 SMALL = Sizes(3, 2, 2, 4, {"Gibbs": 2, "CVB0": 2}, MODELS)
 
 
@@ -123,6 +140,18 @@ def with_columns(corpus: Corpus) -> Corpus:
     return corpus.with_metadata({"year": places * N_YEARS // len(corpus), "group": places % N_DOCUMENT_GROUPS})
 
 
+def suited(name: str, corpus: Corpus) -> Corpus:
+    """With made-up fields, of every second word, or made-up sentences, if the model needs them."""
+    if name == "polylingual":
+        return Corpus.from_fields({str(half): Corpus.from_counts(corpus.counts[:, half::2]) for half in range(2)})
+    if name != "sentence":
+        return corpus
+    random = np.random.default_rng(0)
+    documents = (random.permutation(row.indices.repeat(row.data)).astype(str).tolist() for row in corpus.counts)
+    cut = [[own[at : at + SENTENCE_LENGTH] for at in range(0, len(own), SENTENCE_LENGTH)] for own in documents]
+    return Corpus.from_tokens(cut, segments="given")
+
+
 class Bench:
     """The parts of the experiment, on one corpus. Each gives the rows of a table."""
 
@@ -133,7 +162,8 @@ class Bench:
         self.keywords = keywords_of(self.corpus, sizes)
         words = [[self.corpus.vocabulary[at] for at in columns] for columns in self.keywords]
         self.models = models_of(sizes, words)
-        self.explanations = {name: explain(self.models[name], self.corpus[:20]) for name in sizes.models}
+        self.corpora = {name: suited(name, self.corpus) for name in sizes.models}
+        self.explanations = {name: explain(self.models[name], self.corpora[name][:20]) for name in sizes.models}
         self._seconds: dict[tuple, float] = {}
 
     def peers(self) -> list[dict]:
@@ -166,11 +196,11 @@ class Bench:
         for name in self.sizes.models:
             latents = self.explanations[name].graph.nodes.latents
             n_joint_values = math.prod(latent.size for latent in latents)
+            ratios = {}
             for engine in self.sizes.passes:
                 own = self.seconds_a_pass(name, engine, 1)
-                plain = self.seconds_a_pass(n_joint_values, engine, 1)
-                case = {"Model": name, "Joint values": n_joint_values, "Engine": engine}
-                rows.append({**case, "Seconds": own, "LDA's": plain, "Times LDA's": own / plain})
+                ratios[engine] = f"{1000 * own:,.0f} / {own / self.seconds_a_pass(n_joint_values, engine, 1):.1f}"
+            rows.append({"Model": name, "Joint values": n_joint_values, **ratios})
         return rows
 
     def threads(self) -> list[dict]:
@@ -189,13 +219,16 @@ class Bench:
             chosen = ENGINES[engine](self.sizes.passes[engine])
             self._seconds[key] = math.nan
             if isinstance(name, int) or type(chosen).__name__ in self.explanations[name].engines:
-                history = fit(model, self.corpus, chosen, threads=threads).history
+                history = fit(model, self.corpora.get(name, self.corpus), chosen, threads=threads).history
                 self._seconds[key] = float(median(np.diff(history["seconds"])))
         return self._seconds[key]
 
 
 def models_of(sizes: Sizes, keywords: list[list[str]]) -> dict[str, TopicModel]:
     return {
+        "lda": GeneratedLDA(sizes.k, **PRIORS),
+        "polylingual": Polylingual(sizes.k, **PRIORS),
+        "sentence": SentenceLDA(sizes.k, **PRIORS),
         "keyatm": KeyATM(sizes.k, keywords, **PRIORS),
         "pachinko": Pachinko(sizes.k, sizes.n_groups, **PRIORS, group_alpha=ALPHA),
         "topics-over-time": TopicsOverTime(sizes.k, "year", **PRIORS),
@@ -218,9 +251,9 @@ def compiling(cases: list[tuple[str, str]]) -> list[dict]:
 
 
 def first_fit(name: str, engine: str) -> None:
-    """Print the seconds of a fit too small to take any of its own, or NaN if it is refused."""
-    corpus = with_columns(small_corpus())
-    model = models_of(SMALL, [["0"], ["1"]])[name]
+    """Print the seconds of a short fit that is just large enough to be compiled, or NaN if it is refused."""
+    corpus = suited(name, with_columns(LDA(5, eta=1.0).simulate(100, 500, 100).corpus))
+    model = models_of(FULL, [["0"], ["1"]])[name]
     try:
         print(timed(fit, model, corpus, SVI(1) if engine == "SVI" else ENGINES[engine](1))[1])
     except ValueError as refusal:
@@ -230,7 +263,7 @@ def first_fit(name: str, engine: str) -> None:
 
 TITLES = {
     "peers": "Gibbs on one thread, with fixed priors",
-    "passes": "Seconds a pass on one thread, beside LDA with as many joint values",
+    "passes": "Milliseconds a pass on one thread / times those of LDA with as many joint values",
     "threads": "Times faster on two threads than on one",
 }
 

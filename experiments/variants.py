@@ -54,7 +54,9 @@ def run(contest: Contest, task: Task, seeds: range, passes: int) -> list[dict]:
     engines = [SVI(passes), *([Gibbs(task.sweeps)] if "Gibbs" in explanation.engines else [])]
     peer_seconds, peer_score = np.median([contest.peer(seed) for seed in seeds], 0)
     for engine in engines:
-        fit(contest.model, task.train[:50], type(engine)(1))  # loads the compiled kernels
+        fit(
+            contest.model, task.train[: None if explanation.route == "exact" else 50], type(engine)(1)
+        )  # loads the compiled kernels
         runs, ratios = [], []
         for seed in seeds:
             result, seconds = timed(fit, contest.model, task.train, engine, seed=seed, threads=THREADS)

@@ -1,6 +1,5 @@
 """From an engine's parameters to topics and mixes, through the model's own readouts."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -144,26 +143,26 @@ def _with_released_keys(draws: dict[str, np.ndarray], outline: Structure) -> dic
 
 
 def _priors(problem: Problem, params: Params) -> dict[str, np.ndarray]:
-    """A vector for each Dirichlet site, or a row for each of its rows if they differ."""
-    first = _dirichlet_priors(problem.outline)
+    """A vector for each Dirichlet site, or a row for each of its rows if they differ; by document only if those do."""
     sites: dict[str, Any] = {**problem.outline.tables, **problem.outline.sampled}
 
-    def differing(structure: Structure) -> set[str]:
-        priors = _dirichlet_priors(structure)
-        return {name for name, own in priors.items() if (unbroadcast(own) != first[name][0]).any()}
+    def by_document(name: str, structure: Structure) -> Tensor:
+        prior = _dirichlet_priors(structure)[name]
+        return prior.unflatten(0, (len(structure.batch.ids) if sites[name].local else 1, -1))
 
-    def own_rows(name: str, structure: Structure) -> Tensor:
-        return _dirichlet_priors(structure)[name].double().unflatten(0, (len(structure.batch.ids), -1))
+    def differing(structure: Structure) -> set[str]:
+        local = [name for name in first if sites[name].local]
+        return {name for name in local if (unbroadcast(by_document(name, structure)) != first[name]).any()}
 
     def rows(name: str) -> np.ndarray:
-        if not sites[name].local:
-            return _array(first[name].double())
-        return problem.by_document(params, partial(own_rows, name)).squeeze(1).cpu().numpy()
+        if problem.ranks.any(name in varied):
+            return problem.by_document(params, lambda own: by_document(name, own).double()).squeeze(1).cpu().numpy()
+        own = first[name]
+        return _array((own[0] if (unbroadcast(own) == own[0]).all() else own).double())
 
+    first = {name: by_document(name, problem.outline)[0] for name in _dirichlet_priors(problem.outline)}
     varied = set().union(*problem.map(params, differing))
-    return {
-        name: rows(name) if problem.ranks.any(name in varied) else _array(first[name][0].double()) for name in first
-    }
+    return {name: rows(name) for name in first}
 
 
 def _lengths(problem: Problem) -> np.ndarray:

@@ -15,6 +15,7 @@ import ppl_lda as p
 from ppl_lda.engines import Problem
 from ppl_lda.fitting.checkpoint import ARCHIVE
 from ppl_lda.updates.fixed_point import fixed_point, learn_from_counts
+from ppl_lda.updates.occupancy import Occupancy
 from tests import oracles
 
 # The ranks' documents differ in length and in their topics, so a count that is left out shows.
@@ -76,7 +77,8 @@ def learned_from_counts(distributed):
     counts = oracles.tally(COUNTS, oracles.tokens_of(COUNTS)[1] // 6, 4)
     own = {"theta": torch.tensor(counts[0][problem.shard.rows]), "beta": torch.tensor(counts[1])}
     with problem.isolated():
-        learn_from_counts(problem, params := problem.start(), problem.batch(problem.shard.rows), own, problem.ranks)
+        params = problem.start()
+        learn_from_counts(problem, params, problem.batch(problem.shard.rows), own, Occupancy(dict), problem.ranks)
     return [x for name in ("alpha", "eta", "coefficients") for x in params[name].flatten().tolist()]
 
 

@@ -40,7 +40,7 @@ def test_learned_priors_start_apart_and_given_ones_stay_as_given(tiny, tmp_path)
     for alpha in (0.3, GROUPS[0], GROUPS):
         p.fit(p.Pachinko(4, 2, alpha), tiny, p.CVB0(2)).save(tmp_path / "m.lda")
         loaded = p.load(tmp_path / "m.lda")
-        assert "alpha" not in loaded.params
+        assert "alpha" not in loaded.params and loaded.alpha.shape == (np.shape(alpha) or (4,))
         np.testing.assert_array_equal(loaded.model.alpha, np.broadcast_to(alpha, (2, 4)))
 
 
