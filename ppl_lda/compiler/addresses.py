@@ -85,8 +85,9 @@ class Address(NamedTuple):
 
 
 def address(name: str, index: list[Term], packing: Packing, mask: Term | None, axes: Axes) -> Address:
+    """Its arrays are unsigned, which spares a kernel numba's test for a negative index."""
     base, steps = _base_and_steps(index, packing, axes)
-    arrays = {} if base is None else {f"{name}_base": base.astype(np.int32)}
+    arrays = {} if base is None else {f"{name}_base": base.astype(np.uint32)}
     moving = [stride for part, stride in zip(index, packing.strides, strict=True) if part.unit == "u"]
     is_aligned = not any(stride % packing.line for stride in moving)
     runs = _runs(steps, None, packing, axes)
@@ -98,7 +99,7 @@ def address(name: str, index: list[Term], packing: Packing, mask: Term | None, a
         return Address(grid, base is not None, "gather", arrays, False)
 
     first, stride = runs
-    grid, arrays[f"{name}_start"] = axes.grid(name, Term(np.ascontiguousarray(first.array, np.int32), first.unit))
+    grid, arrays[f"{name}_start"] = axes.grid(name, Term(np.ascontiguousarray(first.array, np.uint32), first.unit))
     lanes: Lanes = "run" if stride.all() else "mixed" if stride.any() else "none"
     if lanes == "mixed":
         arrays[f"{name}_stride"] = np.ascontiguousarray(stride, np.int32).reshape(arrays[f"{name}_start"].shape)

@@ -102,7 +102,7 @@ class Reading(Operand):
         terms = [f"{name}_base[u]"] if self.read.has_base else []
         if self.lanes != "gather":
             terms.append(f"{name}_start[{self._narrow_key}]")
-        self.out.line(f"{name} = {' + '.join(terms) or 0}")
+        self.out.line(f"{name} = np.int64({' + '.join(terms) or 0})")
 
     def rules_out(self, wide: bool) -> str | None:
         switch = self.switch(wide)
