@@ -1,18 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Some tests ask for more threads than there are cores, and idle ones that spin would starve the rest.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test kernels lint experiments floors constraints
+.PHONY: demo test test-long kernels lint experiments floors constraints
 
 demo: .venv/demo
 	$(BIN)/ppl-lda demo
 
 test: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST) -m "not long"
+
+# The further cases of the tests that have many.
+test-long: .venv/dev
+	$(PYTEST) -m long
 
 # The generated kernels on many more random structures than `test` has time to compile.
 kernels: .venv/dev
-	STRUCTURES=0:40 OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --dist loadgroup tests/compiler/test_kernels.py
+	STRUCTURES=0:40 $(PYTEST) tests/compiler/test_kernels.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

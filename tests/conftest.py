@@ -1,4 +1,5 @@
 import os
+from collections import defaultdict
 
 import numpy as np
 import pyro
@@ -20,6 +21,21 @@ THEMES = {
     "money": "bank loan interest credit cash debt market price",
     "足球": "足球 比赛 球队 教练 球员 联赛 冠军 进球",
 }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test with `quick_cases(n)`, n cases spread over the list are quick, and the rest are long."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("quick_cases"):
+            cases[item.function].append(item)
+    for own in cases.values():
+        [n_quick] = own[0].get_closest_marker("quick_cases").args
+        quick = np.linspace(0, len(own) - 1, n_quick).round()
+        for at, item in enumerate(own):
+            if at not in quick:
+                item.add_marker("long")
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ import torch
 from pyro.distributions import Unit
 from pyro.poutine.enum_messenger import EnumMessenger
 from pyro.poutine.indep_messenger import CondIndepStackFrame
+from pyro.poutine.replay_messenger import ReplayMessenger
 from pyro.poutine.runtime import _PYRO_STACK
 from scipy.sparse import csr_matrix
 from torch import Tensor
@@ -239,7 +240,14 @@ class _TokenPlate(pyro.plate):
         if msg["type"] == "sample":
             # An unscaled site keeps the tensor itself, so that an engine can tell without reading it.
             unscaled = isinstance(msg["scale"], float) and msg["scale"] == 1
-            msg["scale"] = self.batch.weight if unscaled else msg["scale"] * self.batch.weight
+            msg["scale"] = self._weight if unscaled else msg["scale"] * self._weight
+
+    @property
+    def _weight(self) -> Tensor:
+        """Under a guide's values it is a vector, which makes every term float64, as TraceEnum_ELBO needs them alike."""
+        weight = self.batch.weight
+        guides = [handler.trace for handler in _PYRO_STACK if isinstance(handler, ReplayMessenger)]
+        return weight.expand(len(self.batch.word)) if any(TOKENS in (own or ()) for own in guides) else weight
 
     def _move_out(self, site: Any, level: str) -> None:
         """Pyro sums a document's or a segment's site out only over terms in its plate, so the tokens' are added up."""

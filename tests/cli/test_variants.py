@@ -28,6 +28,7 @@ def side_files(cli):
 
 
 @pytest.mark.parametrize("name", Names)
+@pytest.mark.quick_cases(6)
 def test_every_model_works_with_every_command(cli, name):
     source = "texts.csv --fields body" if name == "polylingual" else "texts.txt --metadata meta.csv"
     status, out, err = cli(f"fit {source} --model {name} {OPTIONS.get(name, '-k 3')} --passes 2 --out m.lda --json")
@@ -53,8 +54,8 @@ def test_an_updated_model_s_topics_are_shown_without_its_effects(cli):
 
 
 def test_compare_leaves_out_the_engines_that_cannot_serve(cli):
-    rows = json.loads(cli("compare texts.txt -k 3 --model unigrams --seeds 1 --seconds 0.01 --json")[1])["rows"]
-    assert {row["engine"] for row in rows} == {"svi", "vem", "gibbs"}
+    rows = json.loads(cli("compare texts.txt -k 3 --model prodlda --seeds 1 --seconds 0.01 --json")[1])["rows"]
+    assert {row["engine"] for row in rows} == {"svi"}
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def guide_probabilities(structure, found):
 
 @EVERY_CASE
 @pytest.mark.parametrize("backend", ["torch", "numba"])
+@pytest.mark.quick_cases(32)
 def test_the_sampler_matches_the_exact_posterior(case, backend):
     engine, found = Gibbs(40, burn_in=39, chains=2000, keep_assignments=True), truth(case)
     result = fit(*CASES[case], engine, backend=backend)
@@ -157,6 +158,7 @@ def test_expected_counts_are_the_guide_s_mean_of_the_true_counts(case):
 
 
 @EVERY_CASE
+@pytest.mark.quick_cases(16)
 def test_svi_and_em_climb_to_the_same_bound_below_the_evidence(case):
     engines = SVI(2), VariationalEM(2), VariationalEM(10, tol=0, init="random")
     svi, em, unstarted = (fit(*CASES[case], engine, dtype=torch.float64) for engine in engines)

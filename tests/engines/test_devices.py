@@ -54,6 +54,7 @@ def on_device(request, monkeypatch):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.quick_cases(12)
 def test_a_fit_runs_on_the_device(on_device, case, tmp_path):
     (model, engine), places = CASES[case], set()
 

@@ -5,7 +5,7 @@ import torch
 from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
-from ppl_lda import CVB0, LDA, Corpus, Gibbs, VariationalEM, fit, load
+from ppl_lda import CVB0, LDA, Choice, Corpus, Gibbs, VariationalEM, fit, load
 from ppl_lda.kernels import Pairs, load_backend
 from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.reference import gibbs
@@ -139,15 +139,22 @@ def test_a_prior_computed_from_a_parameter_is_learned_as_a_plain_one_is(engine):
 
 
 @pytest.mark.parametrize("engine", [Gibbs(), CVB0()], ids=repr)
-def test_a_parameter_in_the_tokens_probabilities_needs_a_variational_engine(tiny, engine):
-    def tokens(theta, beta, batch):
-        story(theta, beta, batch)
-        heads = pyro.param("heads", torch.tensor(0.5), pyro.distributions.constraints.unit_interval)
-        pyro.sample("is_first", pyro.distributions.Bernoulli(heads), obs=(batch.word == 0).float())
+def test_a_parameter_in_a_table_that_tokens_read_needs_a_variational_engine(tiny, engine):
+    def coin(distribution):
+        def tokens(theta, beta, batch):
+            story(theta, beta, batch)
+            heads = pyro.param("heads", torch.tensor(0.5), pyro.distributions.constraints.unit_interval)
+            source, seen = distribution(heads, batch.word == 0)
+            pyro.sample("is_first", source, obs=seen)
 
+        return Edited(3, tokens=tokens)
+
+    by_table = coin(lambda heads, seen: (Choice(torch.stack([1 - heads, heads])), seen.long()))
+    by_density = coin(lambda heads, seen: (pyro.distributions.Bernoulli(heads), seen.float()))
     with pytest.raises(ValueError, match="'heads'"):
-        fit(Edited(3, tokens=tokens), tiny, engine)
-    assert fit(Edited(3, tokens=tokens), tiny, VariationalEM()).params["heads"] == pytest.approx(3 / 16, abs=1e-3)
+        fit(by_table, tiny, engine)
+    for model, own in ((by_table, VariationalEM()), (by_density, VariationalEM()), (by_density, engine)):
+        assert fit(model, tiny, own).params["heads"] == pytest.approx(3 / 16, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ def elbo_draws(model, corpus, params, n):
 
 
 @pytest.mark.parametrize("name", EDITS)
+@pytest.mark.quick_cases(1)
 def test_an_edit_out_of_conjugacy_has_the_right_bound(tiny, name):
     edit, site, in_numpy = EDITS[name]
     random, n = np.random.default_rng(0), 100_000

@@ -140,6 +140,7 @@ QUICK = [
 
 @pytest.mark.parametrize("backend", ["numba", "torch"])
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.quick_cases(8)
 def test_a_random_structure_is_fitted_applied_and_saved_as_written(seed, backend, tmp_path):
     model, found = RandomStructure(seed), exact(seed)
     for engine in QUICK:
@@ -164,6 +165,7 @@ def test_a_random_structure_is_fitted_applied_and_saved_as_written(seed, backend
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.quick_cases(2)
 def test_a_random_structure_simulates_its_own_evidence_or_is_refused(seed):
     model, n = RandomStructure(seed), 300
     options = {"metadata": THREE_TOKENS.metadata, "vocabulary": THREE_TOKENS.vocabulary}

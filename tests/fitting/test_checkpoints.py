@@ -40,6 +40,7 @@ class PowerCut(Exception):
 @pytest.mark.parametrize(
     ("case", "backend"), [*((case, "numba") for case in CASES), ("gibbs", "torch"), ("cvb0", "torch")]
 )
+@pytest.mark.quick_cases(10)
 def test_a_resumed_fit_equals_an_unbroken_one(tmp_path, case, backend):
     (model, engine), seen = CASES[case], []
     whole = p.fit(model, CORPUS, engine, backend=backend)

@@ -49,6 +49,7 @@ def assert_same(found, expected):
 
 @pytest.mark.filterwarnings("ignore:1 of 60 documents")
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.quick_cases(7)
 def test_the_result_equals_that_in_memory(corpora, case, tmp_path):
     (model, engine), places = CASES[case], set()
 

@@ -63,6 +63,7 @@ plain_study = cache(study)
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("name", STATES)
+@pytest.mark.quick_cases(10)
 def test_results_are_those_of_plain_torch(name, case):
     expected = plain_study(case)
     with STATES[name]():

@@ -18,6 +18,7 @@ LARGER = p.LDA(2).simulate(12, 3, 6, metadata={"group": [0, 1, 1] * 4}).corpus
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.quick_cases(4)
 def test_every_spelling_gives_the_same_graph(seed):
     graphs = [p.explain(Spelled(seed, *spelling), LARGER).graph for spelling in product(READS, TABLES)]
     assert len({repr(graph) for graph in graphs}) == len(set(graphs)) == 1
@@ -49,6 +50,7 @@ def log_joints(seed):
 
 @pytest.mark.parametrize("tables", TABLES)
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.quick_cases(6)
 def test_tables_with_several_axes_are_fitted_by_every_engine(seed, tables, tmp_path):
     model, exact = Spelled(seed, list(READS)[seed % len(READS)], tables), log_joints(seed)
     sampled = p.fit(model, CORPUS, p.Gibbs(30, burn_in=29, chains=1000, keep_assignments=True))

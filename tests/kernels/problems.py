@@ -1,13 +1,14 @@
 """Seeded inputs for the kernels, in float64 but exact in float32, so that both precisions get the same numbers."""
 
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
 from scipy.sparse import csr_matrix
 
-from ppl_lda.kernels import Pairs, reference
+from ppl_lda.kernels import Pairs, first_phi, reference
 from ppl_lda.kernels.hard_counts import HardCounts
 from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.kernels.tokens import Tokens
@@ -38,8 +39,11 @@ class Problem(NamedTuple):
         tables = (table.to(dtype) for table in (self.log_topics, self.alpha, self.gamma))
         return backend.e_step(self.pairs, *tables, *settings, **options)
 
-    def soft_counts(self, dtype):
-        return SoftCounts.random(self.pairs, self.alpha.to(dtype), self.eta.to(dtype), dtype, np.random.default_rng(0))
+    def soft_counts(self, dtype, spread=False):
+        """Each pair starts in one topic, unless the heavy ones are to be `spread` as in a fit."""
+        with patch.object(first_phi, "HEAVY", first_phi.HEAVY if spread else np.inf):
+            priors = self.alpha.to(dtype), self.eta.to(dtype)
+            return SoftCounts.random(self.pairs, *priors, dtype, np.random.default_rng(0))
 
     def hard_counts(self, chains=2):
         z = np.random.default_rng(0).integers(len(self.eta), size=(chains, self.counts.sum()))

@@ -71,3 +71,11 @@ def test_priors_too_small_for_float32_leave_phi_finite(backend):
     state = problem._replace(alpha=problem.alpha * 1e-30, eta=problem.eta * 1e-30).soft_counts(torch.float32)
     assert np.isfinite([backend.cvb0_sweep(state) for _ in range(10)]).all()
     assert_close(state.phi.sum(1), 1, 1e-6)
+
+
+@BACKENDS
+def test_moving_a_heavy_pair_costs_at_most_one_rounding_of_its_count(backend):
+    state = make_problem(3, "huge count").soft_counts(torch.float32, spread=True)
+    for _ in range(50):
+        backend.cvb0_sweep(state)
+    assert_tables_are_a_recount(state, 1e-5, 70_000 * torch.finfo(torch.float32).eps)

@@ -75,6 +75,7 @@ def test_a_masked_dirichlet_s_density_integrates_to_one_in_nuts_s_coordinates():
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.quick_cases(3)
 def test_trace_enum_elbo_with_the_model_s_guide_estimates_the_exact_bound(name):
     model, batch, n = MODELS[name].prepared(CORPUS), CORPUS.batch(), 100
     with isolated(0):
@@ -84,6 +85,7 @@ def test_trace_enum_elbo_with_the_model_s_guide_estimates_the_exact_bound(name):
 
 
 @pytest.mark.parametrize("name", CONJUGATE)
+@pytest.mark.quick_cases(2)
 def test_an_autoguide_climbs_to_just_below_the_evidence(name):
     model, batch = config_enumerate(CONJUGATE[name].prepared(CORPUS).model), CORPUS.batch()
     guide, elbo = (

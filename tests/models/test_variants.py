@@ -56,6 +56,7 @@ def test_the_themes_are_found(result):
         np.testing.assert_allclose(table.sum(1), 1, rtol=1e-5)
 
 
+@pytest.mark.quick_cases(20)
 def test_a_new_document_gets_the_same_mix_alone_and_in_a_batch(result, texts):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -65,6 +66,7 @@ def test_a_new_document_gets_the_same_mix_alone_and_in_a_batch(result, texts):
     assert together[3].max() < 0.6 and together[3].sum() == pytest.approx(1)
 
 
+@pytest.mark.quick_cases(12)
 def test_a_saved_result_does_what_the_original_does(result, corpus, tmp_path):
     result.save(tmp_path / "model.lda")
     loaded = p.load(tmp_path / "model.lda")
@@ -93,6 +95,7 @@ def test_explain_lists_the_engines_and_the_others_refuse_as_it_says(name, corpus
 
 
 @pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.quick_cases(3)
 def test_compare_runs_the_engines_that_apply(name, corpus):
     model, _, engines = VARIANTS[name]
     table = p.compare(model, corpus, seeds=1, seconds=0.01)
