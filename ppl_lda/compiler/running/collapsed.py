@@ -103,9 +103,8 @@ class Sweeps(ABC):
         """Its counts, as rows x values."""
         if store := self.lowered.cells.get(site):
             return self.lowered.packings[store].unpack(self.counts[store])
-        return self.fixed.get(site, torch.zeros(self.priors[site].shape)).to(
-            torch.from_numpy(np.zeros(0, self.count_type))
-        )
+        counts = self.fixed.get(site, torch.zeros(self.priors[site].shape))
+        return torch.from_numpy(counts.numpy().astype(self.count_type))
 
     def count(self, reads: list[Read], at: Callable[[Read], dict[str, np.ndarray]]) -> None:
         """Set the counts to those of these reads, made at these units and values, and of the fixed ones."""
@@ -115,9 +114,8 @@ class Sweeps(ABC):
             counts[:] = packing.pack(self.fixed[site], self.count_type) if site in self.fixed else 0
             for read in reads:
                 if read.store == store:
-                    counts += np.bincount(
-                        places(read, self.arguments, at(read), self.plan.vector), minlength=len(counts)
-                    )
+                    cells = places(read, self.arguments, at(read), self.plan.vector)
+                    counts += np.bincount(cells, minlength=len(counts))
         self.add_up_rows()
 
     def add_up_rows(self) -> None:
