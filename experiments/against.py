@@ -36,7 +36,7 @@ fits = {
 }
 seconds = {}
 for name, (model, documents, engine) in list(fits.items())[: None if sys.argv[2] else 1]:
-    if model is lda or name == "unigrams":  # loads the compiled kernels
+    if model is lda or name in ("unigrams", "author-topic"):  # loads the compiled kernels
         p.fit(model, documents[:400], engine, callback=lambda run: run.stop())
     began = time.perf_counter()
     result = p.fit(model, documents, engine)
