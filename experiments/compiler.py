@@ -163,7 +163,7 @@ class Bench:
         words = [[self.corpus.vocabulary[at] for at in columns] for columns in self.keywords]
         self.models = models_of(sizes, words)
         self.corpora = {name: suited(name, self.corpus) for name in sizes.models}
-        self.explanations = {name: explain(self.models[name], self.corpora[name][:20]) for name in sizes.models}
+        self.explanations = {name: explain(self.models[name], self.corpora[name][::20]) for name in sizes.models}
         self._seconds: dict[tuple, float] = {}
 
     def peers(self) -> list[dict]:
