@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 # With fewer pairs x joint values than this in the corpus, a whole fit takes less time than compiling would.
 SMALLEST_COMPILED = 2**18
+# The interpreter tries the values of an outer site one at a time, with every token going in and out of the counts.
+_OUTER_COST = 4
 # Each site is a loop and each factor a few lines in it, and compiling takes longer with both.
 _MOST_SITES = 6
 _MOST_FACTORS = 16
@@ -34,6 +36,8 @@ def obstacle(structure: Structure) -> str | None:
 def is_worth_compiling(kernels: ModuleType, structure: Structure) -> bool:
     batch = structure.batch
     work = len(batch.word) * batch.scale * math.prod(structure.latents.values())
+    if structure.outer_latents:
+        work *= _OUTER_COST
     has_choices = max(structure.latents.values(), default=1) > 1 and len(batch.word) > 0
     return kernels.__name__.endswith(".compiled") and has_choices and work >= SMALLEST_COMPILED
 
