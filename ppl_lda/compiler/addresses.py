@@ -87,7 +87,7 @@ class Address(NamedTuple):
 def address(name: str, index: list[Term], packing: Packing, mask: Term | None, axes: Axes) -> Address:
     """Its arrays are unsigned, which spares a kernel numba's test for a negative index."""
     base, steps = _base_and_steps(index, packing, axes)
-    arrays = {} if base is None else {f"{name}_base": base.astype(np.uint32)}
+    arrays: Arrays = {} if base is None else {f"{name}_base": base.astype(np.uint32)}
     moving = [stride for part, stride in zip(index, packing.strides, strict=True) if part.unit == "u"]
     is_aligned = not any(stride % packing.line for stride in moving)
     runs = _runs(steps, None, packing, axes)
