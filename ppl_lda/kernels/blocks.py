@@ -49,3 +49,8 @@ class Blocks:
         """Each cell's first pair, its end, and the words that it owns."""
         starts = self.cell_starts[diagonal * self.size :][: self.size + 1].tolist()
         return [(starts[row], starts[row + 1], self.words[(row + diagonal) % self.size]) for row in range(self.size)]
+
+
+def even_cuts(costs: np.ndarray, n_parts: int) -> np.ndarray:
+    """The ends of runs that cost about the same."""
+    return np.r_[np.r_[0, costs.cumsum()].searchsorted(np.arange(n_parts) * costs.sum() / n_parts), len(costs)]

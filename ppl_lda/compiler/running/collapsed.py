@@ -19,9 +19,10 @@ from ppl_lda.compiler.addresses import places
 from ppl_lda.compiler.loading import Kernel, scratch
 from ppl_lda.compiler.lowering import Lowered, fixed_counts
 from ppl_lda.compiler.plan import NotCompiled, Plan, Read
-from ppl_lda.compiler.running.units import even_cuts, outer_units
+from ppl_lda.compiler.running.units import outer_units
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.graph import Structure
+from ppl_lda.kernels.blocks import even_cuts
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.threads import parallel
 

@@ -10,10 +10,11 @@ from torch import Tensor
 from ppl_lda.compiler.loading import Kernel, scratch
 from ppl_lda.compiler.lowering import Lowered, fixed_counts
 from ppl_lda.compiler.plan import Store, Underflow
-from ppl_lda.compiler.running.units import even_cuts, outer_units
+from ppl_lda.compiler.running.units import outer_units
 from ppl_lda.compiler.writing.e_step import e_step_source, sides
 from ppl_lda.graph import Structure
 from ppl_lda.graph.sites import LogTables
+from ppl_lda.kernels.blocks import even_cuts
 from ppl_lda.kernels.compiled.parts.arrays import to_roots
 from ppl_lda.kernels.compiled.parts.documents import Kept
 from ppl_lda.kernels.layout import LANES

@@ -1,4 +1,4 @@
-"""How a batch divides into documents, outer units and the cells of a grid for threads."""
+"""How a batch divides into outer units."""
 
 import math
 
@@ -17,8 +17,3 @@ def outer_units(lowered: Lowered) -> dict[str, np.ndarray]:
     valid = along_vectors(np.ones(sizes), np.float64) if plan.vector in plan.outer else np.ones(math.prod(sizes))
     units = structure.blocks.document.numpy().searchsorted(np.arange(len(structure.batch.ids) + 1))
     return {"units": units, "valid": np.r_[valid.ravel(), np.zeros(padded(valid.size) - valid.size)]}
-
-
-def even_cuts(costs: np.ndarray, n_parts: int) -> np.ndarray:
-    """The ends of runs that cost about the same."""
-    return np.r_[np.r_[0, costs.cumsum()].searchsorted(np.arange(n_parts) * costs.sum() / n_parts), len(costs)]

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln
 
+from ..blocks import even_cuts
 from ..hard_counts import HardCounts
 from ..layout import padded, unbroadcast
 from ..threads import parallel
@@ -43,9 +44,9 @@ class _BlockScan:
 
         # A block is a range of ids, so a document's tokens in a block are adjacent. Common words have long rows.
         cost = frequency * (64 + is_sparse * np.minimum(frequency ** (2 / 3), n_topics))
-        self.documents = _cuts(np.diff(starts), size).tolist()
+        self.documents = even_cuts(np.diff(starts), size).tolist()
         keys = state.tokens.document.numpy().astype(np.int64) * n_words + word
-        self.segments = keys.searchsorted(_cuts(cost, size)[:, None] + np.arange(len(starts) - 1) * n_words)
+        self.segments = keys.searchsorted(even_cuts(cost, size)[:, None] + np.arange(len(starts) - 1) * n_words)
 
         self.totals = aligned(n_chains, size, padded(n_topics), dtype=np.int32)[..., :n_topics]
         self.gains = np.zeros((n_chains, size, 1))
@@ -81,7 +82,3 @@ class _BlockScan:
         alpha, eta = unbroadcast(state.alpha[c]).expand(-1, n_topics), unbroadcast(state.eta[c]).expand(n_words, -1)
         counts = (table.numpy() for table in (state.tokens.word, state.z[c], state.n_dk[c], state.n_wk[c]))
         return Chain._make([*counts, *map(as_array, (alpha, eta.squeeze(1), state.eta_total[c]))])
-
-
-def _cuts(costs: np.ndarray, blocks: int) -> np.ndarray:
-    return np.r_[np.r_[0, costs.cumsum()].searchsorted(np.arange(blocks) * costs.sum() / blocks), len(costs)]
