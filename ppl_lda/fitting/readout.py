@@ -105,6 +105,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         "local_params": sorted(problem.local_params),
         "tables": {name: table.param for name, table in problem.outline.tables.items()},
         "roles": {"topics": topics_site(problem.outline.graph), "mixes": mixes_site(problem.outline.graph)},
+        **({"at_points": True} if problem.at_points else {}),
         "dtype": str(problem.dtype).removeprefix("torch."),
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,

@@ -206,6 +206,7 @@ class Result(Posterior):
         metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())
         problem = self._pose(replace(corpus, metadata=metadata), **how)
         problem.is_new = True
+        problem.at_points = self.run.get("at_points", False)
         self.check_applies(problem.corpus, problem.device)
         return problem
 

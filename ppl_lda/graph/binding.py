@@ -46,7 +46,7 @@ def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], 
     tensors = graph.fill(values, sizes_of(batch))
     tables = {node.name: _table(node) for node in tensors[0]}
     sampled = {
-        node.name: Sampled(node.name, node.reason, node.local, node.prior, node.guide, node.value)
+        node.name: Sampled(node.name, node.reason, node.local, node.prior, node.guide, node.value, node.params)
         for node in tensors[1]
     }
     factors = [_factor(node, tables, batch) for node in tensors[2]]

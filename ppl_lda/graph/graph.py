@@ -64,7 +64,14 @@ class LatentNode(NamedTuple):
 
 
 class DrawNode(NamedTuple):
-    """A site that is not conjugate, for the `reason` given. `prior` and `guide` are distributions."""
+    """A site that is not conjugate, for the `reason` given. `prior` and `guide` are distributions.
+
+    Attributes:
+        params: those that the guide is made of: a concentration, or a loc and a scale. There are none if the guide is
+            constant, and it is None if the guide is of another kind, or is computed.
+        is_derived: whether the guide is the derived one.
+        is_point: whether the value is the guide's centre, and not a draw.
+    """
 
     name: str
     reason: str
@@ -74,6 +81,9 @@ class DrawNode(NamedTuple):
     guide: Term
     value: Term
     log_value: Term
+    params: tuple[str, ...] | None = None
+    is_derived: bool = False
+    is_point: bool = False
 
 
 class FactorNode(NamedTuple):

@@ -126,8 +126,9 @@ class _Guide:
         return pyro.sample(latent.name, Categorical(logits=logits), infer=infer)
 
     def _sample(self, node: TableNode | DrawNode, distribution: Any) -> Tensor:
+        infer: Any = {"is_derived": True}
         with self._within(node.plates):
-            return pyro.sample(node.name, distribution)
+            return pyro.sample(node.name, distribution, infer=infer)
 
     def _dirichlet(self, node: TableNode | DrawNode, shape: Any, event_dim: int, support: Tensor | None) -> Any:
         concentration = self._param(node, "concentration", shape, event_dim, near_one, constraints.positive)

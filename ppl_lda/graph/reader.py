@@ -47,18 +47,19 @@ class Reader:
         owner: the object whose `model` and `guide` are read. If one of its attributes is replaced, they are read anew.
     """
 
-    def __init__(self, owner: Any, shared_noise: bool = False) -> None:
+    def __init__(self, owner: Any, shared_noise: bool = False, at_points: bool = False) -> None:
         self.owner = owner
         self.shared_noise = shared_noise
+        self.at_points = at_points
         self._graphs: dict[tuple[bool, int | None], Graph | None] = {}
         self._attributes: list[Any] = []
         self._traces = 0
-        self._plan = Plan(shared_noise=shared_noise)
+        self._plan = Plan(shared_noise=shared_noise, at_points=at_points)
 
     def forget(self) -> None:
         """After code that may have changed anything that the model looks at."""
         self._graphs.clear()
-        self._plan = Plan(shared_noise=self.shared_noise)
+        self._plan = Plan(shared_noise=self.shared_noise, at_points=self.at_points)
 
     def read(self, served: Parameters) -> Structure:
         """The structure on the batch that `served` has the parameters for. Call it inside that handler."""

@@ -9,6 +9,7 @@ from torch import Tensor
 from ppl_lda.graph.errors import NeedsDraws, NotConjugate
 from ppl_lda.graph.graph import DrawNode, FactorNode, Graph, LatentNode, Nodes, ParamNode, Roles, TableNode
 from ppl_lda.graph.lookups import Lookup
+from ppl_lda.graph.points import guide_tensors, log_jacobian
 from ppl_lda.graph.program import Constant
 from ppl_lda.graph.tracing import Site, Trace
 from ppl_lda.ppl.batch import TOKENS
@@ -32,7 +33,8 @@ def read_graph(trace: Trace) -> Graph:
         latents = [_latent(guide[name], is_optimal, trace) for name in trace.supports]
         draws = [_draw(model[name], guide[name], trace) for name in trace.draws]
         factors = [_factor(site, trace) for name, site in model.items() if name not in trace.tables]
-        factors += [_entropy(guide[name], trace) for name in trace.draws if trace.guide]
+        from_guide = [_guide_term(guide[name], trace) for name in trace.draws if trace.guide]
+        factors += [factor for factor in from_guide if factor.log_prob is not None]
         with recorder.paused():
             _check_levels(latents, factors)
             params = [_param(site) for site in trace.params.values()]
@@ -170,7 +172,31 @@ def _draw(in_model: Site, in_guide: Site, trace: Trace) -> DrawNode:
     if is_dirichlet(base_of(in_model["fn"])) and name not in trace.plan.demoted:
         reason = f"its guide is a {type(base_of(in_guide['fn'])).__name__}"
     is_local = trace.level(in_model) == "document"
-    return DrawNode(name, reason, is_local, trace.plates(in_model), in_model["fn"], in_guide["fn"], *trace.draws[name])
+    with trace.recorder.paused():
+        params = _guide_params(in_guide["fn"], is_local, trace)
+    return DrawNode(
+        name,
+        reason,
+        is_local,
+        trace.plates(in_model),
+        in_model["fn"],
+        in_guide["fn"],
+        *trace.draws[name],
+        params,
+        bool(in_guide["infer"].get("is_derived")),
+        trace.plan.at_points,
+    )
+
+
+def _guide_params(guide: Any, is_local: bool, trace: Trace) -> tuple[str, ...] | None:
+    tensors = guide_tensors(guide)
+    if tensors is None:
+        return None
+    if not is_local and not any(tensor.requires_grad for tensor in tensors):
+        return ()
+    params = {name: site["value"] for name, site in trace.params.items() if _param(site).local == is_local}
+    found = [name for tensor in tensors for name, value in params.items() if _is_view(tensor, value)]
+    return tuple(found) if len(set(found)) == len(tensors) else None
 
 
 def _factor(site: Site, trace: Trace) -> FactorNode:
@@ -236,8 +262,10 @@ def _normalised(table: Tensor, trace: Trace) -> Tensor:
     return table / table.sum(-1, keepdim=True)
 
 
-def _entropy(site: Site, trace: Trace) -> FactorNode:
-    log_prob = -trace.draws[site["name"]].log_guide(site["fn"])
+def _guide_term(site: Site, trace: Trace) -> FactorNode:
+    """Minus the guide's log density at a draw, or the log Jacobian of its coordinates at a point."""
+    draw = trace.draws[site["name"]]
+    log_prob = log_jacobian(site["fn"], draw) if trace.plan.at_points else -draw.log_guide(site["fn"])
     weight = _weight(site, trace)
     return FactorNode(site["name"], trace.level(site), site["value"], weight, log_prob=log_prob, in_guide=True)
 

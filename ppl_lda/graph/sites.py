@@ -60,7 +60,7 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """A site that is not conjugate, and is drawn from its guide. `prior` and `guide` are distributions."""
+    """A site that is not conjugate. `prior` and `guide` are distributions, and `params` is as in its `DrawNode`."""
 
     name: str
     reason: str
@@ -68,6 +68,7 @@ class Sampled:
     prior: Any
     guide: Any
     value: Tensor
+    params: tuple[str, ...] | None = None
 
     @property
     def mean(self) -> Tensor:
@@ -83,7 +84,7 @@ class Factor:
 
     - a `Choice` that reads `table[row, value]` of a conjugate table;
     - a `Choice` that reads `probs[row, value]` of a constant or computed one;
-    - any other site, with its `log_prob`; or, `in_guide`, minus the guide's at a drawn site.
+    - any other site, with its `log_prob`; or, `in_guide`, minus the guide's at a draw, or a point's log Jacobian.
 
     Attributes:
         scale, index, density: `weight`, `row` and `log_prob` as they were computed, which may be by document.

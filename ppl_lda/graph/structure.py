@@ -136,7 +136,39 @@ class Structure:
     def free_params(self) -> list[str]:
         """The remaining parameters, which only their gradients can train."""
         taken = {*(table.param for table in self.tables.values()), *self.learned_priors}
+        taken |= {name for site in self.points.values() for name in site.params or ()}
         return [name for name in self.params if name not in taken]
+
+    @property
+    def at_points(self) -> bool:
+        """Whether the sites that are not conjugate are held at points, and not drawn."""
+        return any(draw.is_point for draw in self.graph.nodes.draws)
+
+    @cached_property
+    def points(self) -> dict[str, Sampled]:
+        """The sites that are held at points and can move, each under the name of the parameter that places it."""
+        return {site.params[0]: site for site in self.sampled.values() if site.params and self.at_points}
+
+    @cached_property
+    def moving_params(self) -> list[str]:
+        """All that the rest of the model is a function of."""
+        return [*self.free_params, *self.points]
+
+    def why_no_points(self) -> NotConjugate | None:
+        """What keeps the sites that are not conjugate from being held at points, if anything does."""
+        for site in self.sampled.values():
+            if site.params is None:
+                guide = "its guide must be a Normal or a Dirichlet of plain parameters, as the derived one is"
+                return NotConjugate(site.name, f"{site.reason}, so {guide}. Use SVI.")
+        for factor in self.factors:
+            if self.sampled and factor.table and factor.inputs and factor.inputs[0].requires_grad:
+                return NotConjugate(factor.name, "it reads a table with a scale that is learned. Use SVI.")
+        for name in self.log_guide if self.sampled else ():
+            return NotConjugate(name, "its guide is not the optimal one, beside sites that are not conjugate. Use SVI.")
+        own = {name for site in self.sampled.values() for name in site.params or ()}
+        for name in sorted(self.local_params - own - {table.param for table in self.local_tables}):
+            return NotConjugate(name, "it is a parameter for each document, which needs gradient steps. Use SVI.")
+        return None
 
     def constraint(self, name: str) -> Any:
         return next(param.constraint for param in self.graph.nodes.params if param.name == name)
@@ -149,11 +181,11 @@ class Structure:
 
     @cached_property
     def assignment_params(self) -> list[str]:
-        """The free parameters that bear directly on the probability of a discrete site's values."""
+        """The moving parameters that bear directly on the probability of a discrete site's values."""
         factors = self.at("token") + (self.at(self.outer) if self.outer_latents else [])
         inputs = self._inputs(factors + [factor for factor in self.factors if factor.table])
         reached = self.reaching([*inputs, *self.log_guide.values()])
-        return [name for name in self.free_params if name in reached]
+        return [name for name in self.moving_params if name in reached]
 
     @cached_property
     def table_params(self) -> list[str]:
@@ -174,7 +206,7 @@ class Structure:
 
     @property
     def needs_gradient_steps(self) -> bool:
-        return bool(self.sampled or self.free_guide_params)
+        return bool((self.sampled and not self.at_points) or self.free_guide_params)
 
     def reaching(self, tensors: Iterable[Tensor]) -> set[str]:
         """The parameters on which any of these tensors depends."""

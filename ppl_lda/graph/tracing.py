@@ -14,6 +14,7 @@ from torch import Tensor
 from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import Plate
+from ppl_lda.graph.points import centre
 from ppl_lda.graph.recorder import Recorder
 from ppl_lda.limits import MAX_JOINT_VALUES
 from ppl_lda.ppl.batch import SEGMENTS, TOKENS, Batch
@@ -34,12 +35,14 @@ class Plan:
     Attributes:
         demoted: the Dirichlet sites to draw, each with the reason that it is not conjugate.
         shared_noise: whether all documents get the same noise.
+        at_points: whether a site that is not conjugate is held at its guide's centre, and not drawn.
         assignment, draws: values to use for the discrete sites, and for the drawn ones.
         checked: the sequences of operations that are known to keep each token's discrete values to itself.
     """
 
     demoted: dict[str, str] = field(default_factory=dict)
     shared_noise: bool = False
+    at_points: bool = False
     assignment: dict[str, Tensor] | None = None
     draws: dict[str, Draw] = field(default_factory=dict)
     checked: set[tuple] = field(default_factory=set)
@@ -163,6 +166,8 @@ class Trace(Messenger):
         if distribution.has_rsample and level != "token":
             if self.guide is None:
                 self.draws[name] = Draw(_mean(distribution))
+            elif self.plan.at_points:
+                self.draws[name] = self.plan.draws.get(name) or centre(distribution)
             else:
                 shared_noise = self.plan.shared_noise and level == "document"
                 self.draws[name] = self.plan.draws.get(name) or Draw.of(distribution, shared_noise)

@@ -51,6 +51,7 @@ class Problem:
         ranks, shard: the processes that share the fit, and this one's documents.
         route: the most general route that any batch has needed.
         is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
+        at_points: whether the sites that are not conjugate are held at points, which `hold_points` decides.
         started: the parameters to keep if Ctrl-C comes before the first pass has ended.
         uses_segments: whether the model asks for the corpus's segments, known once `start` has run.
     """
@@ -58,6 +59,7 @@ class Problem:
     outline: Structure
     local_params: set[str]
     is_new = False
+    at_points = False
     uses_segments = False
     default_dtype = torch.float32
     started: Params | None = None
@@ -100,6 +102,7 @@ class Problem:
         """The same model and settings, on other documents."""
         other = Problem(self.model, corpus, self.seed, self.threads, self.backend, self.device, self.dtype)
         other.is_new = self.is_new
+        other.at_points = self.at_points
         other.uses_segments = self.uses_segments
         return other
 
@@ -128,6 +131,16 @@ class Problem:
             return self.start(given)
         self.default_dtype = torch.get_default_dtype()
         return params
+
+    def hold_points(self) -> None:
+        """From now on, read any sites that are not conjugate at their guides' centres. Call it before `start`."""
+        if not hasattr(self, "outline"):
+            self.start()
+        if self.outline.sampled and not self.at_points:
+            if refusal := self.outline.why_no_points():
+                raise refusal
+            self.at_points = True
+            self.start()
 
     def _start(self, given: Params) -> Params:
         if self.corpus.on_disk:
@@ -171,8 +184,9 @@ class Problem:
 
     @property
     def reader(self) -> Reader:
-        if self._reader.owner is not self.model or self._reader.shared_noise != self.is_new:
-            self._reader = Reader(self.model, self.is_new)
+        reader = self._reader
+        if reader.owner is not self.model or (reader.shared_noise, reader.at_points) != (self.is_new, self.at_points):
+            self._reader = Reader(self.model, self.is_new, self.at_points)
         return self._reader
 
     def map(self, params: Params, function: Callable[[Structure], T], enumerated: bool = False) -> list[T]:
