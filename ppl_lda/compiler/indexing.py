@@ -24,6 +24,7 @@ class Layout:
 
     def __init__(self, structure: Structure) -> None:
         self.places: dict[str, _Place] = {}
+        self.no_table = structure.batch.ids.new_zeros(0, 0)
         self.n_cells = 1
         n_rows = 1
         for name, table in structure.tables.items():
@@ -45,7 +46,7 @@ class Layout:
 
     def join(self, tables: dict[str, Tensor], first: float = 1) -> Tensor:
         """The inverse of `view`, with `first` in cell 0."""
-        example = next(iter(tables.values()))
+        example = next(iter(tables.values()), self.no_table)
         cells = example.new_full((*example.shape[:-2], self.n_cells), first, dtype=torch.float64)
         for name, table in tables.items():
             self.view(cells, name).copy_(table)

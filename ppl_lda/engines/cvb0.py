@@ -31,6 +31,9 @@ class CVB0(Engine[CVB0State]):
         self.tol = number("tol", tol)
 
     def check(self, structure: Structure) -> None:
+        structure.require_closed_form("CVB0")
+        for name in structure.table_params:
+            raise ValueError(f"CVB0 cannot train the parameter {name!r}, which is no prior. Use VariationalEM.")
         structure.require_collapsible("CVB0")
         if structure.outer_latents and structure.sizes("token"):
             inner = next(iter(structure.sizes("token")))

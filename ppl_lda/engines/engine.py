@@ -32,12 +32,16 @@ class State:
 
 @dataclass
 class Estimate:
-    """An engine's answer: the guide's parameters, plain facts about the run, and any arrays of draws."""
+    """An engine's answer: the guide's parameters, plain facts about the run, and any arrays of draws.
+
+    A sampler may give both `readouts`, "topic_word" and "doc_topic". Otherwise they follow from the parameters.
+    """
 
     params: Params
     elbo: float | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     draws: dict[str, np.ndarray] = field(default_factory=dict)
+    readouts: Params = field(default_factory=dict)
 
 
 StateT = TypeVar("StateT", bound=State)

@@ -1,4 +1,4 @@
-"""Collapsed Gibbs sampling (Griffiths and Steyvers, 2004)."""
+"""Collapsed Gibbs sampling (Griffiths and Steyvers, 2004), in turn with moves of any sites that are not conjugate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ppl_lda.checks import one_of, whole_number
@@ -16,8 +17,10 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.averages import Average
 from ppl_lda.updates.chains import make_sampler
-from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts
+from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts, learn_plain_priors
 from ppl_lda.updates.fold_in import fold_in
+from ppl_lda.updates.mcmc.moves import Moves, has_moves
+from ppl_lda.updates.mcmc.summary import Summary, narrow_guide
 from ppl_lda.updates.mean_field import MeanField
 from ppl_lda.updates.occupancy import Occupancy
 from ppl_lda.updates.samplers import Sampler, TopicSampler, topic_site
@@ -25,14 +28,23 @@ from ppl_lda.updates.samplers import Sampler, TopicSampler, topic_site
 
 @dataclass(kw_only=True)
 class GibbsState(State):
-    """`learned` has each chain's own priors, since a learned alpha follows that chain's topic numbers."""
+    """Attributes:
+    learned: each chain's own priors, parameters and points, since all of them follow that chain's topic numbers.
+    moves, summaries: for a model that has sites that are not conjugate, or tables computed from parameters.
+    """
 
     batch: Batch
     sampler: Sampler
     learned: list[Params]
+    moves: Moves | None = None
+    summaries: list[Summary] = field(default_factory=list)
     averages: dict[str, Average] = field(default_factory=dict)
     draws: list[dict[str, np.ndarray]] = field(default_factory=list)
     log_joints: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def log_joint(self) -> Tensor:
+        return self.sampler.log_joint + self.moves.offsets if self.moves else self.sampler.log_joint
 
 
 class Gibbs(Engine[GibbsState]):
@@ -78,6 +90,10 @@ class Gibbs(Engine[GibbsState]):
 
     def _begin(self, problem: Problem, scan: str, may_compile: bool = True) -> GibbsState:
         params = problem.start()
+        if problem.outline.sampled:
+            self.check(problem.outline)
+            problem.hold_points()
+            params = problem.start()
         batch = problem.batch(problem.shard.rows)
         outline = problem.outline
         with problem.reading(params, batch) as structure:
@@ -87,9 +103,12 @@ class Gibbs(Engine[GibbsState]):
                 if scan not in ("auto", "partial"):
                     raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
             sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
-        names = [*outline.learned_priors, *outline.free_params]
-        learned = [{name: params[name] for name in names} for _ in range(self.chains)]
-        return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
+        own = {name: params[name].to(problem.device) for name in [*outline.learned_priors, *outline.moving_params]}
+        state = GibbsState(params, batch=batch, sampler=sampler, learned=[dict(own) for _ in range(self.chains)])
+        if has_moves(outline):
+            state.moves = Moves(problem, structure, sampler, params | own, self.burn_in)
+            state.summaries = [Summary() for _ in range(self.chains)]
+        return state
 
     def step(self, problem: Problem, state: GibbsState) -> GibbsState:
         sampler = state.sampler
@@ -97,12 +116,14 @@ class Gibbs(Engine[GibbsState]):
         sampler.sweep(problem.random("sweep", state.passes))
         if not sampler.log_joint.isfinite().all() and not problem.outline.lda:
             raise ValueError("Gibbs found no assignment that the model's masks and constant tables allow.")
-        if is_due(problem.outline, sweeps, self.sweeps):
+        if state.moves:
+            state.moves.advance(state.params, state.learned, sweeps)
+        if _has_priors_to_learn(problem.outline) and is_due(problem.outline, sweeps, self.sweeps):
             _learn_priors(problem, state)
-        state.log_joints.append(sampler.log_joint.cpu().numpy().copy())
+        state.log_joints.append(state.log_joint.cpu().numpy().copy())
         state.objective = float(state.log_joints[-1].mean())
         if self._keeps(sweeps):
-            state.draws.append(self._draw(problem, sampler))
+            state.draws.append(self._draw(problem, state))
             for average, table in zip(state.averages.values(), sampler.tables().values(), strict=False):
                 average.add(*table)
             state.averages = _averages(problem, state)
@@ -110,8 +131,10 @@ class Gibbs(Engine[GibbsState]):
 
     def finish(self, problem: Problem, state: GibbsState) -> Estimate:
         # During the burn-in, the current state stands in for the draws.
+        if not state.draws:
+            state = replace(state, summaries=[Summary() for _ in state.summaries])
         averages = _averages(problem, state)
-        kept = state.draws or [self._draw(problem, state.sampler)]
+        kept = state.draws or [self._draw(problem, state)]
         draws = {name: np.stack([draw[name] for draw in kept], 1) for name in kept[0]}
         draws["log_joint_by_sweep"] = np.stack(state.log_joints, 1)
         chain = int(draws["log_joint"].mean(1).argmax())
@@ -126,18 +149,19 @@ class Gibbs(Engine[GibbsState]):
             param = str(table.param)
             params[param] = mean.reshape(params[param].shape)
             draws[f"variance/{name}"] = variance.reshape(params[param].shape).cpu().numpy()
-        if self.chains > 1:
+        readouts = {}
+        if state.moves:
+            params |= state.summaries[chain].guide(problem.outline)
+            readouts = {name: own.mean for name, own in state.summaries[chain].readouts.items()}
+        if self.chains > 1 and readouts:
+            draws["topic_word"] = np.stack([own.readouts["topic_word"].mean.cpu().numpy() for own in state.summaries])
+        elif self.chains > 1:
             draws["topic_word"] = averages[state.sampler.topics].mean.cpu().numpy().copy()
-        return Estimate(params, None, {"scan": state.sampler.scan, "chain": chain}, draws)
+        notes = {"scan": state.sampler.scan, "chain": chain} | ({"at_points": False} if problem.at_points else {})
+        return Estimate(params, None, notes, draws, readouts)
 
     def current_draw(self, problem: Problem, state: GibbsState) -> Params | None:
-        if not self._keeps(state.passes):
-            return None
-        drawn = {}
-        for name, (prior, counts) in state.sampler.tables().items():
-            param = str(problem.outline.tables[name].param)
-            drawn[param] = (prior[0] + counts[0]).reshape(state.params[param].shape)
-        return state.params | state.learned[0] | drawn
+        return _guide_of_draw(problem, state, 0) if self._keeps(state.passes) else None
 
     def snapshot(self, state: GibbsState) -> dict[str, Any]:
         def stacked(rows: list) -> np.ndarray:
@@ -153,6 +177,8 @@ class Gibbs(Engine[GibbsState]):
             "averages": {name: vars(average) for name, average in state.averages.items()},
             "draws": {name: stacked([draw[name] for draw in state.draws]) for name in names},
             "log_joints": stacked(state.log_joints),
+            "moves": state.moves and state.moves.snapshot(),
+            "summaries": [summary.snapshot() for summary in state.summaries],
         }
 
     def gather(self, problem: Problem, state: GibbsState) -> dict[str, Any]:
@@ -162,10 +188,14 @@ class Gibbs(Engine[GibbsState]):
         return saved
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
-        state = self._begin(problem, saved.get("scan", self.scan), saved.get("is_generated", False))
+        scan = saved.get("scan", self.scan) if self.scan == "auto" else self.scan
+        state = self._begin(problem, scan, saved.get("is_generated", False))
         passes = saved["passes"]
-        if passes < self.sweeps and has_left_schedule(problem.outline, passes, saved.get("limit", 0)):
+        has_ended = has_left_schedule(problem.outline, passes, saved.get("limit", 0))
+        if passes < self.sweeps and has_ended and _has_priors_to_learn(problem.outline):
             return state
+        if state.moves and min(passes, saved["moves"]["burn_in"]) != min(passes, self.burn_in):
+            return state  # the moves are tuned for as long as the burn-in lasts
         state = replace(state, **{name: saved[name] for name in ("objective", "passes", "learned")})
         if state.sampler.scan == "partial":
             ranks = problem.ranks
@@ -173,9 +203,12 @@ class Gibbs(Engine[GibbsState]):
             _for_own_parts(saved, state, lambda whole, size: ranks.own_part(whole, size, 1).to(device, copy=True))
         _read_priors(problem, state)
         state.sampler.load(saved["sampler"])
+        if state.moves:
+            state.moves.load(saved["moves"])
         state.log_joints = list(saved["log_joints"])
         if state.passes > self.burn_in:  # a longer burn-in discards the draws
             state.averages = {name: Average(**parts) for name, parts in saved["averages"].items()}
+            state.summaries = [Summary.restored(own) for own in saved.get("summaries", [])]
             draws = _with_current_keys(problem.outline, saved["draws"])
             by_draw = zip(*draws.values(), strict=True)
             state.draws = [dict(zip(draws, own, strict=True)) for own in by_draw]
@@ -195,7 +228,8 @@ class Gibbs(Engine[GibbsState]):
 
     def infer(self, problem: Problem, params: Params) -> None:
         points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
-        problem.visit(params, lambda own: fold_in(problem, own) if own.lda else points.converge(own))
+        is_lda = problem.outline.lda and not any(site.local for site in problem.outline.sampled.values())
+        problem.visit(params, lambda own: fold_in(problem, own) if is_lda and own.lda else points.converge(own))
 
     def settings(self) -> dict[str, Any]:
         names = ("sweeps", "burn_in", "thin", "chains", "scan", "keep_assignments")
@@ -204,12 +238,34 @@ class Gibbs(Engine[GibbsState]):
     def _keeps(self, sweeps: int) -> bool:
         return sweeps > self.burn_in and (sweeps - self.burn_in) % self.thin == 0
 
-    def _draw(self, problem: Problem, sampler: Sampler) -> dict[str, np.ndarray]:
-        kept = {"log_joint": sampler.log_joint, "topic_tokens": sampler.topic_tokens()}
+    def _draw(self, problem: Problem, state: GibbsState) -> dict[str, np.ndarray]:
+        """What is kept of this sweep. The summaries take it in too."""
+        sampler = state.sampler
+        small = []
+        for chain, summary in enumerate(state.summaries):
+            small.append(summary.add(problem, _guide_of_draw(problem, state, chain), state.batch))
+        kept = {site: torch.stack([own[site] for own in small]) for site in small[0]} if small else {}
+        kept |= {"log_joint": state.log_joint, "topic_tokens": _topic_tokens(problem.outline, state)}
         if self.keep_assignments:
             for site, values in sampler.assignments().items():
                 kept[_key(problem.outline, site)] = _joined(problem, values, 1)
         return {name: value.cpu().numpy().copy() for name, value in kept.items()}
+
+
+def _guide_of_draw(problem: Problem, state: GibbsState, chain: int) -> Params:
+    params = state.params | state.learned[chain]
+    for name, (prior, counts) in state.sampler.tables().items():
+        param = str(problem.outline.tables[name].param)
+        params[param] = (prior[chain] + counts[chain]).reshape(params[param].shape)
+    return params | narrow_guide(state.moves.structure, params) if state.moves else params
+
+
+def _topic_tokens(outline: Structure, state: GibbsState) -> Tensor:
+    """Computed topics have no table of counts, so the values of the topic's site are counted."""
+    site = topic_site(outline)
+    if state.moves and site and outline.graph.roles.topics not in outline.tables:
+        return torch.stack([own.bincount(minlength=outline.latents[site]) for own in state.sampler.assignments()[site]])
+    return state.sampler.topic_tokens()
 
 
 def _key(outline: Structure, site: str) -> str:
@@ -248,12 +304,20 @@ def _averages(problem: Problem, state: GibbsState) -> dict[str, Average]:
     return state.averages or {name: Average.of(*table, problem.dtype) for name, table in tables.items()}
 
 
+def _has_priors_to_learn(outline: Structure) -> bool:
+    """Beside what the moves learn."""
+    return bool(outline.learned_priors) or not has_moves(outline)
+
+
 def _learn_priors(problem: Problem, state: GibbsState) -> None:
     for chain, learned in enumerate(state.learned):
         params = state.params | learned
         counts = state.sampler.counts(chain)
         occupancy = Occupancy(partial(_values_in, state.sampler, chain))
-        learn_from_counts(problem, params, state.batch, counts, occupancy, problem.ranks)
+        if state.moves:  # which search for the other parameters
+            learn_plain_priors(problem.outline, params, counts)
+        else:
+            learn_from_counts(problem, params, state.batch, counts, occupancy, problem.ranks)
         learned.update({name: params[name] for name in learned})
     _read_priors(problem, state)
 
@@ -268,3 +332,5 @@ def _read_priors(problem: Problem, state: GibbsState) -> None:
         with problem.reading(state.params | learned, state.batch) as structure:
             structures.append(structure)
     state.sampler.read(structures)
+    if state.moves:
+        state.moves.recount(structures)

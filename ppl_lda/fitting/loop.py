@@ -134,4 +134,5 @@ def _train(run: Progress, bar: tqdm, callback: Callable | None, store: Checkpoin
         bar.update()
         if callback is not None:
             callback(run)
-            run.problem.reader.forget()
+            if not run.is_only_watched:
+                run.problem.reader.forget()

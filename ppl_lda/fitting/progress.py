@@ -16,7 +16,10 @@ from ppl_lda.graph.structure import ROUTES
 
 @dataclass
 class Progress:
-    """A fit in progress, as a `callback` sees it. `seconds` counts the engine's time alone."""
+    """A fit in progress, as a `callback` sees it. `seconds` counts the engine's time alone.
+
+    The model is traced anew after each call, in case the callback has changed it, unless it sets `is_only_watched`.
+    """
 
     problem: Problem
     engine: Engine
@@ -25,6 +28,7 @@ class Progress:
     rows: list[dict[str, float]] = field(default_factory=list)
     changes: list[float] = field(default_factory=list)
     stopped: bool = False
+    is_only_watched: bool = False
 
     @classmethod
     def begin(cls, problem: Problem, engine: Engine) -> Self:

@@ -10,7 +10,8 @@ from torch import Tensor
 from ppl_lda.corpus.counting import checksum, word_totals
 from ppl_lda.corpus.store.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
-from ppl_lda.graph import Structure, exact
+from ppl_lda.graph import Structure
+from ppl_lda.graph.means import Means
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.models.readouts import mixes_site, topics_site
@@ -19,33 +20,6 @@ from ppl_lda.ppl.masked import is_dirichlet
 from ppl_lda.runtime.on_disk import copy_of, is_mapped
 from ppl_lda.runtime.problem import Params
 from ppl_lda.updates.samplers import topic_site
-
-
-class Means(dict[str, Tensor]):
-    """What a model's readouts are given, in float64. Each entry is computed when it is first asked for."""
-
-    def __init__(self, structure: Structure) -> None:
-        self.structure = structure
-        self.graph = structure.graph
-
-    @torch.no_grad()
-    def __missing__(self, name: str) -> Tensor:
-        structure = self.structure
-        if name in structure.tables:
-            value = _copy(structure.tables[name].posterior, torch.float64)
-            value = structure.tables[name].as_site(value.div_(value.sum(-1, keepdim=True)))
-        elif name in structure.latents:
-            logs = {key: table.as_rows(self[key]).log() for key, table in structure.tables.items()}
-            value = exact.shares(structure, logs, name)
-        elif name in structure.sampled:
-            value = structure.sampled[name].mean
-        elif name == self.graph.roles.word:
-            [read] = (factor for factor in structure.at_means().factors if factor.name == name)
-            assert read.probs is not None
-            value = read.probs.detach().reshape(*read.axes, -1)
-        else:
-            value = structure.params[name].detach()
-        return self.setdefault(name, value.double())
 
 
 def check_model(problem: Problem) -> None:
@@ -110,7 +84,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
         **estimate.notes,
     }
-    tables = {
+    tables = {name: _array(table) for name, table in estimate.readouts.items()} or {
         "topic_word": _array(problem.model.topic_word(Means(problem.outline))),
         "doc_topic": mixes(problem, params),
     }

@@ -77,8 +77,11 @@ class Structure:
 
     def at_means(self) -> "Structure":
         """With each drawn site at its guide's mean."""
-        means = {name: Draw.at(site.guide, site.mean) for name, site in self.sampled.items()}
-        return self.again(draws=means) if means else self
+        return self.at_values({name: site.mean for name, site in self.sampled.items()})
+
+    def at_values(self, values: dict[str, Tensor]) -> "Structure":
+        draws = {name: Draw.at(self.sampled[name].guide, value) for name, value in values.items()}
+        return self.again(draws=draws) if draws else self
 
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]
@@ -227,10 +230,14 @@ class Structure:
 
     def require_collapsible(self, engine: str) -> None:
         """Summing the tables out needs whole counts of their cells."""
-        self.require_closed_form(engine)
-        for name in self.table_params:
-            raise ValueError(f"{engine} cannot train the parameter {name!r}, which is no prior. Use VariationalEM.")
+        if refusal := self.why_no_points():
+            raise refusal
+        for name in self.free_guide_params if self.at_points or not self.sampled else ():
+            raise ValueError(f"{engine} cannot train the guide's parameter {name!r}, which needs gradients. Use SVI.")
         for factor in self.factors:
+            is_counted = factor.table or self.is_enumerated(factor)
+            if is_counted and factor.scale is not None and (learned := self.reaching(factor.inputs[:1])):
+                raise ValueError(f"{engine} cannot train {min(learned)!r}, which scales a site. Use VariationalEM.")
             if factor.table and factor.is_scaled:
                 raise NotConjugate(factor.name, f"it is scaled, so {engine} has no whole counts. Use VariationalEM.")
 

@@ -16,18 +16,16 @@ from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import Engine, Problem
 from ppl_lda.fitting import Progress, fit
-from ppl_lda.fitting.readout import Means
-from ppl_lda.graph import Structure
+from ppl_lda.graph.means import Means
 from ppl_lda.graph.simulation import draw_from_guide
 from ppl_lda.models import TopicModel
-from ppl_lda.ppl.isolation import plain_torch
+from ppl_lda.runtime.problem import Params
 
 Values = dict[str, torch.Tensor]
 
 # The truth takes one of 20 ranks among these draws, so the 18 inner ones are a 90% interval.
 _DRAWS = 19
 _BINS = 5
-_STATISTICS = ["log likelihood", "word probability", "largest share", "mix overlap", "topic entropy"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,9 +87,10 @@ def calibrate(
         for turn, own_seed in enumerate(random.integers(2**62, size=rounds).tolist()):
             corpus, truth = model.simulate(*shape, seed=own_seed, given=draws[-1], **layout)
             read, draws = _posterior_draws(model, corpus, engine, 1 if turn else _DRAWS, seed=own_seed, **how)
-            drawn = np.array([read(values) for values in draws])
+            statistics = pd.DataFrame(map(read, draws))
+            drawn = statistics.to_numpy()
             if not turn:
-                true = read({name: torch.from_numpy(truth[name]) for name in draws[0]})
+                true = np.array([*read({name: torch.from_numpy(truth[name]) for name in draws[0]}).values()])
                 ranks.append((drawn < true).sum(0) + random.integers((drawn == true).sum(0) + 1))
         changes.append(drawn[-1] - true)
 
@@ -100,7 +99,7 @@ def calibrate(
         "rank_p_value": chisquare(bins).pvalue,
         "joint_p_value": [ttest_1samp(column, 0).pvalue if column.any() else 1.0 for column in np.transpose(changes)],
     }
-    by_replicate = pd.DataFrame(ranks, columns=_STATISTICS)
+    by_replicate = pd.DataFrame(ranks, columns=statistics.columns)
     table = pd.DataFrame({"coverage": by_replicate.isin(range(1, _DRAWS)).mean(), **p_values})
     threshold = false_alarm / (2 * len(table))
     passed = bool(np.min(list(p_values.values())) > threshold)
@@ -109,19 +108,19 @@ def calibrate(
 
 def _posterior_draws(
     model: TopicModel, corpus: Corpus, engine: Engine, n: int, **how: Any
-) -> tuple[Callable[[Values], np.ndarray], list[Values]]:
+) -> tuple[Callable[[Values], dict[str, float]], list[Values]]:
     """What gives the statistics of a draw, and `n` draws."""
     kept = []
     draws = []
     readers = []
 
     def collect(run: Progress) -> None:
+        run.is_only_watched = True
         with run.problem.isolated("draw"):
             if (params := engine.current_draw(run.problem, run.state)) is not None:
                 kept.append(params)
             if run.done:
-                with run.problem.reading(run.state.params, run.problem.batch()) as structure:
-                    readers.append(partial(_statistics, run.problem, structure))
+                readers.append(partial(_statistics, run.problem, run.state.params))
                 if 0 < len(kept) < n:
                     raise ValueError(f"calibrate needs {n} draws from a sampler, but {engine!r} keeps {len(kept)}.")
                 every = kept or [engine.finish(run.problem, run.state).params]
@@ -132,16 +131,21 @@ def _posterior_draws(
     return readers[0], draws
 
 
-@plain_torch()
-def _statistics(problem: Problem, structure: Structure, values: Values) -> np.ndarray:
-    model = problem.model
-    corpus = problem.corpus
-    means = Means(structure)
-    means |= {name: value.to(problem.device).double() for name, value in values.items()}
-    mixes = model.doc_topic(means, structure.batch).cpu().numpy()
-    topics = model.topic_word(means).cpu().numpy()
+def _statistics(problem: Problem, params: Params, values: Values) -> dict[str, float]:
+    """With the length of each shared site that is not conjugate, such as a hyperprior's."""
+    values = {name: value.to(problem.device) for name, value in values.items()}
+    with problem.isolated("statistics"), problem.reading(params, problem.batch()) as structure:
+        means = Means(structure)
+        means |= {name: value.double() for name, value in values.items()}
+        mixes = problem.model.doc_topic(means, structure.batch).cpu().numpy()
+        topics = problem.model.topic_word(means).cpu().numpy()
+    shared = [name for name, site in structure.sampled.items() if not site.local]
     words = (mixes @ topics).clip(np.finfo(float).tiny)
-    log_likelihood = xlogy(corpus.counts.toarray(), words).sum()
-    overlap = mixes[0] @ mixes[1]
-    entropy = entr(topics).sum(1).mean()
-    return np.array([log_likelihood, words[0, 0], mixes[0].max(), overlap, entropy])
+    return {
+        "log likelihood": xlogy(problem.corpus.counts.toarray(), words).sum(),
+        "word probability": words[0, 0],
+        "largest share": mixes[0].max(),
+        "mix overlap": mixes[0] @ mixes[1],
+        "topic entropy": entr(topics).sum(1).mean(),
+        **{f"norm of {name}": float(values[name].norm()) for name in shared},
+    }

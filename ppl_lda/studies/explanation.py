@@ -13,6 +13,7 @@ from ppl_lda.graph import Graph, NotConjugate, Structure
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl import Parameters
 from ppl_lda.updates.collapsed import is_tuned
+from ppl_lda.updates.mcmc import rules
 
 if TYPE_CHECKING:
     from ppl_lda.compiler.listing import Listing
@@ -26,12 +27,14 @@ _COLUMNS = ["site", "per", "kind", "conjugate", "detail"]
 class Explanation:
     """Attributes:
     sites: a row for each site, and for each parameter that is trained by its gradient or as a prior.
+        Its column "Gibbs" has that engine's rule, if it can serve the model.
     route: "fused", "exact" or "sampled"; None if no engine can fit the model.
     refusals: for each engine that cannot serve the model, the reason.
     graph: the model as the engines see it. Its `branch` says why, if the model is run again on every batch.
     kernels: for each engine that can serve it, how the numba backend does the work on this corpus's tokens.
     source: the generated kernels, which the interpreter or a hand-written one may stand in for.
     names: the source's name for each discrete site and each table.
+    not_sampled: the parameters that Gibbs maximises, and the sites that it holds still.
     """
 
     sites: pd.DataFrame
@@ -41,6 +44,12 @@ class Explanation:
     kernels: dict[str, str] = field(default_factory=dict)
     source: str = ""
     names: dict[str, str] = field(default_factory=dict)
+    not_sampled: tuple[str, ...] = ()
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether Gibbs draws from the model's posterior, given a scan that reads no stale counts."""
+        return "Gibbs" in self.engines and not self.not_sampled
 
     @property
     def engines(self) -> list[str]:
@@ -54,6 +63,11 @@ class Explanation:
             lines.append(f"The model is traced on every batch, which is slower, because {self.graph.branch}.")
         for how in dict.fromkeys(self.kernels.values()):
             lines.append(f"Kernels for {', '.join(name for name, own in self.kernels.items() if own == how)}: {how}.")
+        if self.is_exact:
+            lines.append("The sampler is exact, unless its scan is parallel.")
+        elif self.not_sampled:
+            names = ", ".join(map(repr, self.not_sampled))
+            lines.append(f"The sampler is not exact, since it does not sample {names}.")
         return "\n".join([*lines, *verdicts])
 
 
@@ -73,17 +87,25 @@ def explain(model: TopicModel, corpus: Corpus) -> Explanation:
             with problem.reading(params, next(iter(problem.chunks))) as structure:
                 found = _listing(structure)
                 kernels = {name: _kernels(name, problem, structure, found) for name in _KERNELS if name not in refusals}
+            in_gibbs, not_sampled = ({}, []) if "Gibbs" in refusals else _gibbs_rules(problem)
     except NotConjugate as error:
-        sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS)
+        sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS).assign(Gibbs="")
         return Explanation(sites.set_index("site"), None, {type(engine).__name__: str(error) for engine in engines})
-    sites = pd.DataFrame(_rows(problem.outline), columns=_COLUMNS)
-    return Explanation(sites.set_index("site"), problem.route, refusals, graph, kernels, found.source, found.names)
+    sites = pd.DataFrame(_rows(problem.outline), columns=_COLUMNS).set_index("site")
+    sites["Gibbs"] = [in_gibbs.get(site, "") for site in sites.index]
+    return Explanation(sites, problem.route, refusals, graph, kernels, found.source, found.names, tuple(not_sampled))
 
 
 def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
     """The built-in engines that can serve the model, by method. If none can, all of them, so that a fit says why."""
     names = explain(model, corpus).engines
     return {method: kind() for method, kind in METHODS.items() if kind.__name__ in names or not names}
+
+
+def _gibbs_rules(problem: Problem) -> tuple[dict[str, str], list[str]]:
+    held = problem.on(problem.corpus)
+    held.hold_points()
+    return rules.in_words(held.outline), rules.not_sampled(held.outline)
 
 
 def _listing(structure: Structure) -> "Listing":

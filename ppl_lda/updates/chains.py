@@ -54,6 +54,9 @@ class GeneratedSampler(Sampler):
     def read(self, structures: Sequence[Structure]) -> None:
         self.chain.read(structures[0])
 
+    def follow(self, structures: Sequence[Structure]) -> None:
+        self.chain.follow(structures[0])
+
     def assignments(self) -> Tables:
         return {site: values[None] for site, values in self.chain.assignments().items()}
 
@@ -95,6 +98,10 @@ class Chains(Sampler):
     def read(self, structures: Sequence[Structure]) -> None:
         for chain, structure in zip(self.chains, structures, strict=True):
             chain.read([structure])
+
+    def follow(self, structures: Sequence[Structure]) -> None:
+        for chain, structure in zip(self.chains, structures, strict=True):
+            chain.follow([structure])
 
     def assignments(self) -> Tables:
         values = [chain.assignments() for chain in self.chains]

@@ -48,8 +48,7 @@ def learn_from_counts(
     The search also moves the parameters of densities that depend on discrete sites, which makes it stochastic EM.
     Each of the `ranks` has its own batch's counts for the local tables, and everyone's for the others.
     """
-    for name, table in problem.outline.learned_priors.items():
-        params[name] = fixed_point(params[name], counts[table.name], ranks if table.local else ALONE)
+    learn_plain_priors(problem.outline, params, counts, ranks)
 
     def evidence(structure: Structure) -> Tensor:
         free = set(structure.free_params)
@@ -67,6 +66,11 @@ def learn_from_counts(
 
     if not problem.outline.needs_gradient_steps and not problem.outline.table_params:
         search(problem, params, evidence, lambda: [batch], ranks)
+
+
+def learn_plain_priors(outline: Structure, params: Params, counts: dict[str, Tensor], ranks: Ranks = ALONE) -> None:
+    for name, table in outline.learned_priors.items():
+        params[name] = fixed_point(params[name], counts[table.name], ranks if table.local else ALONE)
 
 
 def fixed_point(start: Tensor, counts: Tensor, ranks: Ranks = ALONE) -> Tensor:

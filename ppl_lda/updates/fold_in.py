@@ -16,7 +16,8 @@ _DRAWS = 100
 
 def fold_in(problem: Problem, structure: Structure) -> None:
     """Set gamma to alpha plus the mean counts. A document's random stream depends on its own words alone."""
-    mixes, topics = structure.require_lda("Gibbs")
+    assert structure.lda
+    mixes, topics = structure.lda
     batch = structure.batch
     check_tokens("Gibbs", int(batch.count.sum()), "Use a model fitted by SVI.")
     tokens = Tokens.of(batch.pairs)

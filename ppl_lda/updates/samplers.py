@@ -22,6 +22,8 @@ Tables = dict[str, Tensor]
 
 # Up to this many tokens, a backend's exact scan is quick enough to be the default.
 _SEQUENTIAL_TOKENS = {"numba": 50_000, "torch": 500}
+# No chain would ever draw a topic with a smaller prior, and its weights would be denormal in float32, which is slow.
+_LEAST_ALPHA = 1e-20
 
 
 def topic_site(structure: Structure) -> str | None:
@@ -30,9 +32,9 @@ def topic_site(structure: Structure) -> str | None:
 
 
 def topics_table(structure: Structure) -> str:
-    """The table that emits the words, or else the first."""
+    """The table that emits the words, or else the first, if there is one."""
     words = [factor.table for factor in structure.at("token") if factor.value is structure.batch.word]
-    return next((table.name for table in words if table), next(iter(structure.tables)))
+    return next((table.name for table in words if table), next(iter(structure.tables), ""))
 
 
 def automatic_scan(problem: Problem) -> str:
@@ -79,6 +81,10 @@ class Sampler(ABC):
     def log_joint(self) -> Tensor:
         return self.state.log_joint
 
+    def follow(self, structures: Sequence[Structure]) -> None:
+        """`read` after a move, which may leave the log joint behind. Sweeps go on adding their changes to it."""
+        self.read(structures)
+
     def counts(self, chain: int) -> Tables:
         return {name: counts[chain] for name, (_, counts) in self.tables().items()}
 
@@ -96,11 +102,12 @@ class TopicSampler(Sampler):
     state: HardCounts
 
     def __init__(self, problem: Problem, structure: Structure, chains: int, scan: str) -> None:
+        assert structure.lda
         self.kernels = problem.kernels
         self.ranks = problem.ranks
         self.dtype = problem.dtype
         self.scan = automatic_scan(problem) if scan == "auto" else scan
-        self.mixes, self.topics = (table.name for table in structure.require_lda("This sampler"))
+        self.mixes, self.topics = (table.name for table in structure.lda)
         [self.latent] = structure.latents
 
         key = ("start",) if self.ranks.is_first else ("start", self.ranks.rank)
@@ -126,7 +133,8 @@ class TopicSampler(Sampler):
 
     def read(self, structures: Sequence[Structure]) -> None:
         priors = _priors_by_chain(structures)
-        self.state.set_priors(priors[self.mixes], priors[self.topics].mT)
+        alpha = priors[self.mixes]
+        self.state.set_priors(alpha.clamp(min=_LEAST_ALPHA) * (alpha > 0), priors[self.topics].mT)
 
     def topic_tokens(self) -> Tensor:
         return self.state.n_k

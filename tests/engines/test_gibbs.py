@@ -138,8 +138,8 @@ def test_a_prior_computed_from_a_parameter_is_learned_as_a_plain_one_is(engine):
     np.testing.assert_allclose(by_search.alpha, plain.alpha, rtol=0.05)
 
 
-@pytest.mark.parametrize("engine", [Gibbs(), CVB0()], ids=repr)
-def test_a_parameter_in_a_table_that_tokens_read_needs_a_variational_engine(tiny, engine):
+@pytest.mark.parametrize("engine", [Gibbs(100), VariationalEM()], ids=repr)
+def test_a_parameter_in_a_table_that_tokens_read_is_learned_by_all_but_cvb0(tiny, engine):
     def coin(distribution):
         def tokens(theta, beta, batch):
             story(theta, beta, batch)
@@ -152,8 +152,8 @@ def test_a_parameter_in_a_table_that_tokens_read_needs_a_variational_engine(tiny
     by_table = coin(lambda heads, seen: (Choice(torch.stack([1 - heads, heads])), seen.long()))
     by_density = coin(lambda heads, seen: (pyro.distributions.Bernoulli(heads), seen.float()))
     with pytest.raises(ValueError, match="'heads'"):
-        fit(by_table, tiny, engine)
-    for model, own in ((by_table, VariationalEM()), (by_density, VariationalEM()), (by_density, engine)):
+        fit(by_table, tiny, CVB0())
+    for model, own in ((by_table, engine), (by_density, engine), (by_density, CVB0())):
         assert fit(model, tiny, own).params["heads"] == pytest.approx(3 / 16, abs=1e-3)
 
 

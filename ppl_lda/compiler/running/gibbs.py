@@ -60,6 +60,10 @@ class Chain(Sweeps):
         super().read(structure)
         self.recompute_log_joint()
 
+    def follow(self, structure: Structure) -> None:
+        """`read` that leaves the log joint behind, for a caller that knows how far it has moved."""
+        super().read(structure)
+
     def recompute_log_joint(self) -> None:
         total = 0.0
         for site, prior in self.priors.items():
