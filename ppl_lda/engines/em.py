@@ -9,7 +9,9 @@ from ppl_lda.graph import Structure
 from ppl_lda.runtime.on_disk import copy_of
 from ppl_lda.runtime.problem import Problem
 from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.passes import em_pass, settle
 from ppl_lda.updates.priors import maximise_priors
+from ppl_lda.updates.rules import mean_field_for
 from ppl_lda.updates.start import STARTS, begin
 from ppl_lda.updates.tables import maximise_tables, start_as_points
 
@@ -39,9 +41,13 @@ class VariationalEM(Engine[EMState]):
         self.smoothed = bool(one_of("smoothed", smoothed, (True, False)))
 
     def check(self, structure: Structure) -> None:
-        structure.require_closed_form("VariationalEM")
+        if not structure.sampled:
+            structure.require_closed_form("VariationalEM")
+        elif refusal := structure.why_no_points():
+            raise refusal
 
     def init(self, problem: Problem) -> EMState:
+        problem.hold_points()
         unfitted = problem.start()
         self.check(problem.outline)
         params, start = begin(problem, self.start)
@@ -51,6 +57,8 @@ class VariationalEM(Engine[EMState]):
 
     def step(self, problem: Problem, state: EMState) -> EMState:
         mean_field = self.mean_field(problem)
+        if problem.at_points:
+            return replace(state, objective=em_pass(problem, state.params, mean_field))
         # A fresh gamma escapes poor optima but may lower the bound. The last gamma cannot, except by rounding.
         for afresh in (True, False):
             params = {name: copy_of(value) for name, value in state.params.items()}
@@ -62,13 +70,20 @@ class VariationalEM(Engine[EMState]):
         return state
 
     def finish(self, problem: Problem, state: EMState) -> Estimate:
+        if not problem.at_points:
+            return self.salvage(problem, state)
+        params = {name: copy_of(value) for name, value in state.params.items()}
+        return Estimate(params, settle(problem, params, self.mean_field(problem)), {"start": state.start})
+
+    def salvage(self, problem: Problem, state: EMState) -> Estimate:
         return Estimate(state.params, state.objective, {"start": state.start})
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> EMState:
+        problem.hold_points()
         return EMState(**saved)
 
     def mean_field(self, problem: Problem) -> MeanField:
-        return MeanField(problem.kernels, point_topics=not self.smoothed)
+        return mean_field_for(problem, point_topics=not self.smoothed)
 
     def settings(self) -> dict[str, Any]:
         return {"passes": self.passes, "tol": self.tol, "init": self.start, "smoothed": self.smoothed}

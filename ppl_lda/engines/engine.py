@@ -11,6 +11,7 @@ from ppl_lda.arguments import KeepsArguments
 from ppl_lda.graph import Structure
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.rules import mean_field_for
 
 
 @dataclass
@@ -108,7 +109,7 @@ class Engine(KeepsArguments, ABC, Generic[StateT]):
 
     def mean_field(self, problem: Problem) -> MeanField:
         """How this engine reads its parameters."""
-        return MeanField(problem.kernels)
+        return mean_field_for(problem)
 
     def infer(self, problem: Problem, params: Params) -> None:
         """Fit the documents' own parameters in place, with the shared ones held fixed."""

@@ -18,7 +18,9 @@ from ppl_lda.runtime.on_disk import copy_of
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.adam import Moments, RowMoments
 from ppl_lda.updates.natural import NaturalELBO, NaturalGradient
+from ppl_lda.updates.passes import em_pass, settle
 from ppl_lda.updates.priors import maximise_priors
+from ppl_lda.updates.rules import svi_holds_points
 from ppl_lda.updates.start import STARTS, begin
 
 # With gradient steps, a pass has at least this many global steps.
@@ -79,6 +81,10 @@ class SVI(Engine[SVIState]):
         self.learning_rate = number("learning_rate", learning_rate, above=True)
 
     def init(self, problem: Problem) -> SVIState:
+        if not hasattr(problem, "outline"):
+            problem.start()
+        if svi_holds_points(problem.outline):
+            problem.hold_points()
         params, start = begin(problem, self.start)
         problem.started = params  # steps change them in place, so even part of a first pass is kept
         return SVIState(params, start=start)
@@ -91,6 +97,8 @@ class SVI(Engine[SVIState]):
         order = problem.shard.permutation(problem.random("order", state.passes))
         batches = np.array_split(order, math.ceil(len(order) / self.batch_size))
         repeats = math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1
+        if problem.at_points and not problem.outline.global_tables:
+            repeats = 0  # only the conjugate tables move between minibatches
         for rows in batches * repeats:
             optimiser.rate = self._rate(state, len(batches), is_noisy)
             optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
@@ -100,6 +108,9 @@ class SVI(Engine[SVIState]):
                 _take_step(problem, served, optimiser)
             state.steps += 1
         _share_buffers(problem, state.params)
+        if problem.at_points:
+            state.objective = em_pass(problem, state.params, mean_field, with_tables=False)
+            return state
         maximise_priors(problem, state.params, elbo.mean_field)
         state.objective = problem.elbo(state.params, elbo.mean_field)
         if is_noisy:
@@ -111,6 +122,8 @@ class SVI(Engine[SVIState]):
         # Each document last saw the topics at its own minibatch, so all are brought up to date.
         params = {name: copy_of(value) for name, value in state.params.items()}
         mean_field = self.mean_field(problem)
+        if problem.at_points:
+            return Estimate(params, settle(problem, params, mean_field), {"start": state.start})
         problem.visit(params, replace(mean_field, steps=_LOCAL_STEPS).converge, by_kernels=True)
         return Estimate(params, problem.elbo(params, mean_field), {"start": state.start})
 
@@ -130,6 +143,9 @@ class SVI(Engine[SVIState]):
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> SVIState:
         saved["rows"] = RowMoments(**saved["rows"])
+        has_drawn = bool(saved["bounds"])  # such a fit goes on as it began
+        if svi_holds_points(problem.outline) and not has_drawn:
+            problem.hold_points()
         return SVIState(**saved)
 
     def settings(self) -> dict[str, Any]:

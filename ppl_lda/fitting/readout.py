@@ -24,12 +24,12 @@ from ppl_lda.updates.samplers import topic_site
 
 def check_model(problem: Problem) -> None:
     """Refuse a model that cannot be fitted, or read out, before any work."""
-    problem.start()
+    params = problem.start()
     outline = problem.outline
-    means = Means(outline)
     try:
-        topics = problem.model.topic_word(means)
-        mixes = problem.model.doc_topic(means, outline.batch)
+        topics = topic_word(problem, params)
+        with problem.serving(params):
+            mixes = problem.model.doc_topic(Means(outline), outline.batch)
     except KeyError as error:
         raise ValueError(
             f"The model has no site {error}. Define its topic_word and doc_topic, "
@@ -55,6 +55,12 @@ def check_finite(problem: Problem, params: Params, when: str, factors: bool = Tr
             )
     if factors:
         problem.visit(params, check_factors)
+
+
+def topic_word(problem: Problem, params: Params) -> Tensor:
+    """The model's, for the parameters that the problem last started from."""
+    with problem.serving(params):
+        return problem.model.topic_word(Means(problem.outline))
 
 
 def mixes(problem: Problem, params: Params) -> np.ndarray:
@@ -85,7 +91,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **estimate.notes,
     }
     tables = {name: _array(table) for name, table in estimate.readouts.items()} or {
-        "topic_word": _array(problem.model.topic_word(Means(problem.outline))),
+        "topic_word": _array(topic_word(problem, params)),
         "doc_topic": mixes(problem, params),
     }
     for name, table in tables.items():

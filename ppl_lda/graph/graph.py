@@ -1,13 +1,13 @@
 """A model as one trace found it: an immutable value that holds no batch, and can be printed, compared and hashed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from ppl_lda.graph.hoisting import Hoisted
 from ppl_lda.graph.printing import Printer
-from ppl_lda.graph.program import Program, Ref, Sizes, Values, filler, refs_in
+from ppl_lda.graph.program import Program, Ref, Sizes, Values, filler, is_write, needed_for, refs_in
 
 # A step's result, a constant, a size, or a tree of them. `filler` turns it into tensors.
 Term = Any
@@ -154,6 +154,29 @@ class Graph:
     @cached_property
     def tables(self) -> Mapping[str, TableNode]:
         return {table.name: table for table in self.nodes.tables}
+
+    def part(self, names: frozenset[str]) -> "Graph":
+        """With these tables and factors alone, and no step that they do not need. The checks go too."""
+        if names not in self._parts:
+            self._parts[names] = self if any(map(is_write, self.program.values())) else self._pruned(names)
+        return self._parts[names]
+
+    @cached_property
+    def _parts(self) -> dict[frozenset[str], "Graph"]:
+        return {}
+
+    def _pruned(self, names: frozenset[str]) -> "Graph":
+        nodes = self.nodes
+        nodes = nodes._replace(
+            tables=tuple(table for table in nodes.tables if table.name in names),
+            draws=tuple(
+                draw._replace(guide=None, prior=draw.prior if draw.name in names else None) for draw in nodes.draws
+            ),
+            factors=tuple(factor for factor in nodes.factors if factor.name in names),
+        )
+        program = needed_for(self.program, refs_in(nodes))
+        by_document = tuple(ref for ref in self.by_document if ref in refs_in(nodes))
+        return replace(self, nodes=nodes, program=program, by_document=by_document)
 
     @cached_property
     def _text(self) -> str:

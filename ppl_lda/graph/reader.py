@@ -61,8 +61,11 @@ class Reader:
         self._graphs.clear()
         self._plan = Plan(shared_noise=self.shared_noise, at_points=self.at_points)
 
-    def read(self, served: Parameters) -> Structure:
-        """The structure on the batch that `served` has the parameters for. Call it inside that handler."""
+    def read(self, served: Parameters, only: frozenset[str] | None = None) -> Structure:
+        """The structure on the batch that `served` has the parameters for. Call it inside that handler.
+
+        It may lack any table or factor that is not in `only`.
+        """
         batch = served.batch
         if not _are_same(self._attributes, _attributes(self.owner)):
             self.forget()
@@ -70,7 +73,7 @@ class Reader:
         graph = self.graph(served) if self._traces > _TRACES_BEFORE_A_GRAPH else None
         try:
             if graph and not graph.branch and all(param.name in served.values for param in graph.nodes.params):
-                return self._bind(graph, batch, {})
+                return self._bind(graph if only is None else graph.part(only), batch, {})
             return self._traced(batch)[0]
         finally:
             self._attributes = _attributes(self.owner)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -89,6 +89,7 @@ class Trace(Messenger):
         self.segment_plates = {SEGMENTS} if batch.pairs.segments else set()
         self.token_plates = {TOKENS}
         self._is_first_program = True
+        self._serving = ExitStack()
 
     def run(self) -> tuple[dict[str, Site], dict[str, Site]]:
         """The sample sites of the model and of the guide. Call it while recording."""
@@ -128,7 +129,12 @@ class Trace(Messenger):
         nodes: dict[str, Site] = tracer.trace.nodes
         return {name: site for name, site in nodes.items() if site["type"] == "sample" and not site_is_subsample(site)}
 
+    def _pyro_param(self, msg: Site) -> None:
+        """A parameter is an input, so the work of serving it is no part of the program."""
+        self._serving.enter_context(self.recorder.paused(self.recorder))
+
     def _pyro_post_param(self, msg: Site) -> None:
+        self._serving.close()
         self.params[msg["name"]] = dict(msg)
         self.recorder.input("param", msg["name"], msg["value"])
 

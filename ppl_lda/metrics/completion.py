@@ -15,7 +15,7 @@ from ppl_lda.kernels import Pairs, reference
 from ppl_lda.kernels.reference.dirichlet import log_mean
 from ppl_lda.metrics.score import Score
 from ppl_lda.runtime.problem import Params, Problem
-from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.rules import mean_field_for
 
 ITERATIONS = 100
 # A word's probability is averaged over this many draws of the sites that are not conjugate.
@@ -26,7 +26,7 @@ def complete_documents(problem: Problem, shared: Params, seed: int) -> Score:
     """Score a model by its own predictive distribution. Every engine's tables are read alike, as their means."""
     seen, unseen = _halves(problem.corpus, seed)
     observed = problem.on(seen)
-    points = MeanField(observed.kernels, ITERATIONS, 0, point_topics=True, point_mixes=True)
+    points = mean_field_for(observed, iterations=ITERATIONS, tolerance=0, point_topics=True, point_mixes=True)
 
     def score(structure: Structure) -> Tensor:
         points.converge(structure)
@@ -54,7 +54,7 @@ def _log_likelihoods(seen: Structure, pairs: Pairs) -> Tensor:
         return reference.log_likelihoods(pairs, *(logs[table.name] for table in seen.lda))
     require_blind(seen, pairs, "Completion")
     by_draw = []
-    for _ in range(_DRAWS if seen.sampled else 1):
+    for _ in range(_DRAWS if seen.sampled and not seen.at_points else 1):
         seen = seen.again()
         # The draws come from the guide on the observed half, so an amortised guide never sees the scored words.
         unseen = seen.again(pairs)

@@ -8,6 +8,7 @@ import torch
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.graph import Structure
+from ppl_lda.graph.shapes import GroupedTopics
 
 # A chunk has at most this many pairs on the fused route,
 _FUSED_PAIRS = 2**20
@@ -33,7 +34,7 @@ def chunk_rows(
     if compiled:
         most_pairs = min(_COMPILED_CHUNKS * most_pairs, _FUSED_PAIRS)
     most_documents = scale * _DOCUMENT_VALUES // n_joint_values + 1
-    if outline.sampled:
+    if outline.sampled and not (outline.at_points and GroupedTopics.of(outline)):
         most_documents = _SAMPLED_DOCUMENTS
 
     starts = corpus.counts.indptr

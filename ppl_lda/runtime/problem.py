@@ -178,6 +178,10 @@ class Problem:
         with Parameters(params, batch, self.model, training) as served:
             yield self.read(served)
 
+    def serving(self, params: Params) -> Parameters:
+        """The handler inside which the outline may be read again. Outside one, Pyro's global store would serve."""
+        return Parameters(params, self.outline.batch, self.model)
+
     def read(self, served: Parameters) -> Structure:
         """`reading`, for a caller that is already inside the handler."""
         return self.note(self.reader.read(served))

@@ -33,7 +33,7 @@ def maximise_priors(problem: Problem, params: Params, mean_field: MeanField) -> 
             own = mean_field.local_objective(structure, {}, names)
         return own + mean_field.global_objective(structure, names) if structure.batch.ids[0] == 0 else own
 
-    if not problem.outline.needs_gradient_steps:
+    if not problem.outline.needs_gradient_steps and not problem.at_points:
         search(problem, params, bound, lambda: problem.kernel_chunks, problem.ranks)
 
 

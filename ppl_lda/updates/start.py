@@ -12,6 +12,8 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.chains import make_sampler
 from ppl_lda.updates.collapsed import Collapsed
+from ppl_lda.updates.coordinates import is_simplex
+from ppl_lda.updates.stand_in import needs_stand_in, start_from_lda
 
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}
@@ -25,6 +27,7 @@ _BUDGET_BYTES = 2**29
 _FEWEST_PAIR_BYTES = 256
 # Its tables, and their copies, cost a document about as much as this many pairs.
 _PAIRS_PER_DOCUMENT = 8
+_JITTER = 0.1
 # A sampler holds every token, so its start takes at most this many of each pair.
 _MOST_SAMPLED_COUNT = 100
 
@@ -43,6 +46,10 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
     for name, table in problem.outline.learned_priors.items():
         if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
             params[name] = params[name].clamp(max=1)
+    if start == "collapsed" and needs_stand_in(problem.outline):
+        start_from_lda(problem, params, problem.batch(_sample(problem)), _SWEEPS)
+        return params, "collapsed"
+    _break_symmetry(problem.outline, params)
     if start == "random" or not _has_collapsed_start(problem.outline):
         return params, "random"
     batch = problem.batch(_sample(problem))
@@ -61,6 +68,13 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
         collapsed.write()
         problem.started = params
     return params, "collapsed"
+
+
+def _break_symmetry(outline: Structure, params: Params) -> None:
+    """At their prior's mean all computed topics are alike, and no step would part them."""
+    for name in outline.table_params:
+        if name in outline.points and name not in outline.local_params and not is_simplex(outline.points[name]):
+            params[name] = params[name] + _JITTER * torch.randn_like(params[name])
 
 
 def _sample(problem: Problem) -> np.ndarray:

@@ -51,6 +51,16 @@ def maximise_tables(
         params[param] = optimum.reshape(params[param].shape)
 
 
+def set_tables(problem: Problem, params: Params, counts: dict[str, Tensor], smoothed: bool = True) -> None:
+    """As `maximise_tables`, from the whole corpus's counts of each shared table."""
+    with problem.reading(params, problem.outline.batch) as structure:
+        for table in structure.global_tables:
+            own = counts.get(table.name, torch.zeros_like(table.concentration)).to(table.concentration.dtype)
+            optimum = own + unbroadcast(table.prior.detach()).to(own.dtype) if smoothed else _probabilities(own)
+            shaped = optimum.reshape(params[str(table.param)].shape)
+            params[str(table.param)] = word_major(shaped) if shaped.dim() == 2 else shaped
+
+
 def start_as_points(outline: Structure, params: Params, unfitted: Params, at_random: bool) -> None:
     """Turn the shared tables into points. Their priors then play no part, and go back to their `unfitted` values."""
     for table in outline.global_tables:

@@ -93,13 +93,13 @@ def test_an_edit_out_of_conjugacy_has_the_right_bound(tiny, name):
 
 
 @pytest.mark.parametrize("name", EDITS)
-def test_the_engines_of_closed_forms_refuse_such_an_edit(tiny, name):
+def test_every_engine_but_cvb0_takes_such_an_edit(tiny, name):
     model, site = Edited(3, **EDITS[name][0]), EDITS[name][1]
     assert fit(model, tiny, SVI(1)).route == "sampled" and not explain(model, tiny).sites["conjugate"][site]
     assert np.isfinite(fit(model, tiny, Gibbs(4)).history["log_joint"]).all()
-    for engine in (VariationalEM(), CVB0()):
-        with pytest.raises(NotConjugate, match=f"site '{site}'.*Use SVI"):
-            fit(model, tiny, engine)
+    assert np.isfinite(fit(model, tiny, VariationalEM(2)).elbo)
+    with pytest.raises(NotConjugate, match=f"site '{site}'.*Use SVI"):
+        fit(model, tiny, CVB0())
 
 
 def test_tempered_topics_are_fitted_as_the_model_says():

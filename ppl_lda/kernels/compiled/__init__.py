@@ -6,6 +6,7 @@ from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step
 from .exact_scans import fold_in_scan, sequential_scan
+from .logistic_normal import logistic_normal_modes
 from .partial import document_scan, draw_topics
 from .weights import log_likelihoods
 
@@ -20,6 +21,7 @@ __all__ = [
     "expected_log",
     "fold_in_scan",
     "log_likelihoods",
+    "logistic_normal_modes",
     "parallel_scan",
     "sequential_scan",
 ]
