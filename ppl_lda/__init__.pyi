@@ -22,7 +22,9 @@ from .metrics import to_arviz as to_arviz
 from .models import CTM as CTM
 from .models import DMR as DMR
 from .models import LDA as LDA
+from .models import STM as STM
 from .models import AuthorTopic as AuthorTopic
+from .models import DynamicTopics as DynamicTopics
 from .models import KeyATM as KeyATM
 from .models import LabeledLDA as LabeledLDA
 from .models import MixtureOfUnigrams as MixtureOfUnigrams

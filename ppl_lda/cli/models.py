@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _PANEL = "The model"
 
-# Each model's class, and the option that it alone takes.
+# Each model's class, and the option that it needs.
 _MODELS = {
     "lda": ("LDA", None),
     "seeded": ("SeededLDA", "seed_words"),
@@ -31,11 +31,13 @@ _MODELS = {
     "topics-over-time": ("TopicsOverTime", "column"),
     "polylingual": ("Polylingual", None),
     "sentence": ("SentenceLDA", None),
+    "stm": ("STM", None),
+    "dynamic": ("DynamicTopics", "column"),
 }
 # The models whose column has a default name.
 _DEFAULT_COLUMN = ("labeled", "author-topic", "supervised")
-# The models that lack one of alpha and eta.
-_PRIORS = {"ctm": ["eta"], "prodlda": []}
+# What a model may be given by name, if that is not just alpha and eta.
+_OPTIONAL = {"ctm": ["eta"], "prodlda": [], "stm": ["formula", "content", "eta"], "dynamic": ["periods", "alpha"]}
 Names = StrEnum("Names", {name: name for name in _MODELS})  # type: ignore[misc]
 DEFAULT = Names("lda")
 
@@ -57,7 +59,13 @@ Column = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
-Formula = Annotated[str | None, Option(help="For dmr: the covariates, such as 'party + year'.", rich_help_panel=_PANEL)]
+Formula = Annotated[
+    str | None, Option(help="For dmr and stm: the covariates, such as 'party + year'.", rich_help_panel=_PANEL)
+]
+Content = Annotated[
+    str | None, Option(help="For stm: the column whose levels word the topics differently.", rich_help_panel=_PANEL)
+]
+Periods = Annotated[int | None, Option(min=2, help="For dynamic: the spans of time.", rich_help_panel=_PANEL)]
 Alpha = Annotated[float | None, Option(help=f"Fix the prior on topic mixes at this number per topic. {_LEARNED}")]
 Eta = Annotated[float | None, Option(help=f"Fix the prior on topics at this number per word. {_LEARNED}")]
 
@@ -74,6 +82,8 @@ class ModelChoice:
     formula: Formula = None
     keywords: Keywords = None
     groups: Groups = None
+    content: Content = None
+    periods: Periods = None
 
     def build(self, topics: int | None, reading: "Reading") -> "TopicModel":
         from ppl_lda.corpus.formats.files import read_word_groups
@@ -81,8 +91,8 @@ class ModelChoice:
 
         kind, own_option = _MODELS[self.model]
         given = {option: value for option, value in vars(self).items() if value is not None and option != "model"}
-        priors = _PRIORS.get(self.model, ["alpha", "eta"])
-        foreign = sorted(given.keys() - {own_option, *priors})
+        optional = _OPTIONAL.get(self.model, ["alpha", "eta"])
+        foreign = sorted(given.keys() - {own_option, *optional})
         if foreign:
             raise ValueError(f"--model {self.model} takes no {flag(foreign[0])}.")
         if own_option not in (None, *given) and self.model not in _DEFAULT_COLUMN:
@@ -93,6 +103,7 @@ class ModelChoice:
             raise ValueError("The labels set -k.")
         word_file = self.seed_words or self.keywords
         words = word_file and read_word_groups(word_file)
-        arguments = topics, words, self.groups, reading.column_name(self.column), self.formula
-        fixed = {prior: given[prior] for prior in priors if prior in given}
-        return BUILT_IN[kind](*(argument for argument in arguments if argument is not None), **fixed)
+        given |= {name: reading.column_name(given[name]) for name in given.keys() & {"column", "content"}}
+        arguments = topics, words or given.get(str(own_option))
+        named = {option: given[option] for option in optional if option in given}
+        return BUILT_IN[kind](*(argument for argument in arguments if argument is not None), **named)

@@ -4,6 +4,7 @@ from ppl_lda.models.author_topic import AuthorTopic
 from ppl_lda.models.base import Simulation, TopicModel, readout
 from ppl_lda.models.correlated import CTM
 from ppl_lda.models.dmr import DMR
+from ppl_lda.models.dynamic import DynamicTopics
 from ppl_lda.models.keyatm import KeyATM
 from ppl_lda.models.labeled import LabeledLDA
 from ppl_lda.models.lda import LDA
@@ -12,6 +13,7 @@ from ppl_lda.models.polylingual import Polylingual
 from ppl_lda.models.prodlda import ProdLDA
 from ppl_lda.models.seeded import SeededLDA
 from ppl_lda.models.sentence import SentenceLDA
+from ppl_lda.models.structural import STM
 from ppl_lda.models.supervised import SupervisedLDA
 from ppl_lda.models.topics_over_time import TopicsOverTime
 from ppl_lda.models.unigrams import MixtureOfUnigrams
@@ -32,6 +34,8 @@ _MODELS = (
     TopicsOverTime,
     Polylingual,
     SentenceLDA,
+    STM,
+    DynamicTopics,
 )
 BUILT_IN: dict[str, type[TopicModel]] = {model.__name__: model for model in _MODELS}
 
@@ -40,7 +44,9 @@ __all__ = [
     "CTM",
     "DMR",
     "LDA",
+    "STM",
     "AuthorTopic",
+    "DynamicTopics",
     "KeyATM",
     "LabeledLDA",
     "MixtureOfUnigrams",

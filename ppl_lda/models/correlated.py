@@ -15,7 +15,7 @@ from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice
 
 # Mixes this spread out are about as sparse as those of the collapsed start.
-_FIRST_SCALE = 2.0
+FIRST_SCALE = 2.0
 
 
 class CTM(TopicModel):
@@ -25,7 +25,7 @@ class CTM(TopicModel):
 
     def model(self, batch: Batch) -> None:
         mean = pyro.param("mean", lambda: torch.zeros(self.n_topics))
-        root = pyro.param("root", lambda: _FIRST_SCALE * torch.eye(self.n_topics), constraints.lower_cholesky)
+        root = pyro.param("root", lambda: FIRST_SCALE * torch.eye(self.n_topics), constraints.lower_cholesky)
         with pyro.plate("topics", self.n_topics):
             beta = pyro.sample("beta", Dirichlet(self._eta(batch.n_words, batch.ids.device)))
         with batch.documents():

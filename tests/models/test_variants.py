@@ -17,12 +17,14 @@ VARIANTS = {
     "AuthorTopic": (p.AuthorTopic(3), "exact", ALL_FOUR),
     "MixtureOfUnigrams": (p.MixtureOfUnigrams(3), "exact", ALL_FOUR),
     "DMR": (p.DMR(3, "label + center(rating)"), "fused", ALL_FOUR),
-    "CTM": (p.CTM(3), "sampled", ["SVI", "Gibbs"]),
-    "SupervisedLDA": (p.SupervisedLDA(3), "sampled", ["SVI", "Gibbs"]),
+    "CTM": (p.CTM(3), "sampled", ALL_FOUR[:3]),
+    "SupervisedLDA": (p.SupervisedLDA(3), "sampled", ALL_FOUR[:3]),
     "ProdLDA": (p.ProdLDA(3, hidden=16), "sampled", ["SVI"]),
     "KeyATM": (p.KeyATM(3, {"pets": ["Cat", "pup*"], "money": ["bank"]}), "exact", ALL_FOUR),
     "Pachinko": (p.Pachinko(3, 2), "exact", ALL_FOUR),
     "TopicsOverTime": (p.TopicsOverTime(3, "year"), "exact", ALL_FOUR),
+    "STM": (p.STM(3, "center(rating)", "half"), "sampled", ALL_FOUR[:3]),
+    "DynamicTopics": (p.DynamicTopics(3, "year", 3), "sampled", ALL_FOUR[:3]),
 }
 ENGINES = {"SVI": p.SVI(3), "VariationalEM": p.VariationalEM(3), "Gibbs": p.Gibbs(40), "CVB0": p.CVB0(40)}
 
@@ -31,7 +33,8 @@ ENGINES = {"SVI": p.SVI(3), "VariationalEM": p.VariationalEM(3), "Gibbs": p.Gibb
 def corpus(texts):
     rating = np.tile([1.0, 2.0, 4.0], 10) + np.linspace(-0.2, 0.2, 30)
     metadata = {"Label": list(THEMES) * 10, "author": ["ann", "bo", "cy", "ann", "bo; ann", "cy"] * 5, "rating": rating}
-    return p.Corpus.from_texts(texts, metadata=metadata | {"year": np.arange(1990, 2020)})
+    metadata |= {"year": np.arange(1990, 2020), "half": ["early"] * 15 + ["late"] * 15}
+    return p.Corpus.from_texts(texts, metadata=metadata)
 
 
 @pytest.fixture(scope="module", params=[(name, e) for name in VARIANTS for e in VARIANTS[name][2]], ids="-".join)
