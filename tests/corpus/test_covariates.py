@@ -1,4 +1,5 @@
 import json
+import warnings
 from datetime import date, datetime, timedelta, timezone
 from email.utils import format_datetime
 
@@ -35,7 +36,7 @@ def test_new_documents_get_the_columns_of_the_training_ones(formula):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"Party": "d"}, "'d'"),
+        ({"Party": "d"}, "'party' is 'd' for document 0, a level that no training document has"),
         ({"Party": None}, "'party' is missing for document 0"),
         ({"age": np.nan}, "'age' is missing"),
         ({"age": "old"}, "must hold numbers, but document 0 has 'old'"),
@@ -45,6 +46,42 @@ def test_new_documents_get_the_columns_of_the_training_ones(formula):
 def test_a_bad_covariate_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         design("party + log(age)")(TABLE.assign(**change))
+
+
+def test_an_unseen_level_is_named_unless_the_formula_allows_it():
+    with pytest.raises(ValueError, match="'age' is 2.0 for document 0, a level"):
+        design("C(age)")(TABLE.assign(age=2))
+    assert design("I(party == 'a')")(TABLE.assign(Party="d")).shape == (6, 1)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("age + site", "'site' is constant"),
+        ("age + dose", "'dose' is constant"),
+        ("age + I(age > 100)", "'I\\(age > 100\\)' is constant"),
+        ("age + `the day` + born", "collinear: 'born' follows from 'age', so"),
+        ("party + side", r"collinear: 'side\[T.right\]' follows from 'party\[T.b\]', 'party\[T.c\]'"),
+    ],
+)
+def test_a_constant_or_collinear_covariate_is_named_and_the_model_still_fits(formula, message):
+    side = np.where(TABLE["Party"] == "a", "left", "right")
+    table = TABLE.assign(site="here", dose=2.5, born=2024 - TABLE["age"], side=side)
+    with pytest.warns(UserWarning, match=message):
+        result = fit(DMR(2, formula), Corpus.from_counts(np.ones((6, 2), int), metadata=table), SVI(1))
+    assert np.isfinite(result.effects()).all(axis=None)
+
+
+@pytest.mark.parametrize("formula", ["age", "party", "scale(age) + `the day`", "bs(age, df=4)"])
+def test_a_formula_that_a_constant_leaves_unusable_names_it(formula):
+    with pytest.raises(ValueError, match="'(age|party)' is constant"):
+        terms_of(formula, TABLE.assign(age=3, Party="a"))
+
+
+@pytest.mark.parametrize("formula", ["0 + party", "cr(`the day`, df=3)", "party + age"])
+def test_a_sound_formula_gets_no_warning(formula):
+    with warnings.catch_warnings(action="error"):
+        design(formula)
 
 
 def test_documents_with_no_covariates_are_average_but_with_some_are_refused():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppl_lda.corpus.metadata.collinearity import dependencies
 from ppl_lda.corpus.metadata.columns import find_column, levels_of, numbers_in, require_column, with_meaning
 from ppl_lda.corpus.metadata.formula_syntax import alias, parse, unalias
 from ppl_lda.extras import require
@@ -14,6 +15,7 @@ _FEW_LEVELS = 8  # so many are allowed however few the documents
 _MOST_LEVELS = 0.75  # per document
 # How many times as far from the mean as any training document a new one may lie. A prior is exponential in it.
 _FARTHEST = 10
+_MOST_LISTED = 8
 
 
 class Design:
@@ -23,18 +25,56 @@ class Design:
         terms: each column's name. The intercept is left out.
         scale: each column's standard deviation before that.
         radius: each column's largest distance from its mean before that.
+        redundant: the terms that the earlier ones and the intercept determine.
+
+    Args:
+        strict: refuse collinear covariates. Otherwise they get a warning, since a prior on the coefficients can
+            share an effect among them.
     """
 
-    def __init__(self, formula: str, covariates: dict[str, list]) -> None:
+    def __init__(self, formula: str, covariates: dict[str, list], strict: bool = False) -> None:
         self.covariates = pd.DataFrame(covariates)
-        matrix, self.spec = _materialise(parse(formula).formula, self.covariates)
+        parsed = parse(formula)
+        texts = {name for name, column in self.covariates.items() if column.dtype != float}
+        self._factors = sorted(parsed.factors | (parsed.bare & texts))
+        constant = [name for name, column in self.covariates.items() if column.nunique() == 1]
+        try:
+            matrix, self.spec = _materialise(parsed.formula, self.covariates)
+        except ValueError as error:
+            if constant:  # it has no scale, and no room for knots
+                raise ValueError(f"{_constant(constant)} {error}") from None
+            raise
         self.terms = [term for term in matrix.columns if matrix[term].nunique() > 1]
+        flat = [term for term in matrix.columns if term not in (*self.terms, "Intercept")]
         if not self.terms:
-            raise ValueError(f"The formula {formula!r} has no term that varies between the documents.")
+            cause = f" {_constant(constant or flat)}" if constant or flat else ""
+            raise ValueError(f"The formula {formula!r} has no term that varies between the documents.{cause}")
+        if constant or flat:
+            warnings.warn(f"{_constant(constant or flat)} It gets no effect of its own.", stacklevel=2)
         varying = matrix[self.terms]
         self.centre = varying.mean().to_numpy()
         self.scale = varying.std(ddof=0).to_numpy()
         self.radius = np.abs(varying.to_numpy(float) - self.centre).max(0)
+        self.redundant = self._check_rank((varying.to_numpy(float) - self.centre) / self.scale, strict)
+
+    def _check_rank(self, standardised: np.ndarray, strict: bool) -> list[str]:
+        """A basis that sums to one, as cr() gives, is collinear with the intercept alone, and that is no fault."""
+        parts = [{unalias(column) for column in part.columns} for part in self.spec.structure]
+        dependent = {
+            self.terms[at]: [self.terms[other] for other in others] for at, others in dependencies(standardised).items()
+        }
+        for term, others in dependent.items():
+            if any({term, *others} <= part for part in parts):
+                continue
+            message = (
+                f"The covariates are collinear: {term!r} follows from {_listed(others)}, so their effects cannot be "
+                "told apart. Leave one out of the formula."
+            )
+            if strict:
+                raise ValueError(message)
+            warnings.warn(message, stacklevel=3)
+            break
+        return list(dependent)
 
     def __call__(self, metadata: pd.DataFrame) -> np.ndarray:
         """Documents x terms. Documents that come with no covariates at all are taken to be average."""
@@ -43,10 +83,25 @@ class Design:
             return np.zeros((len(metadata), len(self.terms)))
         is_number = {name: column.dtype == float for name, column in self.covariates.items()}
         table = pd.DataFrame({name: _values(metadata, name, is_number[name]) for name in is_number})
-        matrix, _ = _materialise(self.spec, table)
+        try:
+            matrix, _ = _materialise(self.spec, table)
+        except ValueError:
+            self._check_seen(table, metadata.index)
+            raise
         values = matrix[self.terms].to_numpy(float)
         self._check_range(values, metadata.index)
         return (values - self.centre) / self.scale
+
+    def _check_seen(self, table: pd.DataFrame, ids: pd.Index) -> None:
+        for name in self._factors:
+            is_new = ~table[name].isin(self.covariates[name]).to_numpy()
+            if is_new.any():
+                row = is_new.argmax()
+                raise ValueError(
+                    f"The covariate {name!r} is {table[name].tolist()[row]!r} for document {ids[row]}, a level that no "
+                    f"training document has. Use one of {_listed(sorted(set(self.covariates[name])))}, or fit the "
+                    "model again with such documents."
+                ) from None
 
     def _check_range(self, values: np.ndarray, ids: pd.Index) -> None:
         is_far = np.abs(values - self.centre) > _FARTHEST * self.radius
@@ -78,6 +133,14 @@ def columns_of(formula: str) -> tuple[str, ...]:
 def check_formula(formula: str) -> str:
     parse(formula)
     return formula
+
+
+def _constant(names: list) -> str:
+    return f"The covariate {_listed(names)} is constant: it is the same for every document."
+
+
+def _listed(names: list) -> str:
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + (" and others" if len(names) > _MOST_LISTED else "")
 
 
 def _is_number(column: pd.Series, is_factor: bool) -> bool:
