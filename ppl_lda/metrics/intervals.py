@@ -1,16 +1,20 @@
 """Credible intervals for the entries of a Dirichlet site."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betainc, betaincinv, exprel
 
 from ppl_lda.checks import number
 from ppl_lda.posterior import Posterior
 
+_TINY = float(np.finfo(np.float32).tiny)
+_NEGLIGIBLE = 1e-3
+_BISECTIONS = 24
+
 
 def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    """An entry of a Dirichlet is a Beta. A sampler's mixture of them is read as the Beta with its mean and variance."""
+    """An entry of a Dirichlet is a Beta. Under a sampler it is a mixture of them."""
     tail = (1 - number("level", level, 0, 1, above=True)) / 2
     name = result.run["tables"].get(site)
     if name is None:
@@ -22,12 +26,91 @@ def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np
     total = concentration.sum(-1, keepdims=True)
     mean = concentration / total
     variances = result.draws.get(f"variance/{site}")
-    if variances is not None:
-        variance = variances[rows].clip(np.finfo(np.float32).tiny)
-        total = (mean * (1 - mean) / variance - 1).clip(1e-12)
     is_free = (mean > 0) & (mean < 1)
 
-    def quantile(q: float) -> np.ndarray:
-        return np.where(is_free, betaincinv(total * mean, total * (1 - mean), q), mean)
+    def of_free(table: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(table, mean.shape)[is_free].astype(float)
 
-    return quantile(tail), quantile(1 - tail)
+    entries: _Beta | _Mixture = _Beta(of_free(mean), of_free(total))
+    if variances is not None:
+        prior = result.priors[site]
+        prior = prior.reshape(variances.shape)[rows] if prior.size == variances.size else prior
+        entries = _Mixture.of(of_free(mean), of_free(variances[rows]), of_free(prior), of_free(total))
+    low = mean.copy()
+    high = mean.copy()
+    low[is_free] = entries.quantile(tail)
+    high[is_free] = entries.quantile(1 - tail)
+    return low, high
+
+
+class _Beta(NamedTuple):
+    mean: np.ndarray
+    total: np.ndarray
+
+    @classmethod
+    def with_moments(cls, mean: np.ndarray, variance: np.ndarray) -> "_Beta":
+        return cls(mean, (mean * (1 - mean) / variance.clip(_TINY) - 1).clip(1e-12))
+
+    def cdf(self, x: np.ndarray) -> np.ndarray:
+        return betainc(self.total * self.mean, self.total * (1 - self.mean), x)
+
+    def quantile(self, q: float) -> np.ndarray:
+        return betaincinv(self.total * self.mean, self.total * (1 - self.mean), q)
+
+
+class _Mixture(NamedTuple):
+    """A sampler's posterior: Beta(prior + n, the rest of the total), averaged over the draws of the entry's count n.
+
+    One Beta with the same mean and variance misses the lower tail. Under a small prior, the draws with n = 0 put the
+    entry many orders of magnitude below the others. So they get a Beta of their own.
+
+    Attributes:
+        whole: that one Beta, which serves where n is always zero, or never.
+        is_mixed: the other entries, for which the remaining attributes are given.
+        p_empty: the probability that n = 0.
+    """
+
+    whole: _Beta
+    is_mixed: np.ndarray
+    p_empty: np.ndarray
+    empty: _Beta
+    occupied: _Beta
+
+    @classmethod
+    def of(cls, mean: np.ndarray, variance: np.ndarray, prior: np.ndarray, total: np.ndarray) -> "_Mixture":
+        whole = _Beta.with_moments(mean, variance)
+        n_mean = (mean * total - prior).clip(_TINY)
+        n_variance = (total * ((total + 1) * variance - mean * (1 - mean))).clip(_TINY)
+        p_empty = _p_zero(n_mean, n_variance)
+        is_mixed = (p_empty > _NEGLIGIBLE) & (p_empty < 1 - _NEGLIGIBLE)
+        p, mean, variance, prior, total = (table[is_mixed] for table in (p_empty, mean, variance, prior, total))
+
+        # The second Beta takes what the first leaves of the mean and of the variance.
+        empty = _Beta(prior / total, total)
+        empty_square = empty.mean * (prior + 1) / (total + 1)
+        other_mean = ((mean - p * empty.mean) / (1 - p)).clip(max=1 - 1e-12)
+        other_square = (variance + mean**2 - p * empty_square) / (1 - p)
+        return cls(whole, is_mixed, p, empty, _Beta.with_moments(other_mean, other_square - other_mean**2))
+
+    def quantile(self, q: float) -> np.ndarray:
+        """By bisection of its log, between the two Betas' own quantiles."""
+        ends = np.log([part.quantile(q).clip(np.finfo(float).tiny) for part in (self.empty, self.occupied)])
+        low, high = np.sort(ends, 0)
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            x = np.exp(middle)
+            is_below = self.p_empty * self.empty.cdf(x) + (1 - self.p_empty) * self.occupied.cdf(x) < q
+            low = np.where(is_below, middle, low)
+            high = np.where(is_below, high, middle)
+        quantiles = self.whole.quantile(q)
+        quantiles[self.is_mixed] = np.exp((low + high) / 2)
+        return quantiles
+
+
+def _p_zero(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """P(n = 0) under the binomial, Poisson or negative binomial that has this mean and variance.
+
+    It is held within the bounds that Markov's and Cantelli's inequalities set for any count.
+    """
+    p = np.exp(-mean / exprel(np.log(variance / mean)))
+    return np.minimum(np.maximum(p, 1 - mean), variance / (variance + mean**2))

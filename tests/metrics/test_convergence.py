@@ -75,13 +75,23 @@ def test_variational_intervals_are_the_guide_s_quantiles(tiny):
         fit(LDA(2), tiny, VariationalEM(smoothed=False)).intervals("beta")
 
 
-def test_a_sampler_s_intervals_have_the_exact_posterior_s_mean_and_variance():
-    counts, alpha, eta = np.array([[3, 1], [0, 2]]), np.array([0.5, 1.5]), np.array([0.4, 0.8])
+def test_a_sampler_s_intervals_are_the_exact_posterior_s_quantiles():
+    """The first document has one token, so its mix is a mixture of two Betas, which no single one matches."""
+    counts, alpha, eta = np.array([[1, 0], [2, 3]]), np.array([0.2, 0.5]), np.array([0.4, 0.8])
     posterior = softmax(oracles.enumerate_joint(counts, alpha, eta))
     a = np.array([oracles.tally(counts, np.array(z), 2)[0][0, 0] for z in np.ndindex(*[2] * 6)]) + alpha[0]
-    mean, square = posterior @ beta.moment(1, a, 6 - a), posterior @ beta.moment(2, a, 6 - a)
-    total = mean * (1 - mean) / (square - mean**2) - 1
     fits = (fit(LDA(2, alpha, eta), Corpus.from_counts(counts), Gibbs(420, 20, 1), seed=seed) for seed in range(15))
-    errors = [np.array(result.intervals(level=0.5))[:, 0, 0] for result in fits]
-    errors -= np.array(beta.interval(0.5, total * mean, total * (1 - mean)))
+    ends = np.array([np.array(result.intervals(level=0.5))[:, 0, 0] for result in fits])
+    errors = beta.cdf(ends[..., None], a, 1.7 - a) @ posterior - [0.25, 0.75]
     assert np.abs(oracles.mean_z_scores(errors)).max() < oracles.z_limit(2) and np.std(errors) < 0.05
+
+
+def test_a_sampler_s_intervals_cover_rare_words():
+    """One Beta for each entry would leave 14% of the true probabilities below their intervals."""
+    model = LDA(5, 0.5, 0.05)
+    corpus, truth = model.simulate(150, 400, 60)
+    result = fit(model, corpus, Gibbs(1000, 200, 4))
+    low, high = (end[align_topics(truth["beta"], result).second] for end in result.intervals("beta", 0.9))
+    for is_missed in (truth["beta"] < low, truth["beta"] > high):
+        assert oracles.binomial_p_value(is_missed.sum(), is_missed.size, 0.05) > oracles.FALSE_ALARM
+    np.testing.assert_allclose(result.intervals("beta", rows=2), np.array(result.intervals("beta"))[:, 2])
