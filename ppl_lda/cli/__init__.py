@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from ppl_lda.cli import converting, fitting, studying, using
+from ppl_lda.cli import converting, effects, fitting, studying, using
 from ppl_lda.cli.groups import spread
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_USING = (using.topics, using.infer, using.evaluate, using.report)
+_USING = (using.topics, using.infer, using.evaluate, using.report, effects.share_effects, effects.prevalence)
 _STUDYING = (studying.explain, studying.compare, studying.select_k)
 for command in (fitting.demo, fitting.fit, *_USING, *_STUDYING, converting.convert):
     app.command()(spread(command))

@@ -104,3 +104,4 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     for table in effects.values():
         print(f"\nEffects {table.columns.name}:")
         print_frame(table)
+        print("For the change in each topic's share, run `ppl-lda share-effects`.")

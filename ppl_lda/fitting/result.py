@@ -1,7 +1,8 @@
 """Result: a fitted model, and what can be asked of it."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,8 @@ import torch
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.counting import checksum
-from ppl_lda.corpus.metadata.columns import without_columns
+from ppl_lda.corpus.metadata.columns import find_column, without_columns
+from ppl_lda.effects import prevalence, share_effects, unbiased_shares
 from ppl_lda.engines import METHODS, SVI, Engine, Problem
 from ppl_lda.fitting.new_documents import check_applies
 from ppl_lda.fitting.readout import mixes
@@ -38,6 +40,7 @@ class Result(Posterior):
     model: TopicModel | None
     engine: Engine
     corpus: Corpus | None = None
+    _shares: np.ndarray | None = field(default=None, init=False)
 
     def top_words(
         self, n: int = 10, by: str = "probability", weight: float | None = None, *, field: str | None = None
@@ -77,6 +80,43 @@ class Result(Posterior):
             role = {"theta": "mixes", "beta": "topics"}.get(site)
             site = self.run.get("roles", {}).get(role, site)
         return intervals(self, site, level, rows)
+
+    def share_effects(
+        self, formula: str, level: float = 0.95, *, corpus: Any = None, metadata: Any = None, threads: int | None = None
+    ) -> pd.DataFrame:
+        """The change in each topic's expected share per unit of each term, indexed by (term, topic).
+
+        The intervals allow for the sampling of documents and for doubt about their mixes, whether or not the model's
+        prior read the same covariates.
+
+        Args:
+            formula: over the metadata's columns, such as "party * year".
+            corpus: the training documents, which a model file does not keep.
+            metadata: further columns, with a row for each of them.
+        """
+        return share_effects(*self._regressands(corpus, metadata, threads), formula, level)
+
+    def prevalence(
+        self,
+        column: str,
+        formula: str | None = None,
+        level: float = 0.95,
+        *,
+        by: str | None = None,
+        corpus: Any = None,
+        metadata: Any = None,
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """Each topic's expected share along a column, with a pointwise band, indexed by (the column's value, topic).
+
+        Args:
+            formula: by default, a mean for each level, or a spline along a number or a date. The shares are averaged
+                over the documents' values of any other columns in it.
+            by: a column, each of whose levels gets its own curve. It becomes the first level of the index.
+
+        The other arguments are those of `share_effects`.
+        """
+        return prevalence(*self._regressands(corpus, metadata, threads), column, formula, level, by)
 
     def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
         """Each topic's coherence on the reference documents; by default the training ones, which `corpus` supplies."""
@@ -197,6 +237,27 @@ class Result(Posterior):
         if not self._is_training(corpus):
             problem = self._pose(corpus, device=device)
             check_applies(problem, self._params(local=False, device=problem.device), len(self.doc_lengths))
+
+    def _regressands(
+        self, corpus: Any, metadata: Any, threads: int | None
+    ) -> tuple[Callable[[], np.ndarray], pd.DataFrame]:
+        """What gives the shares of the training documents that have words, and those documents' metadata."""
+        training = self._training(corpus)
+        described = training if metadata is None else training.with_metadata(metadata)
+        has_words = self.doc_lengths > 0
+        # The model must read the columns that it was fitted to, which `metadata` may supply but must not replace.
+        columns = self.model.columns() if self.model else ()
+        as_fitted = described if any(find_column(training.metadata, name) is None for name in columns) else training
+
+        def shares() -> np.ndarray:
+            if self._shares is None:
+                self._shares = unbiased_shares(self, as_fitted, self._posed, threads)
+            return self._shares[has_words]
+
+        return shares, described.metadata[has_words]
+
+    def _posed(self, corpus: Corpus) -> tuple[Problem, Params]:
+        return self._pose(corpus), self._params()
 
     def _pose(self, corpus: Corpus, **how: Any) -> Problem:
         dtype = getattr(torch, self.run["dtype"])

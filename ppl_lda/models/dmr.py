@@ -54,6 +54,7 @@ class DMR(LDA):
         """The change in each topic's log prior weight per unit of each term, with an interval.
 
         It is not a change in the topic's share: a term may raise every weight, and leave all the shares as they were.
+        `result.share_effects` gives that change, with intervals that are fit to report.
 
         The information is the outer product of the documents' scores, so the interval allows for doubt about the
         tokens' topics, but not about the topics' words.
