@@ -61,7 +61,11 @@ class Axes:
     def alike(self, first: Term, second: Term) -> tuple[np.ndarray, np.ndarray, Unit]:
         """Both, by the finer of their units."""
         unit = max(first.unit, second.unit, key=_FINENESS.index)
-        return self._refined(first, unit), self._refined(second, unit), unit
+        return self.refined(first, unit), self.refined(second, unit), unit
+
+    def add(self, first: Term, second: Term) -> Term:
+        one, other, unit = self.alike(first, second)
+        return Term(one + other, unit)
 
     def grid(self, name: str, term: Term) -> tuple[Grid, np.ndarray]:
         """With only the axes that the term has."""
@@ -69,7 +73,7 @@ class Axes:
         scope = {site: size for site, size in zip(self.sizes, shape[1:], strict=True) if size > 1}
         return Grid(name, term.unit, tuple(scope)), term.array.reshape(shape[0], *scope.values())
 
-    def _refined(self, term: Term, unit: Unit) -> np.ndarray:
+    def refined(self, term: Term, unit: Unit) -> np.ndarray:
         if term.unit in ("0", unit):
             return term.array
         owners = self.structure.batch.document if unit == "u" else self.structure.blocks.document
@@ -86,15 +90,15 @@ class Address(NamedTuple):
 
 def address(name: str, index: list[Term], packing: Packing, mask: Term | None, axes: Axes) -> Address:
     """Its arrays are unsigned, which spares a kernel numba's test for a negative index."""
-    base, steps = _base_and_steps(index, packing, axes)
-    arrays: Arrays = {} if base is None else {f"{name}_base": base.astype(np.uint32)}
+    base, still, steps = _parts(index, packing, axes)
+    arrays: Arrays = {} if base is None else {f"{name}_base": base}
     moving = [stride for part, stride in zip(index, packing.strides, strict=True) if part.unit == "u"]
     is_aligned = not any(stride % packing.line for stride in moving)
-    runs = _runs(steps, None, packing, axes)
+    runs = _runs(still, steps, None, packing, axes)
     if runs is None and mask is not None and is_aligned:
-        runs = _runs(steps, mask, packing, axes)
+        runs = _runs(still, steps, mask, packing, axes)
     if runs is None:
-        grid, places = axes.grid(name, steps)
+        grid, places = axes.grid(name, axes.add(still, steps))
         arrays[f"{name}_steps"] = along_vectors(places, np.int32)
         return Address(grid, base is not None, "gather", arrays, False)
 
@@ -136,43 +140,53 @@ def places(read: Read, arrays: Mapping[str, np.ndarray], at: Mapping[str, np.nda
     return found if read.mask is None else found[entries(read.mask.name, read.mask, read.mask.scope) != 0]
 
 
-def _base_and_steps(index: list[Term], packing: Packing, axes: Axes) -> tuple[np.ndarray | None, Term]:
-    """The part of a place that follows the pair alone, and the rest."""
+def _parts(index: list[Term], packing: Packing, axes: Axes) -> tuple[np.ndarray | None, Term, Term]:
+    """The part of a place that follows the pair alone; and of the rest, those without and with the widest site.
+
+    Each is much smaller than their sum.
+    """
     base = None
-    steps = axes.counting(1, 0)
+    still = steps = axes.counting(1, 0)
     for part, stride in zip(index, packing.strides, strict=True):
         if part.unit == "u":
             first = part.array[(slice(None), *[slice(1)] * len(axes.sizes))]
-            base = stride * first.ravel() + (0 if base is None else base)
+            own = first.ravel().astype(np.uint32)
+            own *= stride
+            base = own if base is None else base + own
             if first.shape == part.array.shape:
                 continue
             rest = part.array - first
             part = Term(rest[:1], "0") if (rest == rest[:1]).all() else Term(rest, "u")
-        before, own, unit = axes.alike(steps, part)
-        steps = Term(before + stride * own, unit)
-    return base, steps
+        part = Term(stride * part.array, part.unit)
+        if part.array.shape[-1] == 1:
+            still = axes.add(still, part)
+        else:
+            steps = axes.add(steps, part)
+    return base, still, steps
 
 
-def _runs(steps: Term, mask: Term | None, packing: Packing, axes: Axes) -> tuple[Term, np.ndarray] | None:
+def _runs(still: Term, steps: Term, mask: Term | None, packing: Packing, axes: Axes) -> tuple[Term, np.ndarray] | None:
     """The place at the widest site's first value, and whether it then moves by one or stays; None if it does neither.
 
     Given a mask, only the lanes that are switched on count.
     """
     if steps.array.shape[-1] == 1:
-        return steps, np.zeros(steps.array.shape, bool)
+        return still, np.zeros(still.array.shape, bool)
     found, unit = steps
     lanes = np.arange(axes.n_lanes)
     if mask is None:
-        lane, is_off = np.zeros((), int), np.zeros((), bool)
-        first = found[..., :1]
+        lane, is_off = np.zeros(found[..., :1].shape, int), np.zeros((), bool)
     else:
         found, is_on, unit = axes.alike(steps, mask)
         found, is_on = np.broadcast_arrays(found, is_on)
         lane, is_off = is_on.argmax(-1, keepdims=True), ~is_on
-        first = np.take_along_axis(found, lane, -1)
+    first = np.take_along_axis(found, lane, -1)
+    rises = ((found - first == lanes - lane) | is_off).all(-1, keepdims=True)
+    stays = ((found == first) | is_off).all(-1, keepdims=True)
+
+    first, finest = axes.add(Term(first, unit), still)
+    lane, rises, stays = (axes.refined(Term(own, unit), finest) for own in (lane, rises, stays))
     offset = first % packing.line - lane
     has_room = (offset >= 0) & (offset + padded(axes.n_lanes) <= packing.line) & (packing.run is not None)
-    moves = ((found - first == lanes - lane) | is_off).all(-1, keepdims=True) & has_room
-    if not moves.all() and not (moves | ((found == first) | is_off).all(-1, keepdims=True)).all():
-        return None
-    return Term(first - lane * moves, unit), moves
+    moves = rises & has_room
+    return (Term(first - lane * moves, finest), moves) if (moves | stays).all() else None

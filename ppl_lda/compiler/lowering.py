@@ -170,7 +170,10 @@ class Lowered:
         parts = [self.axes.term(part, factor.level) for part in (*factor.index, factor.value)]
         if factor.table and factor.table.local:
             parts[0] = self.axes.counting(len(self.structure.batch.ids), 0, "d")
-        for (array, _), size in zip(parts, (*factor.axes, factor.shape[1]), strict=True):
+        for part, size in zip(parts, (*factor.axes, factor.shape[1]), strict=True):
+            if self._is_word(part) and size >= self.structure.batch.n_words:
+                continue
+            array = part.array
             if array.dtype.kind == "f" or array.min() < 0 or array.max() >= size:
                 raise NotCompiled(f"the site {factor.name!r} reads outside its table")
         return [part._replace(array=part.array.astype(np.int64, copy=False)) for part in parts]

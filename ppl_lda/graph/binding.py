@@ -14,7 +14,8 @@ from ppl_lda.graph.reading import are_identical
 from ppl_lda.graph.sites import Factor, Sampled, Table
 from ppl_lda.graph.structure import Structure
 from ppl_lda.graph.tracing import batch_input, enumerated
-from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.kernels.entrywise import restricted
+from ppl_lda.kernels.layout import stored_like, unbroadcast
 from ppl_lda.ppl.batch import Batch
 from ppl_lda.ppl.parameters import Parameters
 
@@ -84,8 +85,8 @@ def _table(node: TableNode) -> Table:
             cells if cells.dim() == 2 and not node.document_axis else _rows(cells.movedim(node.document_axis or 0, 0))
         )
 
-    support = None if node.support is None else as_rows(node.support)
-    prior = as_rows(node.prior) if support is None else torch.where(support, as_rows(node.prior), 0)
+    support = None if node.support is None else as_rows(stored_like(node.support, node.concentration))
+    prior = as_rows(node.prior) if support is None else restricted(as_rows(node.prior), support)
     is_local = node.document_axis is not None
     shape = torch.Size(node.shape)
     concentration = as_rows(node.concentration)

@@ -29,7 +29,7 @@ _DOCUMENT = ("batch", "document")
 _PER_DOCUMENT = ("batch", "ids")
 # With these, one pair's result may depend on its place or its neighbours.
 _ACROSS_PAIRS = {"arange", "linspace", "cumsum", "cumprod", "cummax", "cummin", "roll", "flip", "sort", "argsort"}
-_VALIDATING = {"expect", "__bool__", "all", "_is_all_true", "reshape", "__and__", "__or__"}
+_VALIDATING = {"expect", "__bool__", "all", "_is_all_true", "reshape", "__and__", "__or__", "sub", "abs"}
 _VALIDATING |= {form.format(name) for name in ("eq", "ge", "gt", "le", "lt") for form in ("{}", "__{}__")}
 
 
@@ -67,7 +67,8 @@ class Hoisted:
         outer += [ref for ref, step in program.items() if is_write(step)]
         self.shared = list(inner.keys() - per_pair)
         self.outer = Replay(needed_for(program, outer) if terms else program)
-        self.inner = Replay({ref: _narrowed(step) for ref, step in inner.items()})
+        narrowed = {ref: _narrowed(step, inner) for ref, step in inner.items()}
+        self.inner = Replay(needed_for(narrowed, terms + inner_checks))
 
     def by_document(self, values: Values, document: Tensor, starts: Tensor, sizes: Sizes) -> Values:
         """The terms, given the first part's results. An empty document takes a neighbour's, which is never read."""
@@ -107,21 +108,44 @@ def agrees(compute: Callable[[], Values], values: Values) -> bool:
         return False
 
 
-def _narrowed(step: Step) -> Step:
+def _narrowed(step: Step, program: Program) -> Step:
     """A plate repeats a distribution's arguments for every document, and their normaliser need not be repeated."""
     function = step.function
 
-    def entrywise(x: Tensor) -> Tensor:
-        return function(unbroadcast(x)).expand(x.shape)  # type: ignore[misc]
+    def entrywise(x: Tensor, *numbers: float) -> Tensor:
+        return function(unbroadcast(x), *numbers).expand(x.shape)  # type: ignore[misc]
 
     def last_sum(x: Tensor, _: int) -> Tensor:
-        distinct = unbroadcast(x)
-        return distinct.expand(*distinct.shape[:-1], x.shape[-1]).sum(-1).expand(x.shape[:-1])
+        return _rows_once(x).sum(-1).expand(x.shape[:-1])
 
-    if function in (torch.lgamma, Tensor.lgamma) and len(step.args) == 1 and not step.kwargs:
+    has_one_tensor = not step.kwargs and all(type(own) in (int, float) for own in step.args[1:])
+    if function in (torch.lgamma, Tensor.lgamma, Tensor.sub) and has_one_tensor:
         return step._replace(function=entrywise)
-    is_last_sum = function is Tensor.sum and step.args[1:] == (-1,) and not step.kwargs
-    return step._replace(function=last_sum) if is_last_sum else step
+    summed = _summed(step, program)
+    if summed and summed.function is torch.xlogy and all(type(own) is Ref for own in summed.args) and not summed.kwargs:
+        return summed._replace(function=_sum_of_xlogy)
+    return step._replace(function=last_sum) if summed else step
+
+
+def _summed(step: Step, program: Program) -> Step | None:
+    """The step whose result this one adds up along the last axis, if it does."""
+    is_last_sum = step.function is Tensor.sum and step.args[1:] == (-1,) and not step.kwargs
+    return program[step.args[0]] if is_last_sum and type(step.args[0]) is Ref else None
+
+
+def _sum_of_xlogy(x: Tensor, y: Tensor) -> Tensor:
+    """That of a Beta or a Dirichlet density. As a product of matrices, it takes each log once."""
+    are_rows = x.is_floating_point() and x.dim() > 0 and x.shape[-1:] == y.shape[-1:]
+    if not (are_rows and ((y > 0) & y.isfinite()).all()):
+        return torch.xlogy(x, y).sum(-1)
+    dtype = torch.promote_types(x.dtype, y.dtype)
+    sums = torch.einsum("...i,...i->...", _rows_once(x).to(dtype), _rows_once(y).to(dtype).log())
+    return sums.expand(torch.broadcast_tensors(x, y)[0].shape[:-1])
+
+
+def _rows_once(x: Tensor) -> Tensor:
+    distinct = unbroadcast(x)
+    return distinct.expand(*distinct.shape[:-1], x.shape[-1])
 
 
 def _per_pair(program: Program) -> set[Ref]:
@@ -141,4 +165,11 @@ def _per_pair(program: Program) -> set[Ref]:
 def _checks_only(program: Program, check: Ref, per_pair: set[Ref], inner: Program) -> bool:
     """Whether a check looks at no pairs but those of the hoisted steps, as a distribution's own validation does."""
     own = [program[ref] for ref in needed_for(program, [check]).keys() & per_pair - inner.keys()]
-    return bool(own) and all(getattr(step.function, "__name__", "") in _VALIDATING for step in own)
+    return bool(own) and all(_is_validating(step, program) for step in own)
+
+
+def _is_validating(step: Step, program: Program) -> bool:
+    """A sum counts if it runs across a stack, as in a simplex's check, and so not across the pairs."""
+    if summed := _summed(step, program):
+        return summed.function is torch.stack and summed.args[1:] == (-1,)
+    return getattr(step.function, "__name__", "") in _VALIDATING

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph.hoisting import ByDocument, by_pair, compact
+from ppl_lda.kernels.entrywise import restricted
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl.choice import flat_row
 
@@ -55,7 +56,7 @@ class Table:
         return self.restrict(self.concentration)
 
     def restrict(self, cells: Tensor) -> Tensor:
-        return cells if self.support is None else torch.where(self.support, cells, 0)
+        return cells if self.support is None else restricted(cells, self.support)
 
 
 @dataclass(frozen=True, eq=False)

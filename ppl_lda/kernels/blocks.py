@@ -4,11 +4,17 @@ The cells of a diagonal share no document and no word, so they can run at once. 
 data alone, which makes the result the same on any number of threads.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from .pairs import Pairs
+
+# Smaller cells spend their time waking threads, and shorter visits to a document spend it fetching its counts.
+_CELL_TOKENS = 10_000
+_VISIT_TOKENS = 16
+_GRID_SIZES = (4, 32)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,17 @@ class Blocks:
         """Each cell's first pair, its end, and the words that it owns."""
         starts = self.cell_starts[diagonal * self.size :][: self.size + 1].tolist()
         return [(starts[row], starts[row + 1], self.words[(row + diagonal) % self.size]) for row in range(self.size)]
+
+
+def grid_size(n_tokens: int, n_documents: int) -> int:
+    """The number of blocks along each side of a compiled sweep's grid."""
+    wanted = min(math.sqrt(n_tokens / _CELL_TOKENS), n_tokens / n_documents / _VISIT_TOKENS)
+    return power_of_two_below(np.clip(wanted, *_GRID_SIZES))
+
+
+def power_of_two_below(limit: float) -> int:
+    """At most the limit, and at least one. So many tasks divide evenly among the usual numbers of threads."""
+    return 2 ** int(math.log2(max(limit, 1)))
 
 
 def even_cuts(costs: np.ndarray, n_parts: int) -> np.ndarray:

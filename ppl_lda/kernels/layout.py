@@ -11,8 +11,13 @@ def padded(size: int) -> int:
 
 
 def word_major(table: Tensor) -> Tensor:
-    """The same K x V table, stored so that each word's K entries are adjacent."""
-    return table.T.contiguous().T
+    """The same table, whose last axis is the words', stored so that each word's entries are adjacent."""
+    return table.movedim(-1, 0).contiguous().movedim(0, -1)
+
+
+def stored_like(table: Tensor, other: Tensor) -> Tensor:
+    """Word-major if the other is, since an operation on tables that are stored differently is several times slower."""
+    return word_major(table) if other.stride(-1) > 1 else table
 
 
 def unbroadcast(table: Tensor) -> Tensor:

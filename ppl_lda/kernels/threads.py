@@ -12,6 +12,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from .layout import LANES
+
 _pool: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar("pool", default=(None, 1))
 
 # Waking a thread costs about as much as this many table entries, so less work stays on one.
@@ -67,6 +69,12 @@ def ranges(starts: np.ndarray, cost: int) -> list[tuple[int, int]]:
 def even_ranges(rows: int, cost: int) -> list[tuple[int, int]]:
     tasks = _tasks(rows * cost)
     return list(pairwise(sorted({rows * task // tasks for task in range(tasks + 1)})))
+
+
+def pieces(rows: int, cost: int) -> list[tuple[int, int]]:
+    """`even_ranges` with the same cuts on any number of threads. Each starts after a whole number of vectors."""
+    tasks = 2 ** max(rows * cost // _SMALLEST_TASK, 1).bit_length() // 2
+    return list(pairwise(sorted({rows * task // tasks // LANES * LANES for task in range(tasks)} | {rows})))
 
 
 def _tasks(work: int) -> int:

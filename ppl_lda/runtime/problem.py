@@ -156,7 +156,7 @@ class Problem:
         for table in outline.tables.values():
             name = str(table.param)
             value = params[name] if name in given else params[name].to(self.dtype)
-            params[name] = value if table.local or value.dim() != 2 else word_major(value)
+            params[name] = value if table.local or value.dim() < 2 else word_major(value)
         return params
 
     @property

@@ -138,7 +138,7 @@ class MeanField:
     def log(self, table: Table) -> Tensor:
         """What a `Choice` reads in place of the table's log."""
         is_point = self.point_mixes if table.local else self.point_topics
-        return (log_mean if is_point else self._backend(table).expected_log)(table.posterior.detach())
+        return (log_mean if is_point else self.kernels.expected_log)(table.posterior.detach())
 
     def logs(self, structure: Structure, known: LogTables | None = None) -> LogTables:
         known = known or {}
@@ -147,11 +147,8 @@ class MeanField:
     def points(self, structure: Structure) -> LogTables:
         return {table.name: self.log(table).double() for table in structure.global_tables if self.point_topics}
 
-    def _backend(self, table: Table) -> ModuleType:
-        return self.kernels if table.support is None else reference
-
     def _divergence(self, table: Table) -> Tensor:
-        return self._backend(table).dirichlet_kl(table.posterior, table.prior)
+        return self.kernels.dirichlet_kl(table.posterior, table.prior)
 
     def _log(self, factor: Factor, known: LogTables | None = None) -> Tensor:
         """The log of the table that a `Choice` reads, conjugate or not."""
@@ -186,7 +183,7 @@ class MeanField:
 
     def _prior_term(self, structure: Structure, tables: list[Table], names: list[str]) -> Tensor:
         reached = [table for table in tables if not structure.reaching([table.prior]).isdisjoint(names)]
-        logs = (self._backend(table).expected_log(table.posterior.detach()) for table in reached)
+        logs = (self.kernels.expected_log(table.posterior.detach()) for table in reached)
         return torch.as_tensor(sum(map(expected_log_density, (table.prior for table in reached), logs)))
 
     def _converge_compiled(self, structure: Structure) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """Natural-gradient steps, as a loss and an optimiser for `pyro.infer.SVI`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pyro
@@ -9,6 +10,7 @@ from pyro.optim import PyroOptim
 from torch import Tensor
 
 from ppl_lda.graph import Structure, read_structure
+from ppl_lda.kernels.entrywise import in_pieces
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl.batch import Batch
 from ppl_lda.ppl.parameters import IN_MODULE, Parameters
@@ -68,10 +70,8 @@ class NaturalELBO(ExactELBO):
             self.structure = structure = self.mean_field.ascend(structure, moments)
         for name, counts in self.mean_field.converge_tables(structure).items():
             table = structure.tables[name]
-            with torch.no_grad():
-                counts = counts.to(table.concentration.dtype)
-                gradient = torch.sub(table.concentration, counts, out=counts)
-                gradient -= unbroadcast(table.prior).to(counts.dtype)
+            gradient = counts.to(table.concentration.dtype)
+            in_pieces(_to_gradient, gradient, table.concentration.detach(), table.prior.detach())
             leaf = structure.params[str(table.param)]
             leaf.grad = gradient.reshape(leaf.shape)
         if names := self.trained_by_adam:
@@ -142,7 +142,7 @@ class NaturalGradient(PyroOptim):
                 own.grad = self.pool(torch.zeros_like(own).add_(0 if own.grad is None else own.grad))
         for table in structure.global_tables:
             leaf: Any = structure.params[str(table.param)]
-            leaf.detach().sub_(leaf.grad, alpha=rate)
+            in_pieces(partial(Tensor.sub_, alpha=rate), leaf.detach(), leaf.grad)
             if rate == 1:  # lambda - (lambda - target) can round a small target to zero
                 table.concentration.detach().clamp_(min=unbroadcast(table.prior.detach()).to(leaf.dtype))
         for name in others:
@@ -152,6 +152,10 @@ class NaturalGradient(PyroOptim):
                 adam_step(structure, name, leaf.grad, learning_rate, self.moments)
         self.steps += 1
         self.elbo.give_back()
+
+
+def _to_gradient(counts: Tensor, concentration: Tensor, prior: Tensor) -> None:
+    torch.sub(concentration, counts, out=counts).sub_(unbroadcast(prior).to(counts.dtype))
 
 
 class _Store(dict[str, Tensor]):

@@ -22,14 +22,10 @@ from ppl_lda.compiler.plan import NotCompiled, Plan, Read
 from ppl_lda.compiler.running.units import outer_units
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.graph import Structure
-from ppl_lda.kernels.blocks import even_cuts
+from ppl_lda.kernels.blocks import even_cuts, grid_size, power_of_two_below
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.threads import parallel
 
-# Smaller cells spend their time waking threads, and shorter visits to a document spend it fetching its counts.
-_CELL_TOKENS = 10_000
-_VISIT_TOKENS = 16
-_GRID_SIZES = (4, 32)
 # Merging a count costs about as much as this share of a token.
 _MERGE_COST = 0.05
 # Python sees Ctrl-C after about this many weights.
@@ -169,9 +165,8 @@ class Sweeps(ABC):
         if self.plan.outer or (np.diff(self._keys) < 0).any():
             return 1
         n_shared = sum(self.lowered.packings[store].size for store in self.shared)
-        wanted = min(math.sqrt(n_tokens / _CELL_TOKENS), n_tokens / self.pairs.n_documents / _VISIT_TOKENS)
         affordable = math.sqrt(n_tokens / (1 + _MERGE_COST * n_shared))
-        return 2 ** int(math.log2(max(min(np.clip(wanted, *_GRID_SIZES), affordable), 1)))
+        return min(grid_size(n_tokens, self.pairs.n_documents), power_of_two_below(affordable))
 
     @property
     def _keys(self) -> np.ndarray:

@@ -1,6 +1,9 @@
 """The generated E-step and bound, on one batch."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,17 +17,22 @@ from ppl_lda.compiler.running.units import outer_units
 from ppl_lda.compiler.writing.e_step import e_step_source, sides
 from ppl_lda.graph import Structure
 from ppl_lda.graph.sites import LogTables
-from ppl_lda.kernels.blocks import even_cuts
-from ppl_lda.kernels.compiled.parts.arrays import to_roots
+from ppl_lda.kernels.blocks import even_cuts, power_of_two_below
+from ppl_lda.kernels.compiled.parts.arrays import choose_pairs, to_roots
 from ppl_lda.kernels.compiled.parts.documents import Kept
-from ppl_lda.kernels.layout import LANES
-from ppl_lda.kernels.threads import even_ranges, parallel, ranges
+from ppl_lda.kernels.entrywise import in_pieces
+from ppl_lda.kernels.threads import parallel, ranges
 
 # Below this, the terms that float64 rounds to zero may matter.
 _LEAST_EVIDENCE = 1e-280
-# Counting is shared out among this many ranges of words, whatever the threads, so that sums always round alike.
-_WORD_RANGES = 4
+# Counting is shared out among at most this many tasks, whatever the threads, so that sums always round alike.
+_COUNTING_TASKS = 4
 _PAIRS_IN_A_RANGE = 2000
+# About this many pairs are enough to cut the words into ranges of equal work.
+_PAIRS_IN_A_SAMPLE = 4000
+
+# A task gives its own arguments, which it works out on its own thread.
+Task = Callable[[], dict[str, Any]]
 
 
 class EStep:
@@ -38,20 +46,19 @@ class EStep:
         batch = structure.batch
         self.pair_starts = batch.pairs.starts.numpy()
         self.cost = 4 * lowered.room((lowered.plan.vector,))
+        n_units = len(structure.blocks.document if lowered.plan.outer else batch.word)
         self.arguments: dict[str, Any] = lowered.arguments(np.float64) | {
             "starts": structure.blocks.starts.numpy() if lowered.plan.outer else self.pair_starts,
-            "word": batch.word.numpy(),
-            "count": batch.count.double().numpy(),
-            "log_evidence": np.empty(len(batch.ids)),
-            "low": 0,
-            "high": batch.n_words,
+            "count": batch.count.numpy(),
+            "evidences": np.empty(n_units),
+            "shifts": np.empty(n_units if lowered.plan.outer else 0),
         }
         if lowered.plan.outer:
             self.arguments |= outer_units(lowered)
         logs = {store: constant.logs for store, constant in lowered.constants.items()}
         logs |= {store: log_tables[site] for site, store in lowered.cells.items() if site in log_tables}
         for store, table in logs.items():
-            self.arguments[f"{store.name}_weights"] = self._weights(store, table)
+            self._take(store, table)
 
     def converge(self, iterations: int, tolerance: float, plug_in: bool) -> dict[str, Tensor]:
         """Fit the documents' tables in place. Returns the shared tables' expected counts, scaled to the corpus."""
@@ -61,37 +68,37 @@ class EStep:
         priors = {table.name: table.prior + fixed.get(table.name, 0) for table in structure.local_tables}
         self.arguments |= {"iterations": iterations, "tolerance": float(tolerance), "plug_in": plug_in}
         gammas = priors | self._converge_documents(priors)
-        found = self._counts()
+        found = self._count(scale, is_scoring=False)
         for table in structure.local_tables:
             table.concentration.copy_(table.restrict(gammas[table.name]))
         counts = {}
         for table in structure.global_tables:
             store = self.lowered.cells.get(table.name)
             own = self.lowered.packings[store].unpack(found[store]) if store else torch.zeros(table.prior.shape)
-            own = own + fixed[table.name] if table.name in fixed else own
-            counts[table.name] = own.to(table.concentration.dtype).mul_(scale)
+            own = own + scale * fixed[table.name] if table.name in fixed else own
+            counts[table.name] = own.to(table.concentration.dtype)
         return counts
 
     def evidence(self, log_tables: LogTables) -> Tensor:
         """The ELBO's terms for the batch's documents and tokens. It has the gradients of the constants."""
         structure = self.structure
         lowered = self.lowered
-        self.arguments |= {f"{store.name}_counts": np.empty(0, _count_type(store)) for store in lowered.plan.stores}
-        self._by_documents("visit", lambda *_: {"is_counting": False})
-        total = torch.tensor(self.arguments["log_evidence"].sum())
+        learned = [store for store in lowered.constants if store.is_learned and torch.is_grad_enabled()]
+        if learned:
+            found = self._count(1.0, is_scoring=True)
+        else:
+            self._score()
+        logs = torch.from_numpy(self.arguments["evidences"]).log_()
+        shifts = torch.from_numpy(self.arguments["shifts"])
+        total = (logs.add_(shifts) if lowered.plan.outer else logs.mul_(structure.batch.count)).sum()
         for constant in lowered.constants.values():
             total += (constant.shift.double() * self._times(constant.unit, constant.level)).sum()
         for factor in structure.factors:
             if factor.level != "corpus" and not structure.is_enumerated(factor):
                 total = total + factor.score(log_tables).double().sum()
-        learned = {store: constant.logs for store, constant in lowered.constants.items() if store.is_learned}
-        if learned and torch.is_grad_enabled():
-            found = self._counts()
-            for store, logs in learned.items():
-                # The kernels have no gradients, but those with respect to a log table are its expected counts.
-                counts = lowered.packings[store].view(found[store]).reshape(logs.shape)
-                linear = (counts * logs.where(counts > 0, 0)).sum()
-                total = total + (linear - linear.detach())
+        for store in learned:
+            counts = lowered.packings[store].view(found[store])
+            total = total + _WithCounts.apply(lowered.constants[store].logs, counts)
         return total
 
     def _converge_documents(self, priors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -102,7 +109,7 @@ class EStep:
             self._lay_out(store, self.structure.tables[site].posterior, priors[site])
         if stores:
             self.arguments["n_cells"] = sum(map(torch.numel, priors.values())) // len(self.structure.batch.ids)
-            self._by_documents("converge", self._kept)
+            self._run("converge", [partial(self._kept, *ends) for ends in ranges(self.pair_starts, self.cost)])
         return {site: packings[store].unpack(self.arguments[f"{store.name}_gamma"]) for site, store in stores.items()}
 
     def _times(self, unit: str, level: str) -> Tensor:
@@ -112,13 +119,15 @@ class EStep:
             return batch.count if unit == "u" else batch.pairs.lengths if unit == "d" else batch.count.sum()
         return torch.tensor(len(self.structure.blocks.document) if unit == "0" else 1)
 
-    def _weights(self, store: Store, logs: Tensor) -> np.ndarray:
+    def _take(self, store: Store, logs: Tensor) -> None:
+        """Pack a table in the forms that the kernels read."""
         packing = self.lowered.packings[store]
         if store.is_local:
-            return packing.pack(logs.double().exp(), np.float64)
-        packed = packing.pack(logs, np.float32, -np.inf)
-        parallel(to_roots, even_ranges(len(packed) // LANES, LANES), packed)
-        return packed
+            self.arguments[f"{store.name}_weights"] = packing.pack(logs.double().exp(), np.float64)
+            return
+        for name, finish in ((f"{store.name}_weights", to_roots), (f"{store.name}_logs", None)):
+            if name in self.source.parameters:
+                self.arguments[name] = packing.pack(logs, np.float32, -np.inf, finish)
 
     def _lay_out(self, store: Store, gamma: Tensor, prior: Tensor) -> None:
         packing = self.lowered.packings[store]
@@ -135,42 +144,92 @@ class EStep:
         plan = self.lowered.plan
         starts = self.arguments["units"] if plan.outer else self.pair_starts
         n_values = self.lowered.room(plan.ordered(sides(plan)[2]))
-        return {"kept": Kept.empty(int(np.diff(starts[first : last + 1]).max()), n_values)}
+        kept = Kept.empty(int(np.diff(starts[first : last + 1]).max()), n_values)
+        return {"first": first, "last": last, "kept": kept}
 
-    def _by_documents(self, name: str, own_arguments: Any) -> None:
-        tasks = [{"first": first, "last": last} for first, last in ranges(self.pair_starts, self.cost)]
-        self._run(name, [task | own_arguments(*task.values()) for task in tasks])
+    def _score(self) -> None:
+        """Work out each unit's evidence."""
+        stores = self.lowered.plan.stores
+        self.arguments |= {f"{store.name}_counts": np.empty(0, _count_type(store)) for store in stores}
+        self.arguments |= {"is_scoring": True, "is_counting": False, "scale": 1.0}
+        self._run("visit", [partial(self._documents, *ends) for ends in ranges(self.pair_starts, self.cost)])
 
-    def _counts(self) -> dict[Store, np.ndarray]:
-        """Of the shared tables and the learned constants, in the batch itself."""
-        lowered = self.lowered
+    def _count(self, scale: float, is_scoring: bool) -> dict[Store, np.ndarray]:
+        """The counts of the shared tables and the learned constants. `is_scoring` does the work of `_score` too."""
+        plan = self.lowered.plan
+        stores = [store for store in plan.stores if store.is_learned or store.kind == "cells" and not store.is_local]
+        # An outer unit needs all its words at once, so its tasks divide the documents, and each has its own counts.
+        parts = self._parts_by_document(stores) if plan.outer else self._parts_by_word()
+        n_copies = {store: len(parts) if plan.outer or store.owner == "shared" else 1 for store in stores}
+        copies = {store: self.lowered.packings[store].full(0, _count_type(store), n) for store, n in n_copies.items()}
+        self.arguments |= {"is_scoring": is_scoring, "is_counting": True, "scale": float(scale)}
+
+        def task(at: int) -> dict[str, Any]:
+            counts = {f"{store.name}_counts": own[at % len(own)] for store, own in copies.items()}
+            return parts[at]() | counts
+
+        self._run("visit", [partial(task, at) for at in range(len(parts))])
+        for own in copies.values():
+            for other in own[1:]:
+                in_pieces(Tensor.add_, torch.from_numpy(own[0]), torch.from_numpy(other))
+        return {store: own[0] for store, own in copies.items()}
+
+    def _parts_by_document(self, stores: list[Store]) -> list[Task]:
+        """As many as the work on the pairs is worth, beside that of clearing and adding up the copies."""
+        n_pairs = self.pair_starts[-1]
+        n_cells = sum(self.lowered.packings[store].size for store in stores)
+        affordable = math.sqrt(n_pairs * self.cost / (2 * n_cells + 1))
+        n_parts = power_of_two_below(min(_COUNTING_TASKS, n_pairs / _PAIRS_IN_A_RANGE, affordable))
+        cuts = even_cuts(np.diff(self.pair_starts), n_parts).tolist()
+        return [partial(self._documents, *ends) for ends in pairwise(cuts)]
+
+    def _parts_by_word(self) -> list[Task]:
         batch = self.structure.batch
-        stores = [
-            store for store in lowered.plan.stores if store.is_learned or store.kind == "cells" and not store.is_local
-        ]
-        is_split = not lowered.plan.outer and len(batch.word) > _WORD_RANGES * _PAIRS_IN_A_RANGE
-        cuts = even_cuts(np.bincount(batch.word.numpy(), minlength=batch.n_words), _WORD_RANGES if is_split else 1)
-        n_tasks = len(cuts) - 1
-        copies = {
-            own: lowered.packings[own].full(0, _count_type(own), n_tasks if own.owner == "shared" else 1)
-            for own in stores
-        }
-        whole = {"first": 0, "last": len(batch.ids), "is_counting": True}
-        tasks = [
-            {f"{store.name}_counts": counts[task % len(counts)] for store, counts in copies.items()}
-            | {"low": int(cuts[task]), "high": int(cuts[task + 1]), **whole}
-            for task in range(n_tasks)
-        ]
-        self._run("visit", tasks)
-        return {store: counts[0] if len(counts) == 1 else counts.sum(0) for store, counts in copies.items()}
+        word = batch.word.numpy()
+        if len(word) <= _COUNTING_TASKS * _PAIRS_IN_A_RANGE:
+            return [partial(self._documents, 0, len(batch.ids))]
+        sample = np.sort(word[:: 1 + len(word) // _PAIRS_IN_A_SAMPLE])
+        inner_cuts = sample[len(sample) * np.arange(1, _COUNTING_TASKS) // _COUNTING_TASKS]
+        return [partial(self._words, *ends) for ends in pairwise([0, *inner_cuts.tolist(), batch.n_words])]
 
-    def _run(self, name: str, tasks: list[dict[str, Any]]) -> None:
+    def _documents(self, first: int, last: int) -> dict[str, Any]:
+        """The arguments with which `visit` takes all the pairs of some documents."""
+        chosen = np.arange(*self.pair_starts[[first, last]])
+        starts = self.pair_starts - self.pair_starts[first]
+        return {"first": first, "last": last, "chosen": chosen, "chosen_starts": starts}
+
+    def _words(self, low: int, high: int) -> dict[str, Any]:
+        """Those with which it takes the pairs of some words."""
+        batch = self.structure.batch
+        chosen = np.empty(len(batch.word), np.int64)
+        starts = np.zeros_like(self.pair_starts)
+        choose_pairs(batch.word.numpy(), self.pair_starts, low, high, chosen, starts[1:])
+        return {"first": 0, "last": len(batch.ids), "chosen": chosen[: starts[-1]], "chosen_starts": starts}
+
+    def _run(self, name: str, tasks: list[Task]) -> None:
         kernel = Kernel(self.source, name)
         least = [math.inf]
-        ready = [(self.arguments | scratch(self.source, self.lowered) | task,) for task in tasks]
-        parallel(lambda arguments: least.append(kernel(arguments)), ready)
+
+        def work(task: Task) -> None:
+            least.append(kernel(self.arguments | scratch(self.source, self.lowered) | task()))
+
+        parallel(work, [(task,) for task in tasks])
         if not all(evidence > _LEAST_EVIDENCE for evidence in least):
             raise Underflow
+
+
+class _WithCounts(torch.autograd.Function):
+    """Zero. The kernels have no gradients, but those with respect to a log table are its expected counts."""
+
+    @staticmethod
+    def forward(context: Any, logs: Tensor, counts: Tensor) -> Tensor:
+        context.counts = torch.empty_like(logs)
+        in_pieces(Tensor.copy_, context.counts.view(counts.shape), counts)
+        return counts.new_zeros(())
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return slope * context.counts, None
 
 
 def _count_type(store: Store) -> type:

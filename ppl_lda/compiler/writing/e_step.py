@@ -5,7 +5,8 @@ The factors that a whole document shares are multiplied once, on the document's 
 If the document's own tables are all on its side, the unit's side is computed once and kept while they converge.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import combinations
 
@@ -26,7 +27,7 @@ def e_step_source(plan: Plan) -> Source:
     if writer.local:
         with out.function("converge", "Update each document's tables until they settle. Returns the least evidence."):
             writer.converge()
-    with out.function("visit", "Each document's log evidence, or else the expected counts of the words in a range."):
+    with out.function("visit", "Each unit's evidence, the expected counts, or both. Returns the least evidence."):
         writer.visit()
     return out
 
@@ -63,6 +64,11 @@ def _weight(reading: Reading, wide: bool) -> str:
     return weight if reading.store.is_local else f"from_roots({weight})" if wide else f"np.float64({weight}) ** 8"
 
 
+def _log_weight(reading: Reading, wide: bool) -> str:
+    log = reading.fetch("logs", wide)
+    return f"to_double({log})" if wide else f"np.float64({log})"
+
+
 def _is_local(operand: Operand) -> bool:
     return isinstance(operand, Reading) and operand.store.is_local
 
@@ -93,6 +99,9 @@ class _Writer:
         own, others, self.shared = sides(plan)
         by_token = [read for read in plan.reads if read.store.kind != "totals" and read.per_token and plan.outer]
         self.is_hoisted = not any(read.store.is_local for read in others + by_token)
+        # A token with no site of its own is a plain product, so the logs of shared tables need only be added up.
+        adds_logs = not plan.inner and not any(read.store.is_local for read in by_token)
+        self.token_logs = [Reading(out, read, _log_weight, "counts") for read in by_token if adds_logs]
         every = frozenset(plan.size_of)
         outer = frozenset(plan.outer)
         unit_operands = self._operands(others)
@@ -135,46 +144,54 @@ class _Writer:
         out = self.out
 
         def use_unit() -> None:
-            with out.block("if not is_counting"):
-                out.line(f"nats += {'np.log(evidence) + shift' if self.plan.outer else 'count[u] * np.log(evidence)'}")
-                out.line("continue")
-            self._pull(_is_shared)
+            with out.block("if is_scoring"):
+                out.line(f"evidences[{'b' if self.plan.outer else 'u'}] = evidence")
+                if self.plan.outer:
+                    out.line("shifts[b] = shift")
+            with out.block("if is_counting"):
+                self._pull(_is_shared)
 
         out.line("least = 1.0")
         with out.block("for d in range(first, last)"):
-            out.line("nats = 0.0")
-            self._count(_is_shared, use_unit, in_range=True)
-            with out.block("if not is_counting"):
-                out.line("log_evidence[d] = nats")
+            self._count(_is_shared, use_unit)
         out.line("return least")
 
-    def _count(
-        self, is_counted: Callable[[Operand], bool], use_unit: Callable[[], None], in_range: bool = False
-    ) -> None:
+    def _count(self, is_counted: Callable[[Operand], bool], use_unit: Callable[[], None]) -> None:
         out = self.out
+        is_visit = is_counted is _is_shared
         self.document.forward()
         self.slope.clear()
-        with out.block(self._units):
-            if in_range and not self.plan.outer:
-                with out.block("if not low <= word[u] < high"):
-                    out.line("continue")
-            self._unit_side()
-            out.line(f"evidence = dot({self.document.result.name}, {self.unit.result.name})")
+        with self._units("chosen" if is_visit else None):
+            self._evidence()
             out.line("least = min(least, evidence)")
             use_unit()
-        with out.block("if is_counting" if in_range else None):
+        with out.block("if is_counting" if is_visit else None):
             self.document.backward([self.slope], is_counted)
+
+    def _evidence(self) -> None:
+        """The unit's side, and its product with the document's."""
+        out = self.out
+        own, other = self.unit.result, self.document.result
+        if self.plan.vector in self.shared:
+            out.line("products = splat(ZERO)")
+            self.unit.forward(then=f"products += {other.value(True)} * {own.value(True)}")
+            out.line("evidence = total(products)")
+        else:
+            self.unit.forward()
+            out.line(f"evidence = dot({other.name}, {own.name})")
 
     def _pull(self, is_counted: Callable[[Operand], bool]) -> None:
         """One unit's counts, and its part of the slope of the document's side."""
         out = self.out
-        out.line(f"ratio = {1 if self.plan.outer else 'count[u]'} / evidence")
+        is_visit = is_counted is _is_shared
+        times = ["scale"] * is_visit + ["count[u]"] * (not self.plan.outer)
+        out.line(f"ratio = {' * '.join(times) or 1} / evidence")
         ratio = Named("ratio")
         if any(is_counted(operand) for step in self.document.steps for operand in step.operands):
             accumulate(out, self.shared, [ratio, self.unit.result], {self.slope: None})
         if not self.plan.outer:
-            if is_counted is _is_shared:
-                fetch_ahead(out, "counts")
+            if is_visit:
+                fetch_ahead(out, "counts", among="chosen")
             self.unit.backward([ratio, self.document.result], is_counted)
             return
         self.posterior.clear()
@@ -189,26 +206,61 @@ class _Writer:
                     targets = dict.fromkeys(filter(is_counted, self.token.steps[-1].operands))
                     accumulate(out, self.posterior.scope, [Named("count[u]"), self.posterior], targets)
 
-    def _unit_side(self) -> None:
+    @contextmanager
+    def _units(self, among: str | None = None) -> Iterator[None]:
+        """Loop over a document's units. `among` names an array of the pairs to visit."""
+        out = self.out
         if self.plan.outer:
-            self.out.line("# The probability of all the unit's tokens, at each of its values, over the greatest.")
-            self.tokens.clear()
-            with self.out.block("for u in range(starts[b], starts[b + 1])"):
-                fetch_ahead(self.out, "weights")
-                self.token.forward()
-                self.out.line(f"least = min(least, add_logs({self.tokens.name}, {self.token.result.name}, count[u]))")
-            self.out.line(f"shift = exponentiate({self.tokens.name}, valid)")
+            header = "for b in range(units[d], units[d + 1])"
+        elif among:
+            header = f"for at in range({among}_starts[d], {among}_starts[d + 1])"
         else:
-            fetch_ahead(self.out, "weights")
-        self.unit.forward()
+            header = "for u in range(starts[d], starts[d + 1])"
+        with out.block(header):
+            if self.plan.outer:
+                self._weigh_tokens(is_visit=bool(among))
+            else:
+                if among:
+                    out.line(f"u = {among}[at]")
+                fetch_ahead(out, "weights", among=among)
+            yield
+
+    def _weigh_tokens(self, is_visit: bool) -> None:
+        out = self.out
+        out.line("# The probability of all the unit's tokens, at each of its values, over the greatest.")
+        self.tokens.clear()
+        with out.block("for u in range(starts[b], starts[b + 1])"):
+            fetch_ahead(out, "logs" if self.token_logs else "weights")
+            if is_visit:
+                with out.block("if is_counting"):
+                    fetch_ahead(out, "counts")
+            if self.token_logs:
+                self._add_token_logs()
+            else:
+                self.token.forward()
+                out.line(f"least = min(least, add_logs({self.tokens.name}, {self.token.result.name}, count[u]))")
+        out.line(f"shift = exponentiate({self.tokens.name}, valid)")
+
+    def _add_token_logs(self) -> None:
+        out = self.out
+        vector = self.plan.vector
+        with out.loops(site for site in self.plan.outer if site != vector):
+            for reading in self.token_logs:
+                reading.locate()
+            with out.block(out.vector_loop()):
+                for reading in self.token_logs:
+                    log = reading.value(vector in reading.scope, if_off="ZERO")
+                    out.line(f"add({self.tokens.name}, {self.tokens.place}, count[u] * ({log}))")
 
     def _keep_units(self) -> None:
         out = self.out
         count = 1 if self.plan.outer else "count[u]"
         out.line("n_units = 0")
-        with out.block(self._units):
-            self._unit_side()
-            out.line(f"least = min(least, keep(kept, n_units, {self.unit.result.name}, {count}))")
+        side = self.unit.result
+        with self._units():
+            out.line("top = splat(ZERO)")
+            self.unit.forward(then=f"top = maximum(top, {side.value(self.plan.vector in self.shared)})")
+            out.line(f"least = min(least, keep(kept, n_units, {side.name}, top, {count}))")
             out.line("n_units += 1")
         out.line("begin(kept, n_units)")
 
@@ -216,12 +268,6 @@ class _Writer:
         for store in self.local:
             function = "weigh_rows" if store.values_last else "weigh_columns"
             self.out.line(f"{function}({store.name}_gamma, {store.name}_weights, {store.name}_shape, d, plug_in)")
-
-    @property
-    def _units(self) -> str:
-        return (
-            "for b in range(units[d], units[d + 1])" if self.plan.outer else "for u in range(starts[d], starts[d + 1])"
-        )
 
     def _operands(self, reads: list[Read]) -> list[Operand]:
         return [Reading(self.out, read, _weight, "counts") for read in reads]

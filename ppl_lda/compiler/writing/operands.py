@@ -141,12 +141,12 @@ class Reading(Operand):
             conditions.append(f"{mask.name}[{_key(mask)}]")
         return " and ".join(conditions) or None
 
-    def value(self, wide: bool) -> str:
+    def value(self, wide: bool, if_off: str = "ONE") -> str:
         value = self.formula(self, wide and self.lanes != "none")
         if lane_mask := self._lane_mask(wide):
-            value = f"where_positive({lane_mask}, {value}, ONE)"
+            value = f"where_positive({lane_mask}, {value}, {if_off})"
         switch = self.switch(wide)
-        return f"{value} if {switch} else {'splat(ONE)' if wide else 'ONE'}" if switch else value
+        return f"{value} if {switch} else {f'splat({if_off})' if wide else if_off}" if switch else value
 
     def add(self, amount: str, wide: bool) -> None:
         if lane_mask := self._lane_mask(wide):
@@ -177,13 +177,14 @@ class Reading(Operand):
         return f"{self.read.name}_stride[{self._narrow_key}]"
 
 
-def fetch_ahead(out: Source, *arrays: str) -> None:
-    """For the tables that are too large to stay in the cache."""
+def fetch_ahead(out: Source, *arrays: str, among: str | None = None) -> None:
+    """For the tables that are too large to stay in the cache. The pairs come in order, or as `among[at]` does."""
     for read in out.plan.reads:
         store = read.store
         is_large = store.kind == "cells" and store.owner == "word" and not read.is_sparse
+        first = f"{read.name}_base[coming(at, {among})]" if among else f"coming(u, {read.name}_base)"
         for array in arrays if is_large and read.has_base and read.lanes != "none" else ():
-            out.line(f"fetch_ahead({store.name}_{array}, {read.name}_base, u, width)")
+            out.line(f"fetch_ahead({store.name}_{array}, {first}, width)")
 
 
 def _key(grid: Grid) -> str:

@@ -17,12 +17,14 @@ class Source:
 
     Attributes:
         scratch: the arrays for partial results, each with an entry for every joint value of some sites.
+        parameters: those of all its kernels.
     """
 
     def __init__(self, plan: Plan, real: str) -> None:
         self.plan = plan
         self.real = real
         self.scratch: dict[str, tuple[str, ...]] = {}
+        self.parameters: set[str] = set()
         self._functions: list[str] = []
         self._imports = {"kernel", "np"}
         self._lines: list[str] = []
@@ -67,6 +69,7 @@ class Source:
         free = {node.id for node in names} - {node.id for node in names if isinstance(node.ctx, ast.Store)}
         self._imports |= free & set(parts.__all__)
         parameters = sorted(free - {"ZERO", "ONE", *parts.__all__, *vars(builtins)})
+        self.parameters.update(parameters)
         signature = textwrap.indent(textwrap.fill(", ".join(parameters), _WIDTH), "    ")
         body = textwrap.indent(f'"""{purpose}"""\n{body}', "    ")
         self._functions.append(f"@kernel\ndef {name}(\n{signature}\n):\n{body}\n")

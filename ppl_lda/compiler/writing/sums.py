@@ -36,8 +36,12 @@ def accumulate(
     operands: Sequence[Operand],
     targets: Mapping[Operand, Operand | None],
     overwrite: bool = False,
+    then: str | None = None,
 ) -> None:
-    """Loop over the sites, and add the operands' product to each target, less the operand that it is paired with."""
+    """Loop over the sites, and add the operands' product to each target, less the operand that it is paired with.
+
+    `then` is one more line for the innermost loop.
+    """
     vector = out.plan.vector
     narrow = [site for site in out.plan.ordered(sites) if site != vector]
     is_wide = {operand: vector in sites & operand.scope for operand in (*operands, *targets)}
@@ -79,6 +83,8 @@ def accumulate(
                     target.set(product(left_out), is_wide[target])
                 else:
                     target.add(product(left_out), is_wide[target])
+            if then:
+                out.line(then)
         for target, name in running.items():
             target.add(f"total({name})", False)
 
@@ -106,12 +112,13 @@ class Contraction:
         self.result = Partial.new(out, stem, kept)
         self.steps.append(Step(None, kept, left, self.result))
 
-    def forward(self) -> None:
+    def forward(self, then: str | None = None) -> None:
+        """The line `then` is run on each part of the result, as soon as that is known."""
         for step in self.steps:
-            self.take(step)
+            self.take(step, then if step.site is None else None)
 
-    def take(self, step: Step) -> None:
-        accumulate(self.out, step.sites, step.operands, {step.result: None}, overwrite=True)
+    def take(self, step: Step, then: str | None = None) -> None:
+        accumulate(self.out, step.sites, step.operands, {step.result: None}, overwrite=True, then=then)
 
     def backward(self, slope: Sequence[Operand], is_counted: Callable[[Operand], bool]) -> None:
         """Add to each counted operand its share of the total, whose derivative by the result is the product of `slope`.
@@ -132,4 +139,7 @@ class Contraction:
                         own.clear()
                         slopes[operand] = [own]
                         targets[own] = operand
-                accumulate(self.out, step.sites, [*slopes[step.result], *step.operands], targets)
+                # With nothing summed or left out, the operands' product is at hand.
+                is_known = step.site is None and not any(targets.values()) and step.result not in slope
+                factors = [step.result] if is_known else step.operands
+                accumulate(self.out, step.sites, [*slopes[step.result], *factors], targets)

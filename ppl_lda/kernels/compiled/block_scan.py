@@ -4,13 +4,12 @@ The cells of a diagonal share no document and no word, so only the topic totals 
 to them, and the others' once the diagonal ends. The grid and the random stream depend on the data, not on the threads.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import gammaln
 
-from ..blocks import even_cuts
+from ..blocks import even_cuts, grid_size
 from ..hard_counts import HardCounts
 from ..layout import padded, unbroadcast
 from ..threads import parallel
@@ -19,9 +18,6 @@ from .dense_scan import scan_dense
 from .jit import aligned, as_array
 from .sparse_scan import WordRows, scan_sparse
 
-# Smaller cells spend their time waking threads, and shorter visits to a document spend it caching coefficients.
-_CELL_TOKENS, _VISIT_TOKENS = 10_000, 16
-_GRID_SIZES = (4, 32)
 _MOST_DENSE_TOPICS = 224
 
 
@@ -33,8 +29,7 @@ class _BlockScan:
     def __init__(self, state: HardCounts) -> None:
         self.state, (n_chains, n_words, n_topics) = state, state.n_wk.shape
         starts, word = state.tokens.starts.numpy(), state.tokens.word.numpy()
-        size = min(math.sqrt(len(word) / _CELL_TOKENS), len(word) / len(starts) / _VISIT_TOKENS)
-        self.size = size = 2 ** int(math.log2(np.clip(size, *_GRID_SIZES)))
+        self.size = size = grid_size(len(word), len(starts))
 
         # The sparse scan factors eta out of the sum over topics, so eta must not depend on the topic.
         is_sparse = n_topics > _MOST_DENSE_TOPICS and not state.eta.stride(2)

@@ -209,6 +209,16 @@ nearest = _lanewise("rint")
 
 
 @intrinsic
+def where_positive(typing: Any, test: Any, value: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_positive = builder.fcmp_ordered(">", args[0], ir.Constant(args[0].type, None))
+        choices = (as_vector(context, builder, *each, test) for each in zip(args[1:], signature.args[1:], strict=True))
+        return builder.select(is_positive, *choices)
+
+    return test(test, value, otherwise), emit
+
+
+@intrinsic
 def to_double(typing: Any, vector: Any) -> Any:
     wide = Vector(types.float64)
     return wide(vector), lambda context, builder, signature, args: builder.fpext(args[0], context.get_value_type(wide))

@@ -6,11 +6,11 @@ from ...layout import LANES
 from ..cells import advance
 from ..jit import kernel
 from ..lanes import gather, to_float
-from ..simd import load, maximum, splat, store, to_double, total
+from ..simd import load, maximum, splat, store, to_double, total, where_positive
 from .arrays import add_logs, clear, copy, divide, dot, exponentiate, narrow
 from .documents import begin, is_finished, keep, spread, update, weigh_columns, weigh_rows
 from .draws import draw, draw_wide, renew, scatter_at_random
-from .places import add, add_by, counting, fetch_ahead, from_roots, less_held, load_by, scatter, where_positive
+from .places import add, add_by, coming, counting, fetch_ahead, from_roots, less_held, load_by, scatter
 
 __all__ = [
     "LANES",
@@ -20,6 +20,7 @@ __all__ = [
     "advance",
     "begin",
     "clear",
+    "coming",
     "copy",
     "counting",
     "divide",

@@ -1,19 +1,16 @@
 """Operations on whole arrays of partial results."""
 
-import math
-
 import numpy as np
 
 from ...layout import LANES
 from ..jit import inline, kernel
-from ..simd import largest, load, maximum, splat, store, total
-from ..special import exp, exp_or_zero, log
-from .places import add, to_single, where_positive
+from ..simd import largest, load, maximum, splat, store, total, where_positive
+from ..special import exp_or_zero, log
+from .places import add, root, to_single
 
 # Stands for log 0, and for the least number whose log is taken.
 _NEVER = -1e30
 _TINY = 1e-305
-_LOG_LEAST_FLOAT32 = -127 * math.log(2)
 
 
 @inline
@@ -80,7 +77,20 @@ def exponentiate(logs: np.ndarray, valid: np.ndarray) -> float:
 
 
 @kernel
-def to_roots(first: int, last: int, logs: np.ndarray) -> None:
-    """In place, for the vectors from `first` to `last`: the eighth root of each weight, or zero if it is too small."""
-    for k in range(first * LANES, last * LANES, LANES):
-        store(logs, k, exp(maximum(load(logs, k) * (1 / 8), _LOG_LEAST_FLOAT32)))
+def to_roots(logs: np.ndarray) -> None:
+    """In place."""
+    for k in range(0, len(logs), LANES):
+        store(logs, k, root(load(logs, k)))
+
+
+@kernel
+def choose_pairs(
+    word: np.ndarray, starts: np.ndarray, low: int, high: int, chosen: np.ndarray, ends: np.ndarray
+) -> None:
+    """List the pairs whose words lie in a range, and where each document's end in that list."""
+    n_chosen = np.uint64(0)
+    for d in range(len(ends)):
+        for u in range(np.uint64(starts[d]), np.uint64(starts[d + 1])):
+            chosen[n_chosen] = u
+            n_chosen += np.uint64((low <= word[u]) & (word[u] < high))
+        ends[d] = n_chosen

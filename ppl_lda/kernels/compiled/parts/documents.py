@@ -14,10 +14,10 @@ from ...layout import LANES, padded
 from ...reference.e_step import log_floor, smallest_normaliser
 from ..e_step import divide_counts, sum_ratios
 from ..jit import aligned, inline, kernel
-from ..simd import absolute, load, maximum, splat, store, to_double, total, transpose_tile
-from ..special import digamma, exp_or_zero, log
+from ..simd import absolute, largest, load, maximum, splat, store, total, transpose_tile, where_positive
+from ..special import digamma, log
 from .arrays import dot, greatest
-from .places import to_single, where_positive
+from .places import from_roots, root, to_single
 
 Shape = tuple[int, int, int]
 
@@ -56,10 +56,10 @@ class Kept(NamedTuple):
         )
 
 
-@kernel
-def keep(kept: Kept, unit: int, side: np.ndarray, count: float) -> float:
-    """Returns the side's greatest entry."""
-    top = greatest(side)
+@inline
+def keep(kept: Kept, unit: int, side: np.ndarray, tops: Any, count: float) -> float:
+    """`tops` has the greatest of the side's entries in each lane. Returns the greatest of all."""
+    top = largest(tops)
     inverse = 1 / top
     for k in range(0, len(side), LANES):
         scaled = load(side, k) * inverse
@@ -85,7 +85,7 @@ def begin(kept: Kept, n_units: int) -> None:
     kept.state[_ACTIVE] = len(kept.topic)
 
 
-@kernel
+@inline
 def spread(kept: Kept, side: np.ndarray, slope: np.ndarray, tolerance: float) -> None:
     """The derivative of the units' log evidence by the document's side. A value that is skipped keeps its last."""
     topic = kept.topic
@@ -123,7 +123,7 @@ def is_finished(kept: Kept, is_settled: bool, remaining: int) -> bool:
     return is_settled and kept.state[_WAS_WHOLE] == 1
 
 
-@kernel
+@inline
 def update(gamma: np.ndarray, prior: np.ndarray, counts: np.ndarray, shape: Shape, d: int) -> float:
     """gamma = prior + counts, which are then cleared. Returns the total change."""
     size = shape[0] * shape[1] * shape[2]
@@ -146,8 +146,7 @@ def _log_weight(gamma: Any, plug_in: bool) -> Any:
 @inline
 def _weigh(gamma: np.ndarray, weights: np.ndarray, k: int, log_total: Any, plug_in: bool) -> None:
     own = load(gamma, k)
-    weight = exp_or_zero(to_double(_log_weight(own, plug_in) - log_total))
-    store(weights, k, where_positive(to_double(own), weight, 0))
+    store(weights, k, from_roots(where_positive(own, root(_log_weight(own, plug_in) - log_total), 0)))
 
 
 @kernel

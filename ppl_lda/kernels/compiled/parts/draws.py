@@ -9,8 +9,7 @@ from ...layout import LANES
 from ..cells import advance, search
 from ..jit import inline, kernel
 from ..lanes import without
-from ..simd import absolute, load, splat, store, total
-from .places import where_positive
+from ..simd import absolute, load, splat, store, total, where_positive
 
 # Less than this is dropped from a phi, since arithmetic near the smallest float32 is very slow.
 _NEGLIGIBLE = 1e-20

@@ -1,5 +1,6 @@
 """Reading and adding to a vector of places, which are adjacent, all the same, or anywhere."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,10 @@ from ...layout import LANES
 from ..cells import AHEAD
 from ..jit import inline, intrinsic
 from ..lanes import lane, prefetch
-from ..simd import INT, Vector, as_vector, broadcast, load, place, splat, to_double, total
+from ..simd import INT, Vector, as_vector, broadcast, load, maximum, place, splat, to_double, total
+from ..special import exp
+
+_LOG_LEAST_FLOAT32 = -127 * math.log(2)
 
 
 @intrinsic
@@ -57,16 +61,6 @@ def less_held(typing: Any, counts: Any, places: Any, held: Any) -> Any:
 
 
 @intrinsic
-def where_positive(typing: Any, test: Any, value: Any, otherwise: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        is_positive = builder.fcmp_ordered(">", args[0], ir.Constant(args[0].type, None))
-        choices = (as_vector(context, builder, *each, test) for each in zip(args[1:], signature.args[1:], strict=True))
-        return builder.select(is_positive, *choices)
-
-    return test(test, value, otherwise), emit
-
-
-@intrinsic
 def to_single(typing: Any, vector: Any) -> Any:
     single = Vector(types.float32)
     return single(vector), lambda context, builder, _, args: builder.fptrunc(args[0], context.get_value_type(single))
@@ -93,16 +87,26 @@ def scatter(array: np.ndarray, places: Any, amounts: Any) -> None:
 
 
 @inline
+def root(logs: Any) -> Any:
+    """A weight is kept as its eighth root, which has float64's range in float32's room. One below that is zero."""
+    return exp(maximum(logs * (1 / 8), _LOG_LEAST_FLOAT32))
+
+
+@inline
 def from_roots(roots: Any) -> Any:
-    """A weight is kept as its eighth root, which has float64's range in float32's room."""
     square = to_double(roots) * to_double(roots)
     fourth = square * square
     return fourth * fourth
 
 
 @inline
-def fetch_ahead(array: np.ndarray, base: np.ndarray, u: int, width: int) -> None:
+def coming(at: int, array: np.ndarray) -> int:
+    """A little further on in the array."""
+    return array[np.uint32(min(at + AHEAD, len(array) - 1))]
+
+
+@inline
+def fetch_ahead(array: np.ndarray, first: int, width: int) -> None:
     """Start to bring a coming pair's entries into the cache."""
-    first = base[np.uint32(min(u + AHEAD, len(base) - 1))]
     for k in range(0, width, LANES):
         prefetch(array, first + k)
