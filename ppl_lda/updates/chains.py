@@ -16,7 +16,9 @@ from ppl_lda.updates.samplers import DerivedSampler, Sampler, Tables, TopicSampl
 def make_sampler(problem: Problem, structure: Structure, chains: int, scan: str, may_compile: bool = True) -> Sampler:
     if structure.lda:
         return TopicSampler(problem, structure, chains, scan)
-    has_grid = problem.backend == "numba" and not structure.outer_latents
+    has_grid = problem.backend == "numba"
+    if scan == "auto" and structure.outer_latents and chains > 1:  # exact chains side by side use as many threads
+        scan = "sequential"
     if scan == "partial" or (scan == "parallel" and not has_grid):
         structure.require_lda(f"scan={scan!r}")
     is_parallel = (automatic_scan(problem) if scan == "auto" else scan) == "parallel"

@@ -202,4 +202,4 @@ def test_the_derived_engines_find_what_the_tuned_ones_find(engine):
 
 def test_a_parallel_scan_is_refused_where_there_is_none():
     with pytest.raises(ValueError, match="scan='parallel'.*'w'"):
-        fit(*CASES["unigrams"], Gibbs(scan="parallel"))
+        fit(*CASES["unigrams"], Gibbs(scan="parallel"), backend="torch")

@@ -2,6 +2,8 @@
 
 The cells of a diagonal share no document and no word. Each has its own copy of the other counts, and the copies are
 merged when the diagonal ends. The grid depends on the data, and not on the threads.
+
+An outer unit needs all its words at once. A cell is then a block of whole documents, and copies the words' counts too.
 """
 
 import math
@@ -18,7 +20,7 @@ from torch import Tensor
 from ppl_lda.compiler.addresses import places
 from ppl_lda.compiler.loading import Kernel, scratch
 from ppl_lda.compiler.lowering import Lowered, fixed_counts
-from ppl_lda.compiler.plan import NotCompiled, Plan, Read
+from ppl_lda.compiler.plan import NotCompiled, Plan, Read, Store
 from ppl_lda.compiler.running.units import outer_units
 from ppl_lda.compiler.writing.source import Source
 from ppl_lda.graph import Structure
@@ -28,6 +30,8 @@ from ppl_lda.kernels.threads import parallel
 
 # Merging a count costs about as much as this share of a token.
 _MERGE_COST = 0.05
+# In an outer unit, weighing this many values counts as one token. Copying the words' counts also empties the cache.
+_VALUES_IN_A_TOKEN = 128
 # Python sees Ctrl-C after about this many weights.
 _WEIGHTS_AT_ONCE = 100_000_000
 # A weight is a product of priors in float32, over totals.
@@ -41,6 +45,7 @@ class Sweeps(ABC):
     counts: by store, packed.
     priors: by site, as rows x values.
     size: of the grid; one for a sequential scan.
+    shared: the stores of which each cell has a copy.
     rounds: the tasks that may run at once, in turn.
     """
 
@@ -53,7 +58,6 @@ class Sweeps(ABC):
         self.pairs = structure.batch.pairs
         self.blocks = structure.blocks
         self.stores = [store for store in self.plan.stores if store.kind != "constant"]
-        self.shared = [store for store in self.stores if store.owner == "shared"]
         self.counts = {store: lowered.packings[store].full(0, self.count_type) for store in self.stores}
         self.fixed = fixed_counts(structure, {})
         self.first_tokens = np.r_[0, self.pairs.count.numpy().cumsum()]
@@ -63,7 +67,8 @@ class Sweeps(ABC):
             starts = self.blocks.starts.numpy()
             self.arguments |= outer_units(lowered) | {"pair_starts": starts, "starts": self.first_tokens[starts]}
         self.size = self._grid_size() if is_parallel else 1
-        self.rounds = self._diagonals() if self.size > 1 else self._pieces()
+        self.shared = self._copied(self.size > 1)
+        self.rounds = self._pieces() if self.size == 1 else self._blocks() if self.plan.outer else self._diagonals()
         self._take_constants()
         self.take_priors(structure.priors)
         if math.prod(min(least(prior), 1) for prior in self.priors.values()) < _LEAST_PRODUCT:
@@ -159,13 +164,17 @@ class Sweeps(ABC):
             weights = constant.logs.detach().clamp(min=_LEAST_LOG).exp() * constant.logs.isfinite()
             self.arguments[f"{store.name}_weights"] = lowered.packings[store].pack(weights, np.float32)
 
+    def _copied(self, is_parallel: bool) -> list[Store]:
+        owners = ("shared", "word") if is_parallel and self.plan.outer else ("shared",)
+        return [store for store in self.stores if store.owner in owners]
+
     def _grid_size(self) -> int:
-        """An outer unit needs all its words at once, so it rules a grid out."""
-        n_tokens = self.first_tokens[-1]
-        if self.plan.outer or (np.diff(self._keys) < 0).any():
+        if not self.plan.outer and (np.diff(self._keys) < 0).any():
             return 1
-        n_shared = sum(self.lowered.packings[store].size for store in self.shared)
-        affordable = math.sqrt(n_tokens / (1 + _MERGE_COST * n_shared))
+        n_tokens = self.first_tokens[-1]
+        work = n_tokens * self.lowered.room(self.plan.outer) / _VALUES_IN_A_TOKEN if self.plan.outer else n_tokens
+        n_copied = sum(self.lowered.packings[store].size for store in self._copied(is_parallel=True))
+        affordable = math.sqrt(work / (1 + _MERGE_COST * n_copied))
         return min(grid_size(n_tokens, self.pairs.n_documents), power_of_two_below(affordable))
 
     @property
@@ -189,6 +198,11 @@ class Sweeps(ABC):
             }
 
         return [[cell(row, (row + diagonal) % size) for row in range(size)] for diagonal in range(size)]
+
+    def _blocks(self) -> list[list[dict[str, Any]]]:
+        cuts = even_cuts(np.diff(self.first_tokens[self.pairs.starts.numpy()]), self.size**2).tolist()
+        blocks = [{"first": first, "last": last} for first, last in pairwise(cuts)]
+        return [blocks[at :: self.size] for at in range(self.size)]
 
     def _pieces(self) -> list[list[dict[str, Any]]]:
         starts = self.bounds(self.pairs.starts.numpy())

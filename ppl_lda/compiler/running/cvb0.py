@@ -4,10 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ppl_lda.compiler.plan import Store
 from ppl_lda.compiler.running.collapsed import Sweeps, least
 from ppl_lda.compiler.writing.cvb0 import cvb0_source
 from ppl_lda.graph import Structure
 from ppl_lda.kernels.compiled.jit import aligned
+from ppl_lda.kernels.entrywise import in_pieces
 
 # The first sweep draws each phi under the priors alone, by making them so large that no count matters.
 _OVERWHELMING = 1e5
@@ -70,8 +72,15 @@ class Expected(Sweeps):
     def memory(self) -> list[Tensor]:
         return list(map(torch.from_numpy, (self.phi, *self.counts.values())))
 
-    def _apply(self, stores: list) -> None:
+    def _apply(self, stores: list[Store]) -> None:
         for store in stores:
-            changes = self.changes[store]
-            self.counts[store] += changes[0] if len(changes) == 1 else changes.sum(0)
-            changes.fill(0)
+            in_pieces(_add_changes, *map(torch.from_numpy, (self.counts[store], *self.changes[store])))
+
+
+def _add_changes(counts: Tensor, first: Tensor, *others: Tensor) -> None:
+    """And clear them. They are added to each other first, since they are small."""
+    for other in others:
+        first += other
+        other.zero_()
+    counts += first
+    first.zero_()

@@ -8,11 +8,13 @@ from scipy.special import gammaln
 from torch import Tensor
 
 from ppl_lda.compiler.addresses import places
-from ppl_lda.compiler.plan import Read
+from ppl_lda.compiler.plan import Read, Store
 from ppl_lda.compiler.running.collapsed import Sweeps
 from ppl_lda.compiler.writing.gibbs import gibbs_source
 from ppl_lda.graph import Structure
+from ppl_lda.kernels.entrywise import in_pieces
 from ppl_lda.kernels.hard_counts import log_rising
+from ppl_lda.kernels.threads import parallel, pieces
 
 
 class Chain(Sweeps):
@@ -32,7 +34,7 @@ class Chain(Sweeps):
         self.values = {site: np.zeros(len(self.blocks.document), np.int32) for site in plan.outer}
         self.values |= {site: np.zeros(len(self.pair), np.int32) for site in plan.inner}
         self.arguments |= {f"{site}_values": values for site, values in self.values.items()}
-        self.arguments["pair"] = self.pair
+        self.arguments |= {"pair": self.pair, "are_words_copied": self.size > 1}
         self.copies = {store: self.lowered.packings[store].full(0, np.int32, self.size) for store in self.shared}
         self.log_joint = torch.zeros(1, dtype=torch.float64)
         self._sweep(random, is_first=True, has_tokens=not plan.inner)
@@ -45,13 +47,7 @@ class Chain(Sweeps):
     def sweep(self, random: np.random.Generator) -> None:
         before = {store: self.counts[store].copy() for store in self.shared}
         gain = self._sweep(random)
-        for store, earlier in before.items():
-            changed = np.flatnonzero(self.counts[store] != earlier)
-            prior = self.arguments[f"{store.name}_prior"].astype(float)
-            prior = prior if store.is_uniform else prior[changed]
-            with np.errstate(invalid="ignore"):
-                rise = (gammaln(prior + self.counts[store][changed]) - gammaln(prior + earlier[changed])).sum()
-            gain += rise if store.kind == "cells" else -rise
+        gain += sum(self._gain(store, earlier) for store, earlier in before.items())
         self.log_joint += gain
         if not math.isfinite(self.log_joint):  # an outer unit's first value may be one that its words rule out
             self.recompute_log_joint()
@@ -92,15 +88,49 @@ class Chain(Sweeps):
             own = [{"key": key, **settings} for key in random.integers(2**63, size=len(tasks)).tolist()]
             copied = self.copies if len(tasks) > 1 else {}
             for store, copies in copied.items():
-                copies[:] = self.counts[store]
+                in_pieces(_hand_out, *map(torch.from_numpy, (self.counts[store], *copies)))
                 for arguments, copy in zip(own, copies, strict=True):
                     arguments[f"{store.name}_counts"] = copy
             gain += self.run(tasks, own)
             for store, copies in copied.items():
-                self.counts[store] += (copies - self.counts[store]).sum(0, dtype=np.int32)
+                in_pieces(_merge, *map(torch.from_numpy, (self.counts[store], *copies)))
         return gain
+
+    def _gain(self, store: Store, before: np.ndarray) -> float:
+        """In the log joint, since a store had these counts."""
+        counts = self.counts[store]
+        prior = self.arguments[f"{store.name}_prior"]
+        rises = []
+
+        def add_up(first: int, last: int) -> None:
+            changed = first + np.flatnonzero(counts[first:last] != before[first:last])
+            own = (prior if store.is_uniform else prior[changed]).astype(float)
+            with np.errstate(invalid="ignore"):
+                rises.append((_log_gamma(own, counts[changed]) - _log_gamma(own, before[changed])).sum())
+
+        parallel(add_up, pieces(len(counts), 1))
+        rise = sum(sorted(rises))  # they come in any order
+        return rise if store.kind == "cells" else -rise
 
     def _at(self, read: Read) -> dict[str, np.ndarray]:
         at = self.units(read.per_token)
         at |= {site: self.values[site][at["b"]] for site in self.plan.outer}
         return at | {site: self.values[site] for site in self.plan.inner if read.per_token}
+
+
+def _log_gamma(prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of their sum. With one prior for many small counts, each count's is worked out once."""
+    most = counts.max(initial=0)
+    return gammaln(prior + counts) if prior.ndim or most > len(counts) else gammaln(prior + np.arange(most + 1))[counts]
+
+
+def _hand_out(counts: Tensor, *copies: Tensor) -> None:
+    for copy in copies:
+        copy.copy_(counts)
+
+
+def _merge(counts: Tensor, *copies: Tensor) -> None:
+    """Add every copy's changes."""
+    counts *= 1 - len(copies)
+    for copy in copies:
+        counts += copy

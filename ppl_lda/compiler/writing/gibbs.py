@@ -18,7 +18,7 @@ def gibbs_source(plan: Plan) -> Source:
     if plan.is_entangled and plan.inner:
         raise NotCompiled("a token reads one table twice")
     out = Source(plan, "float32")
-    purpose = "Draw every value once. Returns the gain in the log joint, apart from that of the shared counts."
+    purpose = "Draw every value once. Returns the gain in the log joint, apart from that of the copied counts."
     with out.function("sweep", purpose):
         out.line("bits = np.uint64(key)")
         out.line("nats = 0.0")
@@ -190,7 +190,9 @@ def _change(out: Source, store: Store, place: str, change: int) -> None:
     if change < 0:
         out.line(f"{name}_counts[{place}] -= 1")
     if store.owner != "shared":
-        out.line(f"gain {operator} {name}_counts[{place}] + {name}_prior{'' if store.is_uniform else f'[{place}]'}")
+        prior = f"{name}_prior" if store.is_uniform else f"{name}_prior[{place}]"
+        with out.block("if not are_words_copied" if out.plan.outer and store.owner == "word" else None):
+            out.line(f"gain {operator} {name}_counts[{place}] + {prior}")
     if change > 0:
         out.line(f"{name}_counts[{place}] += 1")
 
