@@ -418,13 +418,19 @@ class Corpus:
                 and right for an ELBO that sums z out in the guide, but not for NUTS or `Predictive`.
             segments: False to ignore the corpus's segments. Otherwise a word is distinct within its segment.
         """
-        from ppl_lda.kernels import Pairs  # reading text need not wait for Torch
+        import torch  # reading text need not wait for it
+
+        from ppl_lda.kernels import Pairs
         from ppl_lda.ppl import Batch
 
-        batch = replace(Batch.of(self.counts, self.metadata, rows, device), vocabulary=self.vocabulary)
         if segments and self.segments is not None:
-            own = replace(self.segments, unfiltered=None).of_documents(batch.ids.cpu().numpy())
-            batch = replace(batch, pairs=Pairs.from_segments(own.counts, own.starts, device))
+            ids = Batch.sorted_rows(len(self), rows)
+            own = replace(self.segments, unfiltered=None).of_documents(ids)
+            pairs = Pairs.from_segments(own.counts, own.starts, device)
+            batch = Batch(torch.as_tensor(ids, device=device), pairs, self.metadata)
+        else:
+            batch = Batch.of(self.counts, self.metadata, rows, device)
+        batch = replace(batch, vocabulary=self.vocabulary)
         if self.field_words is not None:
             batch = batch.with_fields(self.field_words)
         return batch if distinct else batch.by_token()

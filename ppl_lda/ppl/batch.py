@@ -65,13 +65,19 @@ class Batch:
 
     @classmethod
     def of(cls, counts: csr_matrix, metadata: pd.DataFrame, rows: Any = None, device: Any = None) -> Self:
-        every = range(counts.shape[0])
+        ids = cls.sorted_rows(counts.shape[0], rows)
+        is_whole = len(ids) == counts.shape[0]
+        pairs = Pairs.from_counts(counts, device) if is_whole else Pairs.of_rows(counts, ids, device)
+        return cls(torch.as_tensor(ids, device=device), pairs, metadata)
+
+    @staticmethod
+    def sorted_rows(n_documents: int, rows: Any) -> np.ndarray:
+        every = range(n_documents)
         # Pyro reads a subsample of full size as every row in order, so the rows are sorted.
         ids = np.sort(np.ravel(every if rows is None else every[rows] if isinstance(rows, slice) else rows))
         if ids.dtype.kind not in "iu" or not len(ids) or ids[0] < 0 or ids[-1] >= len(every) or not np.diff(ids).all():
             raise ValueError(f"A batch takes one or more distinct rows, from 0 to {len(every) - 1}.")
-        pairs = Pairs.from_counts(counts, device) if len(ids) == len(every) else Pairs.of_rows(counts, ids, device)
-        return cls(torch.as_tensor(ids.astype(np.int64), device=device), pairs, metadata)
+        return ids.astype(np.int64)
 
     def with_fields(self, field_words: np.ndarray) -> Self:
         """Each pair gets the field of its word."""

@@ -15,7 +15,6 @@ from pyro.distributions import Bernoulli, Normal
 
 import ppl_lda as p
 from ppl_lda.compiler import choosing
-from ppl_lda.compiler.running import e_step
 from tests import oracles
 from tests.edits import Edited, roundabout, story
 
@@ -31,15 +30,36 @@ EVERY_ENGINE = pytest.mark.parametrize("engine", ENGINES, ids=["svi", "em", "cvb
 
 @EVERY_ENGINE
 def test_it_finds_the_topics_alike_on_any_threads_and_after_a_checkpoint(
-    engine, always_compiled, tmp_path, monkeypatch
+    engine, always_compiled, small_tasks, tmp_path
 ):
-    monkeypatch.setattr("ppl_lda.kernels.threads._SMALLEST_TASK", 100)
-    monkeypatch.setattr(e_step, "_PAIRS_IN_A_RANGE", 10)
     whole = p.fit(MODEL, CORPUS, engine(4), threads=1)
     assert oracles.match(TOPICS, whole.topic_word)[1].max() < 0.03
     assert whole.run.get("scan", "parallel") == "parallel"
     p.fit(MODEL, CORPUS, engine(3), threads=2, checkpoint=tmp_path / "c")
     np.testing.assert_equal(p.fit(MODEL, CORPUS, engine(4), threads=3, checkpoint=tmp_path / "c").params, whole.params)
+
+
+@pytest.mark.long
+@EVERY_ENGINE
+def test_so_does_a_site_per_segment(engine, always_compiled, small_tasks, tmp_path):
+    model = p.SentenceLDA(3)
+    corpus = p.SentenceLDA(3, 0.3).simulate(240, 12, 250, given={"beta": TOPICS}, segment_length=2).corpus
+    whole = p.fit(model, corpus, engine(4), threads=1)
+    assert oracles.match(TOPICS, whole.topic_word)[1].max() < 0.03
+    assert whole.run.get("scan", "parallel") == "parallel"
+    p.fit(model, corpus, engine(3), threads=2, checkpoint=tmp_path / "c")
+    np.testing.assert_equal(p.fit(model, corpus, engine(4), threads=3, checkpoint=tmp_path / "c").params, whole.params)
+
+
+@pytest.mark.parametrize("model", [p.SentenceLDA(3), p.Polylingual(3)], ids=["segments", "masked table"])
+def test_svi_takes_the_interpreter_s_steps_on_any_threads(model, always_compiled, small_tasks):
+    corpus = model.simulate(40, 60, 30).corpus
+    engine = p.SVI(2, 20, tol=0, init="random")
+    alone, threaded = (p.fit(model, corpus, engine, threads=threads) for threads in (1, 3))
+    np.testing.assert_equal(threaded.params, alone.params)
+    interpreted = p.fit(model, corpus, engine, backend="torch")
+    np.testing.assert_allclose(alone.topic_word, interpreted.topic_word, rtol=0.01)
+    assert alone.elbo == pytest.approx(interpreted.elbo, rel=1e-4)
 
 
 def test_svi_takes_the_steps_that_the_hand_written_kernels_take(always_compiled):

@@ -46,7 +46,7 @@ def bound(model, corpus=CORPUS):
 
 
 @EVERY_SEED
-def test_the_bound_and_its_gradient_are_the_interpreter_s(seed):
+def test_the_bound_and_its_gradient_are_the_interpreter_s(seed, small_tasks):
     structure = bound(Story(seed))
     logs = MeanField().logs(structure)
     found, expected = EStep(structure, logs).evidence(logs), exact.data_term(structure, logs)
@@ -59,7 +59,7 @@ def test_the_bound_and_its_gradient_are_the_interpreter_s(seed):
 @EVERY_SEED
 @pytest.mark.parametrize("plug_in", [False, True])
 @torch.no_grad()
-def test_so_is_the_e_step(seed, plug_in):
+def test_so_is_the_e_step(seed, plug_in, small_tasks):
     mean_field = MeanField(iterations=4, tolerance=0, point_mixes=plug_in)
     ours, theirs = bound(Story(seed)), bound(Story(seed))
     shared = {table.name: mean_field.log(table) for table in ours.global_tables}
@@ -132,9 +132,10 @@ def joint_values(chain, structure):
 @EVERY_SEED
 @pytest.mark.parametrize("is_parallel", [False, True])
 @torch.no_grad()
-def test_a_sampler_keeps_true_counts_and_a_true_log_joint(seed, is_parallel):
+def test_a_sampler_keeps_true_counts_and_a_true_log_joint(seed, is_parallel, small_tasks):
     structure, random = bound(Story(seed)), np.random.default_rng(0)
     chain = Chain(structure, is_parallel, random)
+    assert (chain.size > 1) == is_parallel or not structure.outer_latents
     for _ in range(5):
         chain.sweep(random)
     layout, model, prior = interpreted(structure)

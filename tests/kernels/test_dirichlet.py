@@ -55,6 +55,19 @@ def test_compiled_kl_matches_the_reference(problem, layout):
         assert_close(actual, reference.dirichlet_kl(concentration, prior), 1e-8, 1e-6)
 
 
+@LAYOUTS
+def test_a_zero_lies_outside_the_support(layout):
+    random = np.random.default_rng(0)
+    support = torch.tensor(random.random((19, 40)) < 0.3)
+    support[:, 0], support[:, 16:32] = True, False
+    concentration, prior = (layout(torch.tensor(random.uniform(0.1, 9, (19, 40))) * support) for _ in range(2))
+    concentration = concentration.float()
+    log_x = compiled.expected_log(concentration)
+    assert log_x[~support].isneginf().all()
+    assert_close(log_x[support], reference.expected_log(concentration)[support], 1e-5, 2e-6)
+    assert_close(compiled.dirichlet_kl(concentration, prior), reference.dirichlet_kl(concentration, prior), 1e-8)
+
+
 def test_compiled_kernels_hold_on_a_vocabulary_of_50_000():
     problem = make_problem(17, "tiny priors", n_documents=4, n_words=50_000)
     topics = word_major(problem.lambda_.float())
