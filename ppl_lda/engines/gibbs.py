@@ -1,6 +1,6 @@
 """Collapsed Gibbs sampling (Griffiths and Steyvers, 2004), in turn with moves of any sites that are not conjugate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -16,13 +16,14 @@ from ppl_lda.limits import MAX_SAMPLED_TOKENS, check_count
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.averages import Average
-from ppl_lda.updates.chains import make_sampler
+from ppl_lda.updates.chains import abreast, make_sampler
 from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts, learn_plain_priors
 from ppl_lda.updates.fold_in import fold_in
 from ppl_lda.updates.mcmc.moves import Moves, has_moves
+from ppl_lda.updates.mcmc.start import start_chain
 from ppl_lda.updates.mcmc.summary import Summary, narrow_guide
-from ppl_lda.updates.mean_field import MeanField
 from ppl_lda.updates.occupancy import Occupancy
+from ppl_lda.updates.rules import mean_field_for
 from ppl_lda.updates.samplers import Sampler, TopicSampler, topic_site
 
 
@@ -86,28 +87,36 @@ class Gibbs(Engine[GibbsState]):
         structure.require_collapsible("Gibbs")
 
     def init(self, problem: Problem) -> GibbsState:
+        problem.hold_points()
         return self._begin(problem, self.scan)
 
-    def _begin(self, problem: Problem, scan: str, may_compile: bool = True) -> GibbsState:
+    def _begin(self, problem: Problem, scan: str, may_compile: bool = True, is_fresh: bool = True) -> GibbsState:
         params = problem.start()
-        if problem.outline.sampled:
-            self.check(problem.outline)
-            problem.hold_points()
-            params = problem.start()
         batch = problem.batch(problem.shard.rows)
         outline = problem.outline
         with problem.reading(params, batch) as structure:
             self.check(structure)
             if problem.ranks.size > 1:
                 structure.require_lda("Gibbs on several ranks")
+                if has_moves(outline):
+                    raise ValueError(f"Gibbs on several ranks cannot train {outline.table_params[0]!r}.")
                 if scan not in ("auto", "partial"):
                     raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
-            sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
-        own = {name: params[name].to(problem.device) for name in [*outline.learned_priors, *outline.moving_params]}
-        state = GibbsState(params, batch=batch, sampler=sampler, learned=[dict(own) for _ in range(self.chains)])
         if has_moves(outline):
-            state.moves = Moves(problem, structure, sampler, params | own, self.burn_in)
-            state.summaries = [Summary() for _ in range(self.chains)]
+            chains = [start_chain(problem, batch, n, scan, may_compile, is_fresh) for n in range(self.chains)]
+            return self._with_moves(problem, structure, *zip(*chains, strict=True))
+        sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
+        learned = [_own_params(problem, params) for _ in range(self.chains)]
+        return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
+
+    def _with_moves(
+        self, problem: Problem, structure: Structure, starts: Sequence[Params], samplers: Sequence[Sampler]
+    ) -> GibbsState:
+        learned = [_own_params(problem, params) for params in starts]
+        state = GibbsState(starts[0], batch=structure.batch, sampler=abreast(list(samplers)), learned=learned)
+        state.moves = Moves(problem, structure, state.sampler, state.params | learned[0], self.burn_in)
+        state.summaries = [Summary() for _ in starts]
+        _read_priors(problem, state)
         return state
 
     def step(self, problem: Problem, state: GibbsState) -> GibbsState:
@@ -157,8 +166,7 @@ class Gibbs(Engine[GibbsState]):
             draws["topic_word"] = np.stack([own.readouts["topic_word"].mean.cpu().numpy() for own in state.summaries])
         elif self.chains > 1:
             draws["topic_word"] = averages[state.sampler.topics].mean.cpu().numpy().copy()
-        notes = {"scan": state.sampler.scan, "chain": chain} | ({"at_points": False} if problem.at_points else {})
-        return Estimate(params, None, notes, draws, readouts)
+        return Estimate(params, None, {"scan": state.sampler.scan, "chain": chain}, draws, readouts)
 
     def current_draw(self, problem: Problem, state: GibbsState) -> Params | None:
         return _guide_of_draw(problem, state, 0) if self._keeps(state.passes) else None
@@ -188,16 +196,19 @@ class Gibbs(Engine[GibbsState]):
         return saved
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> GibbsState:
+        problem.hold_points()
+        outline = problem.outline
         scan = saved.get("scan", self.scan) if self.scan == "auto" else self.scan
-        state = self._begin(problem, scan, saved.get("is_generated", False))
         passes = saved["passes"]
-        has_ended = has_left_schedule(problem.outline, passes, saved.get("limit", 0))
-        if passes < self.sweeps and has_ended and _has_priors_to_learn(problem.outline):
+        has_ended = has_left_schedule(outline, passes, saved.get("limit", 0)) and _has_priors_to_learn(outline)
+        # The moves are tuned for as long as the burn-in lasts.
+        is_mistuned = has_moves(outline) and min(passes, saved["moves"]["burn_in"]) != min(passes, self.burn_in)
+        starts_over = (has_ended and passes < self.sweeps) or is_mistuned
+        state = self._begin(problem, scan, saved.get("is_generated", False), is_fresh=starts_over)
+        if starts_over:
             return state
-        if state.moves and min(passes, saved["moves"]["burn_in"]) != min(passes, self.burn_in):
-            return state  # the moves are tuned for as long as the burn-in lasts
         state = replace(state, **{name: saved[name] for name in ("objective", "passes", "learned")})
-        if state.sampler.scan == "partial":
+        if state.sampler.scan == "partial" and not state.moves:
             ranks = problem.ranks
             device = problem.device
             _for_own_parts(saved, state, lambda whole, size: ranks.own_part(whole, size, 1).to(device, copy=True))
@@ -227,7 +238,7 @@ class Gibbs(Engine[GibbsState]):
         return sampler + assignments + further_tables
 
     def infer(self, problem: Problem, params: Params) -> None:
-        points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
+        points = mean_field_for(problem, point_topics=True, point_mixes=True)
         is_lda = problem.outline.lda and not any(site.local for site in problem.outline.sampled.values())
         problem.visit(params, lambda own: fold_in(problem, own) if is_lda and own.lda else points.converge(own))
 
@@ -250,6 +261,11 @@ class Gibbs(Engine[GibbsState]):
             for site, values in sampler.assignments().items():
                 kept[_key(problem.outline, site)] = _joined(problem, values, 1)
         return {name: value.cpu().numpy().copy() for name, value in kept.items()}
+
+
+def _own_params(problem: Problem, params: Params) -> Params:
+    outline = problem.outline
+    return {name: params[name].to(problem.device) for name in [*outline.learned_priors, *outline.moving_params]}
 
 
 def _guide_of_draw(problem: Problem, state: GibbsState, chain: int) -> Params:

@@ -24,12 +24,12 @@ def make_sampler(problem: Problem, structure: Structure, chains: int, scan: str,
     is_parallel = (automatic_scan(problem) if scan == "auto" else scan) == "parallel"
 
     def generated() -> Sampler:
-        return _joined([GeneratedSampler(structure, is_parallel, problem.random("start", n)) for n in range(chains)])
+        return abreast([GeneratedSampler(structure, is_parallel, problem.random("start", n)) for n in range(chains)])
 
     if may_compile and (sampler := compiled(problem.kernels, structure, generated, insist=scan == "parallel")):
         return sampler
     if structure.assignment_params:  # each chain learns its own densities
-        return _joined([DerivedSampler(problem, structure, 1, scan, problem.random("start", n)) for n in range(chains)])
+        return abreast([DerivedSampler(problem, structure, 1, scan, problem.random("start", n)) for n in range(chains)])
     return DerivedSampler(problem, structure, chains, scan, problem.random("start"))
 
 
@@ -113,5 +113,5 @@ class Chains(Sampler):
         return [tensor for chain in self.chains for tensor in chain.memory()]
 
 
-def _joined(chains: list[Sampler]) -> Sampler:
+def abreast(chains: list[Sampler]) -> Sampler:
     return chains[0] if len(chains) == 1 else Chains(chains)

@@ -24,6 +24,7 @@ Tables = dict[str, Tensor]
 _SEQUENTIAL_TOKENS = {"numba": 50_000, "torch": 500}
 # No chain would ever draw a topic with a smaller prior, and its weights would be denormal in float32, which is slow.
 _LEAST_ALPHA = 1e-20
+_TAKE_UP_SWEEPS = 5
 
 
 def topic_site(structure: Structure) -> str | None:
@@ -117,6 +118,8 @@ class TopicSampler(Sampler):
         eta = structure.priors[self.topics]
         z = first_topics(alpha, eta, tokens.document, tokens.word, chains, random)
         self.state = HardCounts(tokens, z, alpha, eta.mT, self.ranks.add_up)
+        if structure.at_points:
+            self._take_up(structure.tables[self.topics].concentration.detach())
 
         self._sweep: Callable[[np.random.Generator], None]
         if self.scan == "parallel":
@@ -146,6 +149,14 @@ class TopicSampler(Sampler):
         state = self.state
         scan = map(torch.from_numpy, getattr(self._sweep, "memory", []))
         return [state.z, state.n_dk, state.n_wk, state.n_k, state.log_joint, *scan]
+
+    def _take_up(self, lambda_: Tensor) -> None:
+        """Draw the tokens under the start's topics, to which its points were fitted."""
+        state = self.state
+        beta = (lambda_ / lambda_.sum(1, keepdim=True)).T.to(self.dtype).contiguous()
+        for _ in range(_TAKE_UP_SWEEPS):
+            self.kernels.document_scan(state, beta[None], torch.rand_like(state.z, dtype=self.dtype))
+        state.pool()
 
     def _sequential(self, random: np.random.Generator) -> None:
         self.kernels.sequential_scan(self.state, torch.as_tensor(random.random(self.state.z.shape)))

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph import Structure
-from ppl_lda.ppl import Batch
+from ppl_lda.ppl import Batch, Parameters
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
-from ppl_lda.updates.mcmc.coordinates import LEAST_LOG, coordinates, is_simplex, log_simplex, placed
+from ppl_lda.updates.coordinates import is_simplex
+from ppl_lda.updates.mcmc.coordinates import LEAST_LOG, coordinates, log_simplex, placed
 from ppl_lda.updates.mcmc.tallies import Tallies
 
 T = TypeVar("T")
@@ -30,11 +31,11 @@ class Conditional:
         with self.problem.reading(self.params, self.batch) as structure:
             return structure
 
-    def attempt(self, trial: Params, function: Callable[[Structure], T]) -> T | None:
-        """None if the model refuses these values, as it does a prior that has overflowed."""
+    def attempt(self, trial: Params, sites: frozenset[str], function: Callable[[Structure], T]) -> T | None:
+        """On these sites' part of the graph. None if the model refuses the values, as it does an overflowed prior."""
         try:
-            with self.problem.reading(self.params | trial, self.batch) as structure:
-                return function(structure)
+            with Parameters(self.params | trial, self.batch, self.problem.model) as served:
+                return function(self.problem.reader.read(served, only=sites))
         except ValueError:
             return None
 
@@ -48,9 +49,10 @@ class Conditional:
 class Block:
     """Some sites' coordinates side by side, with a row for each document or a single row, and their density."""
 
-    def __init__(self, given: Conditional, names: Sequence[str], by_document: bool) -> None:
+    def __init__(self, given: Conditional, names: Sequence[str], reached: frozenset[str], by_document: bool) -> None:
         self.given = given
         self.sites = {name: given.counts.visits.structure.points[name] for name in names}
+        self.reached = reached
         self.by_document = by_document
         self.n_rows = len(given.batch.ids) if by_document else 1
 
@@ -63,7 +65,7 @@ class Block:
 
     def __call__(self, position: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's log density, and its gradient."""
-        found = self.given.attempt(self.params_at(position), self._density_and_gradient)
+        found = self.given.attempt(self.params_at(position), self.reached, self._density_and_gradient)
         if found is None:
             return torch.full_like(position[:, 0], -torch.inf, dtype=torch.float64), torch.zeros_like(position)
         density, gradient = found
@@ -77,7 +79,7 @@ class Block:
         """Whether some documents' density is flat in the other documents' coordinates, at a random point nearby."""
         position = self.position
         nearby = self.params_at(position + 0.1 * torch.randn_like(position))
-        return bool(self.given.attempt(nearby, self._are_apart))
+        return bool(self.given.attempt(nearby, self.reached, self._are_apart))
 
     def _are_apart(self, structure: Structure) -> bool:
         try:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph.sites import Sampled
-from ppl_lda.ppl.masked import base_of, is_dirichlet
+from ppl_lda.ppl.masked import base_of
+from ppl_lda.updates.coordinates import is_simplex
 
 # A Dirichlet's entries stop at this log, just above the least that float64 holds.
 LEAST_LOG = -700.0
@@ -15,11 +16,6 @@ LEAST_LOG = -700.0
 _LEAST_SPREAD = 1e-6
 _TOTALS = (1e-3, _LEAST_SPREAD**-2)
 _LEAST_CONCENTRATION = 1e-30
-
-
-def is_simplex(site: Sampled) -> bool:
-    """Whether its guide is a Dirichlet. Its coordinates are then the logs of its value."""
-    return is_dirichlet(base_of(site.guide))
 
 
 def log_simplex(site: Sampled, logs: Tensor) -> Tensor:

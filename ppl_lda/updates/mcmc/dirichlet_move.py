@@ -16,8 +16,9 @@ from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reference.dirichlet import draw_log
 from ppl_lda.ppl.masked import base_of, is_dirichlet
 from ppl_lda.updates import rest
+from ppl_lda.updates.coordinates import is_simplex
 from ppl_lda.updates.mcmc.conditional import Conditional
-from ppl_lda.updates.mcmc.coordinates import is_simplex, log_simplex, placed
+from ppl_lda.updates.mcmc.coordinates import log_simplex, placed
 
 
 def counted_terms(structure: Structure, name: str) -> list[rest.Term]:
@@ -33,7 +34,8 @@ def move(given: Conditional, name: str, counted: Collection[str], by_document: b
     structure = given.read()
     site = structure.points[name]
     param = given.params[name]
-    terms = [term for term in rest.terms_of(structure, [name]) if term.name in counted]
+    reached = rest.terms_of(structure, [name])
+    terms = [term for term in reached if term.name in counted]
     seatings = {term.name: _seat(term, given.counts.of_table(term)) for term in terms if isinstance(term, Table)}
     counts = [given.counts.of_factor(term, structure) for term in terms if isinstance(term, Factor)]
     concentration = base_of(site.prior).concentration.detach().double()
@@ -48,7 +50,9 @@ def move(given: Conditional, name: str, counted: Collection[str], by_document: b
         return density, density + seated - proposal
 
     proposed = placed(site, draw_log(concentration))
-    trial = given.attempt({name: proposed}, lambda own: densities(own, proposed))
+    trial = given.attempt(
+        {name: proposed}, frozenset(term.name for term in reached), lambda own: densities(own, proposed)
+    )
     if trial is None:
         return 0.0
     density, weight = densities(structure, param)

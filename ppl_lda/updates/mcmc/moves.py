@@ -18,7 +18,7 @@ from ppl_lda.updates.mcmc.tallies import Tallies, Visits
 from ppl_lda.updates.samplers import Sampler
 from ppl_lda.updates.search import search
 
-# The first counts are random, and would undo the start. So the burn-in begins with this many sweeps of tokens alone.
+# The first counts are nearly random, and would undo the start. So the moves wait for this many sweeps of burn-in.
 _WAIT = 10
 # On a corpus of more tokens than this, a table's prior hardly changes in one sweep, and moves only in every few.
 _MANY_TOKENS = 50_000
@@ -48,7 +48,6 @@ class Moves:
         self.rules = [self._checked(rule, self._given(params, 0)) for rule in choose_rules(problem.outline)]
         self.tunings: list[dict[str, Tuning]] = [{} for _ in sampler.log_joint]
         self.offsets = torch.zeros_like(sampler.log_joint)
-        self.recount([structure] * len(self.tunings))
 
     def advance(self, params: Params, learned: list[Params], sweeps: int) -> None:
         """After this many sweeps. `learned` has each chain's own parameters, which are replaced."""
@@ -89,7 +88,7 @@ class Moves:
 
     def _checked(self, rule: Rule, given: Conditional) -> Rule:
         """A model may tie its documents together, as a random walk along them does. They then move as one."""
-        is_apart = rule.by_document and Block(given, rule.names, by_document=True).keeps_documents_apart()
+        is_apart = rule.by_document and Block(given, rule.names, rule.reached, by_document=True).keeps_documents_apart()
         return replace(rule, by_document=is_apart)
 
     def _is_due(self, rule: Rule, sweeps: int) -> bool:
@@ -106,7 +105,7 @@ class Moves:
         name = rule.names[0]
         if rule.counted:
             return dirichlet_move.move(given, name, rule.counted, rule.by_document)
-        block = Block(given, rule.names, rule.by_document)
+        block = Block(given, rule.names, rule.reached, rule.by_document)
         if name not in tunings:
             tunings[name] = Tuning.probed(block, block.position)
         position, rise = hamiltonian.move(block, block.position, tunings[name], rule.most_steps, adapts)

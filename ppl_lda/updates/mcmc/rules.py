@@ -20,12 +20,14 @@ class Rule:
 
     Attributes:
         names: the parameters that place its sites.
+        reached: the sites whose terms they bear on.
         by_document: whether each document accepts or refuses on its own.
         counted: for a Dirichlet proposal, the sites that give it counts. With none, the move is Hamiltonian.
         sets_priors: whether the sites are shared, and bear on the tokens through conjugate tables alone.
     """
 
     names: tuple[str, ...]
+    reached: frozenset[str]
     by_document: bool
     counted: tuple[str, ...] = ()
     sets_priors: bool = False
@@ -80,4 +82,4 @@ def _rule(structure: Structure, names: list[str], counted: tuple[str, ...] = ())
     is_apart = all(term.local if isinstance(term, Table) else term.level != "corpus" for term in terms)
     reaches_tables = any(isinstance(term, Table) for term in terms)
     sets_priors = reaches_tables and not is_local and set(names).isdisjoint(structure.assignment_params)
-    return Rule(tuple(names), is_local and is_apart, counted, sets_priors)
+    return Rule(tuple(names), frozenset(term.name for term in terms), is_local and is_apart, counted, sets_priors)
