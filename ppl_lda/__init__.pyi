@@ -21,6 +21,7 @@ from .metrics import stability as stability
 from .metrics import to_arviz as to_arviz
 from .models import CTM as CTM
 from .models import DMR as DMR
+from .models import HDP as HDP
 from .models import LDA as LDA
 from .models import STM as STM
 from .models import AuthorTopic as AuthorTopic

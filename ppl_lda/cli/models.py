@@ -33,6 +33,7 @@ _MODELS = {
     "sentence": ("SentenceLDA", None),
     "stm": ("STM", None),
     "dynamic": ("DynamicTopics", "column"),
+    "hdp": ("HDP", None),
 }
 # The models whose column has a default name.
 _DEFAULT_COLUMN = ("labeled", "author-topic", "supervised")

@@ -5,6 +5,7 @@ from ppl_lda.models.base import Simulation, TopicModel, readout
 from ppl_lda.models.correlated import CTM
 from ppl_lda.models.dmr import DMR
 from ppl_lda.models.dynamic import DynamicTopics
+from ppl_lda.models.hdp import HDP
 from ppl_lda.models.keyatm import KeyATM
 from ppl_lda.models.labeled import LabeledLDA
 from ppl_lda.models.lda import LDA
@@ -36,6 +37,7 @@ _MODELS = (
     SentenceLDA,
     STM,
     DynamicTopics,
+    HDP,
 )
 BUILT_IN: dict[str, type[TopicModel]] = {model.__name__: model for model in _MODELS}
 
@@ -43,6 +45,7 @@ __all__ = [
     "BUILT_IN",
     "CTM",
     "DMR",
+    "HDP",
     "LDA",
     "STM",
     "AuthorTopic",

@@ -19,6 +19,7 @@ from ppl_lda.updates.collapsed import is_tuned
 from ppl_lda.updates.evidence import Chunk, Evidence, View, shared_params, shared_reads
 from ppl_lda.updates.expected import Expected
 from ppl_lda.updates.m_step import maximise_rest
+from ppl_lda.updates.pruning import can_switch_off, sweep_and_prune
 from ppl_lda.updates.tables import set_tables
 
 # The stand-in's alpha and eta, and its E-step's iterations and tolerance.
@@ -44,8 +45,11 @@ def start_from_lda(problem: Problem, params: Params, sample: Batch, sweeps: int)
     with problem.reading(params, sample) as structure:
         alpha, eta = _priors(structure)
     state = SoftCounts.random(sample.pairs, alpha, eta, problem.dtype, problem.random("start"))
-    for _ in range(sweeps):
-        problem.kernels.cvb0_sweep(state)
+    if can_switch_off(problem.outline):
+        sweep_and_prune(problem, state, sweeps)
+    else:
+        for _ in range(sweeps):
+            problem.kernels.cvb0_sweep(state)
     log_topics = problem.ranks.copy_from(0, expected_log(state.lambda_))
 
     evidence = Evidence()

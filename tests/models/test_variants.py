@@ -25,6 +25,7 @@ VARIANTS = {
     "TopicsOverTime": (p.TopicsOverTime(3, "year"), "exact", ALL_FOUR),
     "STM": (p.STM(3, "center(rating)", "half"), "sampled", ALL_FOUR[:3]),
     "DynamicTopics": (p.DynamicTopics(3, "year", 3), "sampled", ALL_FOUR[:3]),
+    "HDP": (p.HDP(3), "sampled", ALL_FOUR[:3]),
 }
 ENGINES = {"SVI": p.SVI(3), "VariationalEM": p.VariationalEM(3), "Gibbs": p.Gibbs(40), "CVB0": p.CVB0(40)}
 
