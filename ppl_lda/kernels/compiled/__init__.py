@@ -8,9 +8,13 @@ from .e_step import e_step
 from .exact_scans import fold_in_scan, sequential_scan
 from .logistic_normal import logistic_normal_modes
 from .partial import document_scan, draw_topics
+from .phi_sums import add_rows, entropy
+from .response_cvb0 import response_cvb0_sweep
+from .responses import mean_e_step, mix_e_step
 from .weights import log_likelihoods
 
 __all__ = [
+    "add_rows",
     "cvb0_sweep",
     "derived_cvb0_sweep",
     "derived_scan",
@@ -18,10 +22,14 @@ __all__ = [
     "document_scan",
     "draw_topics",
     "e_step",
+    "entropy",
     "expected_log",
     "fold_in_scan",
     "log_likelihoods",
     "logistic_normal_modes",
+    "mean_e_step",
+    "mix_e_step",
     "parallel_scan",
+    "response_cvb0_sweep",
     "sequential_scan",
 ]

@@ -1,13 +1,18 @@
 """The kernels in Triton: float32, for a GPU. `reference` documents what each computes, and supplies the rest."""
 
 from ..reference import (
+    add_rows,
     derived_cvb0_sweep,
     derived_scan,
     dirichlet_kl,
     draw_topics,
+    entropy,
     expected_log,
     fold_in_scan,
+    mean_e_step,
+    mix_e_step,
     parallel_scan,
+    response_cvb0_sweep,
     sequential_scan,
 )
 from .cvb0 import cvb0_sweep
@@ -15,6 +20,7 @@ from .e_step import e_step, log_likelihoods
 from .partial import document_scan
 
 __all__ = [
+    "add_rows",
     "cvb0_sweep",
     "derived_cvb0_sweep",
     "derived_scan",
@@ -22,9 +28,13 @@ __all__ = [
     "document_scan",
     "draw_topics",
     "e_step",
+    "entropy",
     "expected_log",
     "fold_in_scan",
     "log_likelihoods",
+    "mean_e_step",
+    "mix_e_step",
     "parallel_scan",
+    "response_cvb0_sweep",
     "sequential_scan",
 ]

@@ -6,8 +6,11 @@ from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
 from .gibbs import fold_in_scan, parallel_scan, sequential_scan
 from .partial import document_scan, draw_topics
+from .phi_sums import add_rows, entropy
+from .responses import mean_e_step, mix_e_step, response_cvb0_sweep
 
 __all__ = [
+    "add_rows",
     "cvb0_sweep",
     "derived_cvb0_sweep",
     "derived_scan",
@@ -15,9 +18,13 @@ __all__ = [
     "document_scan",
     "draw_topics",
     "e_step",
+    "entropy",
     "expected_log",
     "fold_in_scan",
     "log_likelihoods",
+    "mean_e_step",
+    "mix_e_step",
     "parallel_scan",
+    "response_cvb0_sweep",
     "sequential_scan",
 ]
