@@ -146,7 +146,7 @@ def correlated(task: Task) -> Contest:
     )
 
 
-def supervised(task: Task) -> Contest:
+def supervised(task: Task, regress_on: str = "theta") -> Contest:
     y, truth = (corpus.metadata["rating"].to_numpy() for corpus in (task.train, task.test))
 
     def error(predicted: Any) -> float:
@@ -159,9 +159,8 @@ def supervised(task: Task) -> Contest:
         seconds = task.train_tomotopy(model)
         return seconds, error(y.mean() + y.std() * np.ravel([model.estimate(own) for own in infer(model, task.test)]))
 
-    return Contest(
-        ours.SupervisedLDA(task.k, **PRIORS), "RMS error", lambda r: error(r.predict(task.test)), "tomotopy", peer
-    )
+    model = ours.SupervisedLDA(task.k, regress_on=regress_on, **PRIORS)
+    return Contest(model, "RMS error", lambda result: error(result.predict(task.test)), "tomotopy", peer)
 
 
 def prodlda(task: Task) -> Contest:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -26,6 +27,7 @@ CONTESTS: dict[str, tuple[Callable[[Task], Contest], str]] = {
     "dmr": (contests.dmr, "blogs"),
     "ctm": (contests.correlated, "news"),
     "supervised": (contests.supervised, "reviews"),
+    "supervised-z": (partial(contests.supervised, regress_on="z"), "reviews"),
     "prodlda": (contests.prodlda, "labelled"),
 }
 

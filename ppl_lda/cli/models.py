@@ -38,7 +38,13 @@ _MODELS = {
 # The models whose column has a default name.
 _DEFAULT_COLUMN = ("labeled", "author-topic", "supervised")
 # What a model may be given by name, if that is not just alpha and eta.
-_OPTIONAL = {"ctm": ["eta"], "prodlda": [], "stm": ["formula", "content", "eta"], "dynamic": ["periods", "alpha"]}
+_OPTIONAL = {
+    "ctm": ["eta"],
+    "prodlda": [],
+    "stm": ["formula", "content", "eta"],
+    "dynamic": ["periods", "alpha"],
+    "supervised": ["regress_on", "alpha", "eta"],
+}
 Names = StrEnum("Names", {name: name for name in _MODELS})  # type: ignore[misc]
 DEFAULT = Names("lda")
 
@@ -67,6 +73,12 @@ Content = Annotated[
     str | None, Option(help="For stm: the column whose levels word the topics differently.", rich_help_panel=_PANEL)
 ]
 Periods = Annotated[int | None, Option(min=2, help="For dynamic: the spans of time.", rich_help_panel=_PANEL)]
+RegressOn = Annotated[
+    str | None,
+    Option(
+        help="For supervised: theta, the mix, by default; or z, the mean of the tokens' topics.", rich_help_panel=_PANEL
+    ),
+]
 Alpha = Annotated[float | None, Option(help=f"Fix the prior on topic mixes at this number per topic. {_LEARNED}")]
 Eta = Annotated[float | None, Option(help=f"Fix the prior on topics at this number per word. {_LEARNED}")]
 
@@ -85,6 +97,7 @@ class ModelChoice:
     groups: Groups = None
     content: Content = None
     periods: Periods = None
+    regress_on: RegressOn = None
 
     def build(self, topics: int | None, reading: "Reading") -> "TopicModel":
         from ppl_lda.corpus.formats.files import read_word_groups

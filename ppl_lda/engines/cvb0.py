@@ -10,7 +10,7 @@ from ppl_lda.graph import NotConjugate, Structure
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.collapsed import Collapsed
 from ppl_lda.updates.fixed_point import has_left_schedule, is_due
-from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.rules import mean_field_for
 
 
 @dataclass
@@ -88,7 +88,7 @@ class CVB0(Engine[CVB0State]):
         return n_units * n_joint_values * problem.dtype.itemsize
 
     def infer(self, problem: Problem, params: Params) -> None:
-        points = MeanField(problem.kernels, point_topics=True, point_mixes=True)
+        points = mean_field_for(problem, point_topics=True, point_mixes=True)
         problem.visit(params, points.converge)
 
     def settings(self) -> dict[str, Any]:

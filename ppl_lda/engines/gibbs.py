@@ -151,7 +151,7 @@ class Gibbs(Engine[GibbsState]):
         for name, average in averages.items():
             table = problem.outline.tables[name]
             mean = average.concentration(chain)
-            variance = average.variance(chain)
+            variance = average.variance(chain, is_drawn=name in state.sampler.drawn)
             if table.local:
                 mean = _joined(problem, mean, 0)
                 variance = _joined(problem, variance, 0)
@@ -240,6 +240,7 @@ class Gibbs(Engine[GibbsState]):
     def infer(self, problem: Problem, params: Params) -> None:
         points = mean_field_for(problem, point_topics=True, point_mixes=True)
         is_lda = problem.outline.lda and not any(site.local for site in problem.outline.sampled.values())
+        is_lda = is_lda and not problem.outline.responses
         problem.visit(params, lambda own: fold_in(problem, own) if is_lda and own.lda else points.converge(own))
 
     def settings(self) -> dict[str, Any]:
@@ -329,7 +330,7 @@ def _learn_priors(problem: Problem, state: GibbsState) -> None:
     for chain, learned in enumerate(state.learned):
         params = state.params | learned
         counts = state.sampler.counts(chain)
-        occupancy = Occupancy(partial(_values_in, state.sampler, chain))
+        occupancy = Occupancy(partial(_values_in, state.sampler, chain), state.sampler.share_moments(chain))
         if state.moves:  # which search for the other parameters
             learn_plain_priors(problem.outline, params, counts)
         else:

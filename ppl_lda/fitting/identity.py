@@ -60,7 +60,7 @@ def signature(problem: Problem) -> dict[str, Any]:
         with problem.reading(params, problem.batch(slice(_TRACED_DOCUMENTS))) as structure, torch.no_grad():
             logs = {name: _pattern(table.prior) for name, table in structure.tables.items()}
             parts = {name: table.prior for name, table in structure.tables.items()}
-            parts |= {factor.name: factor.score(logs) for factor in structure.factors if not factor.in_guide}
+            parts |= {own.name: own.settled().score(logs) for own in structure.factors if not own.in_guide}
             sites = {name: _projection(part) for name, part in parts.items()}
     return {"device": problem.device.type, "sites": sites}
 

@@ -93,5 +93,5 @@ def _sources(structure: Structure, n_trained: int) -> Iterator[tuple[tuple[str, 
             assert factor.row is not None
             yield (factor.name, "row"), factor.row, factor.table.name
         else:
-            score = factor.score({})
+            score = factor.settled().score({})
             yield (factor.name, factor.term), score, learned(score)

@@ -167,9 +167,10 @@ class Result(Posterior):
         if whole_number("document", document, 0) >= len(problem.corpus):
             raise ValueError(f"document must be a position below {len(problem.corpus)}, not {document}.")
         with problem.isolated():
-            params = problem.start(self._params())
+            params = self._start(problem)
         with problem.isolated(), problem.reading(params, problem.batch([document])) as structure:
             mean_field = self.engine.mean_field(problem)
+            structure = mean_field.explicit(structure)
             log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
             phi = exact.beliefs(structure, log_tables).joint(structure).detach().flatten(0, 1).T.numpy()
         words = [self.vocabulary[word] for word in structure.batch.word]
@@ -185,12 +186,13 @@ class Result(Posterior):
 
         @torch.no_grad()
         def terms(structure: Structure) -> dict[str, float]:
-            shared, own = exact.bound_terms(structure, self.engine.mean_field(problem).points(structure))
+            mean_field = self.engine.mean_field(problem)
+            shared, own = exact.bound_terms(mean_field.explicit(structure), mean_field.points(structure))
             counted = shared | own if structure.batch.ids[0] == 0 else own
             return {name: float(term) for name, term in counted.items()}
 
         with problem.isolated():
-            chunks = problem.map(problem.start(self._params()), terms, enumerated=True)
+            chunks = problem.map(self._start(problem), terms, enumerated=True)
         totals = pd.DataFrame(chunks).sum()
         return totals.sort_index(key=lambda names: names.str.startswith("-"), kind="stable")
 
@@ -262,6 +264,14 @@ class Result(Posterior):
     def _pose(self, corpus: Corpus, **how: Any) -> Problem:
         dtype = getattr(torch, self.run["dtype"])
         return Problem(self.require_model(), corpus, self.run["seed"], dtype=dtype, **how)
+
+    def _start(self, problem: Problem) -> Params:
+        """On the training documents. A mix that responses read is a table only at points."""
+        params = problem.start(self._params())
+        if self.run["tables"].keys() & problem.outline.sampled.keys():
+            problem.hold_points()
+            return problem.start(self._params())
+        return params
 
     def _pose_new(self, corpus: Corpus, **how: Any) -> Problem:
         metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())

@@ -1,6 +1,7 @@
 """Binding a graph to a batch: its terms become tensors, and are checked."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pyro
 import torch
@@ -11,6 +12,7 @@ from ppl_lda.graph.graph import FactorNode, Graph, ParamNode, TableNode
 from ppl_lda.graph.hoisting import ByDocument, by_pair, compact
 from ppl_lda.graph.program import Sizes, Values
 from ppl_lda.graph.reading import are_identical
+from ppl_lda.graph.responses import MEAN, MIX, Response, even_shares
 from ppl_lda.graph.sites import Factor, Sampled, Table
 from ppl_lda.graph.structure import Structure
 from ppl_lda.graph.tracing import batch_input, enumerated
@@ -35,6 +37,8 @@ def evaluate(graph: Graph, batch: Batch, kept: Values) -> tuple[Values, dict[str
     }
 
     def given(kind: str, name: str) -> Tensor:
+        if kind in (MEAN, MIX):
+            return even_shares(batch.ids, len(latents[str(graph.roles.topic)]))
         return batch_input(batch, name) if kind == "batch" else (params if kind == "param" else latents)[name]
 
     sizes = sizes_of(batch)
@@ -51,6 +55,9 @@ def bind(graph: Graph, batch: Batch, values: Values, params: dict[str, Tensor], 
         for node in tensors[1]
     }
     factors = [_factor(node, tables, batch) for node in tensors[2]]
+    for at, factor in enumerate(factors):
+        if steps := graph.responses.get(factor.name):
+            factors[at] = replace(factor, response=Response(steps, values, sizes_of(batch)))
     latents = {latent.name: latent.size for latent in nodes.latents}
     per_document = [latent.name for latent in nodes.latents if latent.level == "document"]
     log_guide = {latent.name: values[latent.log_guide] for latent in nodes.latents if latent.log_guide is not None}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ppl_lda.graph.hoisting import Hoisted
 from ppl_lda.graph.printing import Printer
 from ppl_lda.graph.program import Program, Ref, Sizes, Values, filler, is_write, needed_for, refs_in
+from ppl_lda.graph.responses import Shares, Steps
 
 # A step's result, a constant, a size, or a tree of them. `filler` turns it into tensors.
 Term = Any
@@ -87,7 +88,10 @@ class DrawNode(NamedTuple):
 
 
 class FactorNode(NamedTuple):
-    """A term of the ELBO: a read of `table[indices][value]` or of `probs[indices][value]`, or else a `log_prob`."""
+    """A term of the ELBO: a read of `table[indices][value]` or of `probs[indices][value]`, or else a `log_prob`.
+
+    `shares` is what the `log_prob` of a response reads.
+    """
 
     name: str
     level: str
@@ -98,6 +102,7 @@ class FactorNode(NamedTuple):
     probs: Term = None
     log_prob: Term = None
     in_guide: bool = False
+    shares: Shares | None = None
 
 
 class Nodes(NamedTuple):
@@ -177,6 +182,11 @@ class Graph:
         program = needed_for(self.program, refs_in(nodes))
         by_document = tuple(ref for ref in self.by_document if ref in refs_in(nodes))
         return replace(self, nodes=nodes, program=program, by_document=by_document)
+
+    @cached_property
+    def responses(self) -> Mapping[str, Steps]:
+        factors = self.nodes.factors
+        return {own.name: Steps(self.program, own.name, own.shares, own.log_prob) for own in factors if own.shares}
 
     @cached_property
     def _text(self) -> str:

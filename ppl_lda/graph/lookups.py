@@ -36,7 +36,9 @@ class Lookups:
 
     def add_table(self, site: str, like: Tensor) -> Tensor:
         """A stand-in for a Dirichlet site's value, which takes no room."""
-        table = _stand_in(like, like.shape)
+        return self.as_table(site, _stand_in(like, like.shape))
+
+    def as_table(self, site: str, table: Tensor) -> Tensor:
         self._sites[id(table)] = site
         return self._note(table, Lookup(table))
 

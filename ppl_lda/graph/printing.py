@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph.program import Constant, Program, Record, Ref, Replay, Size, expect, leaves, refs_in
+from ppl_lda.graph.responses import MEAN
 from ppl_lda.kernels.layout import unbroadcast
 
 # They only repeat a value to fill a plate, or leave it as it is.
@@ -86,7 +87,7 @@ class Printer:
             return _constant(value)
         function, args, kwargs = self.program[ref]
         if function is None:
-            return args[1]
+            return f"mean({args[1]})" if args[0] == MEAN else args[1]
         name = _name(function)
         parts = [*map(self.term, args), *(f"{key}={self.term(value)}" for key, value in kwargs.items())]
         call = f"{parts[0]}[{parts[1]}]" if name == "getitem" else f"{name}({', '.join(parts)})"

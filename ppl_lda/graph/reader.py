@@ -1,11 +1,13 @@
 """From a model and a batch to a structure: by tracing, or by binding a graph that was traced once."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from pyro import poutine
+from pyro.distributions import Dirichlet
 from torch import Tensor
 
 from ppl_lda.graph.binding import bind, evaluate
@@ -15,6 +17,7 @@ from ppl_lda.graph.graph import Graph
 from ppl_lda.graph.probes import Traced, general_graph
 from ppl_lda.graph.program import Values, refs_in
 from ppl_lda.graph.reading import read_graph
+from ppl_lda.graph.responses import even_shares
 from ppl_lda.graph.spot_check import agrees_on_single_assignments
 from ppl_lda.graph.structure import Structure
 from ppl_lda.graph.tracing import Plan, PyroProgram, Trace
@@ -135,6 +138,11 @@ def _trace(model: PyroProgram, guide: PyroProgram | None, batch: Batch, plan: Pl
                 reason = f"it is not conjugate, and the model fails on a draw: {error}"
                 raise NotConjugate(next(iter(plan.demoted)), reason) from error
             raise
+    if plan.at_points and (mix := _drawn_mix(structure)) in plan.demoted:
+        with suppress(NotConjugate):  # more than responses read it, and it stays at a point
+            demoted = {name: reason for name, reason in plan.demoted.items() if name != mix}
+            as_table = Trace(model, guide, batch, replace(plan, demoted=demoted, mix=mix))
+            structure, trace, plan = _structure(as_table), as_table, as_table.plan
 
     def assigned(assignment: dict[str, Tensor]) -> Structure:
         return _structure(Trace(model, guide, batch, replace(plan, assignment=assignment, draws=trace.draws)))
@@ -153,7 +161,33 @@ def _structure(trace: Trace) -> Structure:
     graph = read_graph(trace)
     params = {name: site["value"] for name, site in trace.params.items()}
     again = partial(_trace_again, trace.model, trace.guide, trace.batch, trace.plan, trace.draws)
-    return bind(graph, trace.batch, trace.recorder.values, params, again)
+    structure = bind(graph, trace.batch, trace.recorder.values, params, again)
+    _check_responses(structure)
+    return structure
+
+
+def _drawn_mix(structure: Structure) -> str | None:
+    """The site that z is drawn from, if it has the Dirichlet guide of a table and no other site bears on its prior."""
+    site = structure.sampled.get(structure.graph.roles.mixes or "")
+    if site is None or not (structure.fused and site.local and type(site.prior) is Dirichlet):
+        return None
+    return site.name if structure.reaching([site.prior.concentration]).isdisjoint(structure.points) else None
+
+
+def _check_responses(structure: Structure) -> None:
+    """The rules for a response take tokens of LDA's shape, and no other unknown in the document."""
+    for factor in structure.responses:
+        assert factor.response
+        reads = f"it reads {factor.response.shares}"
+        own = [site.name for site in structure.sampled.values() if site.local]
+        own += [name for name in structure.free_params if name in structure.local_params and not own]
+        if own:
+            raise NotConjugate(factor.name, f"{reads}, which cannot be fitted beside a document's own {own[0]!r}.")
+        if structure.lda is None:
+            sites = ", ".join(repr(other.name) for other in structure.at("token"))
+            shape = "tokens of LDA's shape, with Dirichlet mixes and topics and the optimal guide"
+            raise NotConjugate(factor.name, f"{reads}, which needs {shape}. The sites {sites} do not have it.")
+        factor.response.check_own_rows(even_shares(structure.batch.ids, structure.lda[0].prior.shape[1]))
 
 
 def _trace_again(

@@ -37,6 +37,7 @@ def read_graph(trace: Trace) -> Graph:
         factors += [factor for factor in from_guide if factor.log_prob is not None]
         with recorder.paused():
             _check_levels(latents, factors)
+            factors = _with_responses(factors, tables, draws, trace)
             params = [_param(site) for site in trace.params.values()]
             groups: list[list] = [params, tables, latents, draws, factors]
             nodes = recorder.describe(Nodes._make(tuple(group) for group in groups))
@@ -55,6 +56,27 @@ def _check_levels(latents: list[LatentNode], factors: list[FactorNode]) -> None:
     observed = [factor.name for factor in factors if factor.level == "segment"]
     if observed and not by_segment:
         raise NotConjugate(observed[0], "it is in batch.segments(), which needs a discrete site to be drawn there too.")
+
+
+def _with_responses(
+    factors: list[FactorNode], tables: list[TableNode], draws: list[DrawNode], trace: Trace
+) -> list[FactorNode]:
+    """Mark the factors that read the documents' shares. Nothing but a document's observed density may."""
+    recorder = trace.recorder
+    if not recorder.shares:
+        return factors
+    if len(recorder.shares) > 1:
+        first, second, *_ = recorder.shares
+        raise NotConjugate(second.site, f"the model reads both {first} and {second}, and may read only one.")
+    others = [(table.name, table.prior) for table in tables] + [(draw.name, draw.prior) for draw in draws]
+    for factor in factors:
+        is_own = factor.level == "document" and factor.name not in trace.values
+        others.append((factor.name, (factor.weight, factor.indices, factor.probs, None if is_own else factor.log_prob)))
+    for name, terms in others:
+        if shares := recorder.shares_in(terms):
+            reason = f"it depends on {shares}, which only an observed density in batch.documents() may do."
+            raise NotConjugate(name, reason)
+    return [factor._replace(shares=recorder.shares_in(factor.log_prob)) for factor in factors]
 
 
 def _check_pair(name: str, in_model: Site, in_guide: Site, trace: Trace) -> None:

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ppl_lda.graph.errors import NeedsDraws
+from ppl_lda.graph.errors import NeedsDraws, NotConjugate
 from ppl_lda.graph.lookups import Lookups
 from ppl_lda.graph.program import Program, Ref, Step, expect, is_write, leaves, refs_in, take_apart
+from ppl_lda.graph.responses import MIX, Shares
 from ppl_lda.kernels.layout import unbroadcast
 
 # What can be asked of a tensor that is the same for every batch, and what follows the batch's size alone.
@@ -29,6 +30,7 @@ class Recorder(TorchFunctionMode):
     """Attributes:
     branch: why the steps may not hold for another batch; None if they do.
     sizes_read: the steps at which the model's own code read a size.
+    shares: the inputs that stand for the documents' shares of the topics.
     touched: the discrete sites whose values went into an operation.
     unit_of_pair: for the values of a document's or a segment's discrete site, the index that spreads them to tokens.
     """
@@ -42,6 +44,7 @@ class Recorder(TorchFunctionMode):
         self.lookups = Lookups()
         self.latents: dict[int, str] = {}
         self.unit_of_pair: dict[int, Tensor] = {}
+        self.shares: dict[Shares, Tensor] = {}
         self.touched: list[str] = []
         self.branch: str | None = None
         self.sizes_read: list[Ref] = []
@@ -107,6 +110,15 @@ class Recorder(TorchFunctionMode):
         steps = self._needed(refs_in(self.describe(tree))).values()
         return {step.args for step in steps if step.function is None}
 
+    def shares_in(self, tree: Any) -> Shares | None:
+        """The documents' shares, if some tensors were computed from them."""
+        inputs = self.inputs_of(tree) if self.shares else ()
+        return next((shares for shares in self.shares if shares in inputs), None)
+
+    def add_shares(self, shares: Shares, value: Tensor) -> None:
+        self.shares[shares] = value
+        self.input(*shares, value)
+
     def program(self, outputs: Any) -> Program:
         """The steps that the outputs need, and the checks."""
         program = self._needed([*refs_in(outputs), *self._checks])
@@ -129,7 +141,8 @@ class Recorder(TorchFunctionMode):
         if (stand_in := self.lookups.intercept(func, args, kwargs, tensors, _caller)) is not None:
             return stand_in
         for tensor in tensors:
-            if site := self.lookups.site_of(tensor):
+            site = self.lookups.site_of(tensor)
+            if site and tensor is not self.shares.get(Shares(MIX, site)):
                 raise NeedsDraws(site, f"its value goes through {name!r}, and not only to Choice or Categorical")
         if func is Tensor.__getitem__ and id(args[0]) in self.unit_of_pair and self._picks_tokens(*args):
             self.touched.append(self.latents[id(args[0])])
@@ -149,6 +162,8 @@ class Recorder(TorchFunctionMode):
         if varies and not (results or writes):
             if name == "__bool__" and _caller().startswith(_LIBRARIES):
                 self._check(func, args, kwargs, result)
+            elif shares := self.shares_in(tensors):
+                raise NotConjugate(shares.site, f"{shares} is turned into a Python value, by {name}. Use torch.where.")
             else:
                 self.branch = self.branch or f"it turns data into a Python value, by {name}"
         if varies and (name in _RAGGED or _masks(func, args, kwargs)):

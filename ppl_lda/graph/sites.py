@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.hoisting import ByDocument, by_pair, compact
+from ppl_lda.graph.responses import Response
 from ppl_lda.kernels.entrywise import restricted
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl.choice import flat_row
@@ -90,6 +92,8 @@ class Factor:
     Attributes:
         scale, index, density: `weight`, `row` and `log_prob` as they were computed, which may be by document.
         axes: the sizes of the table's leading axes, each of which has its part of the index.
+        response: its density as a function of the documents' shares, if it reads them. `density` is then at even
+            shares, and it has no score until a rule has `settled` it.
     """
 
     name: str
@@ -102,6 +106,7 @@ class Factor:
     probs: Tensor | None = None
     density: Tensor | ByDocument | None = None
     in_guide: bool = False
+    response: Response | None = None
 
     @cached_property
     def weight(self) -> Tensor | None:
@@ -140,8 +145,15 @@ class Factor:
         """With its mask alone."""
         return self if self.weight is None else replace(self, scale=(self.weight != 0).double())
 
+    def settled(self, density: Tensor | ByDocument | None = None) -> "Factor":
+        """A response as a plain factor with this log density; by default, that at even shares."""
+        return replace(self, density=self.density if density is None else density, response=None)
+
     def score(self, log_tables: LogTables, weighted: bool = True) -> Tensor:
         """Its log probability, with the logs of the tables given."""
+        if self.response:
+            reason = f"it reads {self.response.shares}, for which this method has no rule. Use a built-in engine."
+            raise NotConjugate(self.name, reason)
         if self.density is not None:
             score = by_pair(self.density)
         else:
@@ -156,7 +168,7 @@ class Factor:
     def compact_score(self) -> Tensor | ByDocument:
         """`score` of a factor that reads no conjugate table, by document if it was computed so."""
         density = self.density
-        if density is not None and self.scale is None:
+        if density is not None and self.scale is None and not self.response:
             return density
         if isinstance(density, ByDocument) and isinstance(self.scale, ByDocument):
             return density._replace(values=_weighted(density.values, self.scale.values))

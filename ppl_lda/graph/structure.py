@@ -12,6 +12,7 @@ from torch import Tensor
 from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import EMPTY, Graph
+from ppl_lda.graph.responses import Shares
 from ppl_lda.graph.sites import Factor, Sampled, Table
 from ppl_lda.kernels.pairs import Units
 from ppl_lda.ppl.batch import Batch
@@ -82,6 +83,25 @@ class Structure:
     def at_values(self, values: dict[str, Tensor]) -> "Structure":
         draws = {name: Draw.at(self.sampled[name].guide, value) for name, value in values.items()}
         return self.again(draws=draws) if draws else self
+
+    @property
+    def responses(self) -> list[Factor]:
+        """The documents' densities that read their shares of the topics. The tokens then have LDA's shape."""
+        return [factor for factor in self.factors if factor.response]
+
+    @property
+    def shares(self) -> Shares | None:
+        """What the responses read."""
+        return next((factor.response.shares for factor in self.factors if factor.response), None)
+
+    def without_responses(self) -> "Structure":
+        """The model of the words alone."""
+        return replace(self, factors=[own for own in self.factors if not own.response]) if self.responses else self
+
+    def log_response(self, shares: Tensor) -> Tensor:
+        """The sum of each document's responses, at these shares."""
+        scores = [own.settled(own.response(shares)).score({}) for own in self.factors if own.response]
+        return sum(scores[1:], scores[0])
 
     def at(self, level: str) -> list[Factor]:
         return [factor for factor in self.factors if factor.level == level]

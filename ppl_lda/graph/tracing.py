@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from pyro import poutine
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
@@ -16,6 +17,7 @@ from ppl_lda.graph.errors import NotConjugate
 from ppl_lda.graph.graph import Plate
 from ppl_lda.graph.points import centre
 from ppl_lda.graph.recorder import Recorder
+from ppl_lda.graph.responses import MEAN, MIX, Shares, even_shares
 from ppl_lda.limits import MAX_JOINT_VALUES
 from ppl_lda.ppl.batch import SEGMENTS, TOKENS, Batch
 from ppl_lda.ppl.masked import base_of, is_dirichlet
@@ -36,6 +38,7 @@ class Plan:
         demoted: the Dirichlet sites to draw, each with the reason that it is not conjugate.
         shared_noise: whether all documents get the same noise.
         at_points: whether a site that is not conjugate is held at its guide's centre, and not drawn.
+        mix: a Dirichlet site that stays a table, though responses read its value.
         assignment, draws: values to use for the discrete sites, and for the drawn ones.
         checked: the sequences of operations that are known to keep each token's discrete values to itself.
     """
@@ -43,6 +46,7 @@ class Plan:
     demoted: dict[str, str] = field(default_factory=dict)
     shared_noise: bool = False
     at_points: bool = False
+    mix: str | None = None
     assignment: dict[str, Tensor] | None = None
     draws: dict[str, Draw] = field(default_factory=dict)
     checked: set[tuple] = field(default_factory=set)
@@ -157,6 +161,27 @@ class Trace(Messenger):
                 raise NotConjugate(name, "the guide has no site of that name. Add one, or leave the guide out.")
             site["value"] = self.values[name]
 
+    def _pyro_mean(self, msg: Site) -> None:
+        """`batch.mean_of` gives an input of the program, and looks at none of the enumerated values."""
+        z, n_values, _ = msg["args"]
+        name = self.recorder.latents.get(id(z))
+        if name is None:
+            raise ValueError("batch.mean_of takes a discrete site's value just as pyro.sample gave it.")
+        if n_values != len(self.supports[name]):
+            raise ValueError(
+                f"batch.mean_of was told of {n_values} values, but {name!r} has {len(self.supports[name])}."
+            )
+        shares = Shares(MEAN, name)
+        if shares not in self.recorder.shares:
+            self._add_shares(shares, n_values)
+        msg["value"] = self.recorder.shares[shares].to(torch.get_default_dtype(), copy=True)
+
+    def _add_shares(self, shares: Shares, n_topics: int) -> Tensor:
+        with self.recorder.paused():
+            value = even_shares(self.batch.ids, n_topics)
+        self.recorder.add_shares(shares, value)
+        return value
+
     def _stand_in(self, site: Site) -> Tensor:
         name = site["name"]
         distribution = site["fn"]
@@ -165,6 +190,9 @@ class Trace(Messenger):
             raise NotConjugate(name, f"it is a {type(distribution).__name__}, and a site per segment must be discrete.")
         if is_dirichlet(base_of(distribution)) and level != "token" and name not in self.plan.demoted:
             self.tables.append(name)
+            if name == self.plan.mix:
+                mix = self._add_shares(Shares(MIX, name), distribution.event_shape[-1])
+                return self.recorder.lookups.as_table(name, mix)
             with self.recorder.paused():
                 return self.recorder.lookups.add_table(name, base_of(distribution).concentration)
         if distribution.has_enumerate_support and level != "corpus":

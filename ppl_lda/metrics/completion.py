@@ -29,7 +29,7 @@ def complete_documents(problem: Problem, shared: Params, seed: int) -> Score:
     points = mean_field_for(observed, iterations=ITERATIONS, tolerance=0, point_topics=True, point_mixes=True)
 
     def score(structure: Structure) -> Tensor:
-        points.converge(structure)
+        points.converge(structure.without_responses())
         rows = structure.batch.ids.cpu().numpy()
         scored = unseen.batch(rows, problem.device, distinct=True, segments=observed.uses_segments)
         return _log_likelihoods(structure, scored.pairs)

@@ -8,38 +8,54 @@ import pyro
 import torch
 from pyro.distributions import Dirichlet, Normal, constraints
 
+from ppl_lda.checks import one_of
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import as_metadata
 from ppl_lda.corpus.metadata.columns import find_column, numbers_in, require_column
+from ppl_lda.corpus.store.mapped import row_blocks
 from ppl_lda.models.base import Simulation, readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice
 
 
 class SupervisedLDA(LDA):
-    """The response is normal about a weighted sum of the document's mix. A document may lack one.
+    """The response is normal about a weighted sum of the document's topics. A document may lack one.
 
     New documents come without it, and for them the model is plain LDA.
+
+    Args:
+        regress_on: "theta", the document's mix; or "z", the mean of its tokens' topics, as in the paper.
     """
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)
         weights = pyro.param("weights", lambda: torch.zeros_like(alpha))
         noise = pyro.param("noise", lambda: alpha.new_ones(()), constraints.positive)
+        has_responses = find_column(batch.corpus_metadata, *self.targets) is not None
         with pyro.plate("topics", self.n_topics):
             beta = pyro.sample("beta", Dirichlet(eta))
-        with batch.documents():
+        with (documents := batch.documents()):
             theta = pyro.sample("theta", Dirichlet(alpha))
-            if find_column(batch.corpus_metadata, *self.targets) is not None:
-                y = batch.per_document(self.standardised)
-                pyro.sample("y", Normal(theta @ weights, noise).mask(~y.isnan()), obs=y.nan_to_num())
+            if has_responses and self.regress_on == "theta":
+                self._respond(batch, Normal(theta @ weights, noise))
         with batch.tokens():
             z = pyro.sample("z", Choice(theta, batch.document))
             pyro.sample("w", Choice(beta, z), obs=batch.word)
+        if has_responses and self.regress_on == "z":
+            with documents:
+                mean_z = batch.mean_of(z, self.n_topics).to(weights.dtype)
+                self._respond(batch, Normal(mean_z @ weights, noise).mask(batch.pairs.lengths > 0))
 
-    def __init__(self, n_topics: int, response_column: str = "rating", **priors: Any) -> None:
+    def _respond(self, batch: Batch, distribution: Any) -> None:
+        y = batch.per_document(self.standardised)
+        pyro.sample("y", distribution.mask(~y.isnan()), obs=y.nan_to_num())
+
+    def __init__(
+        self, n_topics: int, response_column: str = "rating", *, regress_on: str = "theta", **priors: Any
+    ) -> None:
         super().__init__(n_topics, **priors)
         self.targets = (response_column,)
+        self.regress_on = one_of("regress_on", regress_on, ("theta", "z"))
 
     def survey(self, corpus: Corpus) -> dict[str, Any]:
         y = numbers_in(require_column(corpus.metadata, *self.targets))
@@ -58,7 +74,13 @@ class SupervisedLDA(LDA):
     @readout
     def predict(self, result: Any, documents: Any) -> np.ndarray:
         """The expected response of new documents."""
-        return result.transform(documents) @ self.coefficients(result)
+        corpus, _ = result.align(documents)
+        shares = result.transform(corpus)
+        if self.regress_on == "z":  # a mix is (alpha + n) / (sum alpha + N), and an empty document keeps its own
+            lengths = np.concatenate([block.sum(1).A for block in row_blocks(corpus.counts)])
+            counts = shares * (result.alpha.sum(-1, keepdims=True) + lengths) - result.alpha
+            shares = np.where(lengths > 0, counts / lengths.clip(min=1), shares)
+        return shares @ self.coefficients(result)
 
     def simulate(self, n_documents: int = 100, *sizes: Any, **options: Any) -> Simulation:
         """The responses are drawn too, into the metadata."""
@@ -71,4 +93,6 @@ class SupervisedLDA(LDA):
         )
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"response_column": self.targets[0]}
+        # The default form is left out, so that its files are those that earlier versions read and wrote.
+        form = {} if self.regress_on == "theta" else {"regress_on": self.regress_on}
+        return super().settings() | {"response_column": self.targets[0]} | form

@@ -18,9 +18,10 @@ from pyro.poutine.runtime import _PYRO_STACK
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from ppl_lda.checks import one_of
+from ppl_lda.checks import one_of, whole_number
 from ppl_lda.kernels.pairs import Pairs, Units
 from ppl_lda.ppl.allocation import check_tokens
+from ppl_lda.ppl.means import document_mean
 from ppl_lda.ppl.memo import remembered
 
 DOCUMENTS = "documents"
@@ -179,6 +180,13 @@ class Batch:
             return value[..., unit]
         vars(value)["outer_level"] = level
         return value
+
+    def mean_of(self, z: Tensor, n_values: int) -> Tensor:
+        """Documents x values: the share of each document's tokens at which the site `z` takes each value.
+
+        It may go into any density of the document's own. An empty document's row is zero.
+        """
+        return document_mean(z, whole_number("n_values", n_values), self.pairs)
 
     def dense_counts(self) -> Tensor:
         """Documents x words, for an amortised guide."""

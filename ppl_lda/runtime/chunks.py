@@ -31,6 +31,8 @@ def chunk_rows(
     n_joint_values = math.prod(outline.latents.values())
     scale = 1 if device.type == "cpu" else _GPU_CHUNKS
     most_pairs = scale * (_ENUMERATED_VALUES // n_joint_values + 1 if enumerated else _FUSED_PAIRS)
+    if outline.responses:  # their E-step keeps a phi for each pair
+        most_pairs = min(most_pairs, scale * _COMPILED_CHUNKS * _ENUMERATED_VALUES // n_joint_values + 1)
     if compiled:
         most_pairs = min(_COMPILED_CHUNKS * most_pairs, _FUSED_PAIRS)
     most_documents = scale * _DOCUMENT_VALUES // n_joint_values + 1

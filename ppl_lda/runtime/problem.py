@@ -136,10 +136,12 @@ class Problem:
         """From now on, read any sites that are not conjugate at their guides' centres. Call it before `start`."""
         if not hasattr(self, "outline"):
             self.start()
-        if self.outline.sampled and not self.at_points:
+        if (self.outline.sampled or self.outline.responses) and not self.at_points:
             if refusal := self.outline.why_no_points():
                 raise refusal
             self.at_points = True
+            del self.outline  # a mix that responses read becomes a table
+            self.route = "fused"
             self.start()
 
     def _start(self, given: Params) -> Params:

@@ -10,10 +10,12 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.engines import METHODS, Engine, Problem
 from ppl_lda.fitting.readout import check_model
 from ppl_lda.graph import Graph, NotConjugate, Structure
+from ppl_lda.graph.responses import MEAN, Shares
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl import Parameters
 from ppl_lda.updates.collapsed import is_tuned
 from ppl_lda.updates.mcmc import rules
+from ppl_lda.updates.rules import svi_holds_points
 
 if TYPE_CHECKING:
     from ppl_lda.compiler.listing import Listing
@@ -82,6 +84,9 @@ def explain(model: TopicModel, corpus: Corpus) -> Explanation:
             check_model(problem)
             params = problem.start()
             problem.visit(params, lambda structure: refusals.update(_refusals(engines, structure)))
+            if svi_holds_points(problem.outline) and _held(problem).outline.responses:
+                problem.hold_points()  # as every engine will, and a mix that responses read is then a table
+                params = problem.start()
             with Parameters(params, problem.outline.batch, problem.model) as served:
                 graph = problem.reader.graph(served) or replace(problem.outline.graph, branch=_FAILS_ON_PROBES)
             with problem.reading(params, next(iter(problem.chunks))) as structure:
@@ -102,9 +107,14 @@ def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
     return {method: kind() for method, kind in METHODS.items() if kind.__name__ in names or not names}
 
 
-def _gibbs_rules(problem: Problem) -> tuple[dict[str, str], list[str]]:
+def _held(problem: Problem) -> Problem:
     held = problem.on(problem.corpus)
     held.hold_points()
+    return held
+
+
+def _gibbs_rules(problem: Problem) -> tuple[dict[str, str], list[str]]:
+    held = _held(problem)
     return rules.in_words(held.outline), rules.not_sampled(held.outline)
 
 
@@ -135,6 +145,11 @@ def _refusals(engines: list[Engine], structure: Structure) -> dict[str, str]:
     return refusals
 
 
+def _response_rule(shares: Shares) -> str:
+    rule = "tilts phi" if shares.kind == MEAN else "adds its natural gradient to gamma"
+    return f"reads {shares}; by its two moments, it {rule}"
+
+
 def _rows(structure: Structure) -> list[tuple]:
     def per(is_local: bool) -> str:
         return "document" if is_local else "corpus"
@@ -148,6 +163,7 @@ def _rows(structure: Structure) -> list[tuple]:
         if factor.name not in structure.sampled:
             source = repr(factor.table.name) if factor.table else "a constant or computed table"
             detail = "has a density of its own" if factor.row is None else f"reads {source}"
+            detail = _response_rule(factor.response.shares) if factor.response else detail
             kind = f"one of {structure.latents[factor.name]}" if factor.name in structure.latents else "observed"
             rows.append((factor.name, factor.level, kind, factor.table is not None, detail))
     for name, table in structure.learned_priors.items():

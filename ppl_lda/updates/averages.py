@@ -33,12 +33,15 @@ class Average:
         """The Dirichlet whose mean is the average of the draws' means."""
         return self.mean[chain] * self.total[chain]
 
-    def variance(self, chain: int) -> Tensor:
-        """Each entry's posterior variance: that of the draws' means, plus the mean of each draw's own."""
+    def variance(self, chain: int, is_drawn: bool = False) -> Tensor:
+        """Each entry's posterior variance: that of the draws' means, plus the mean of each draw's own.
+
+        If the table itself `is_drawn`, a draw has none of its own.
+        """
         mean = self.mean[chain]
         square = self.square[chain]
         between_draws = square.addcmul(mean, mean, value=-1).relu_()
-        return between_draws.addcdiv_(mean - square, self.total[chain] + 1)
+        return between_draws if is_drawn else between_draws.addcdiv_(mean - square, self.total[chain] + 1)
 
 
 def _mean_and_total(prior: Tensor, counts: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

@@ -10,10 +10,14 @@ from ppl_lda.compiler.choosing import compiled
 from ppl_lda.graph import Structure
 from ppl_lda.kernels import parallel
 from ppl_lda.runtime.problem import Problem
+from ppl_lda.updates.response_sampler import ResponseSampler
 from ppl_lda.updates.samplers import DerivedSampler, Sampler, Tables, TopicSampler, automatic_scan, topics_table
+from ppl_lda.updates.share_moments import ShareMoments
 
 
 def make_sampler(problem: Problem, structure: Structure, chains: int, scan: str, may_compile: bool = True) -> Sampler:
+    if structure.responses:
+        return ResponseSampler(problem, structure, chains, scan)
     if structure.lda:
         return TopicSampler(problem, structure, chains, scan)
     has_grid = problem.backend == "numba"
@@ -74,6 +78,7 @@ class Chains(Sampler):
         self.scan = chains[0].scan
         self.topics = chains[0].topics
         self.is_generated = chains[0].is_generated
+        self.drawn = chains[0].drawn
 
     @property
     def log_joint(self) -> Tensor:
@@ -96,6 +101,9 @@ class Chains(Sampler):
 
     def counts(self, chain: int) -> Tables:
         return self.chains[chain].counts(0)
+
+    def share_moments(self, chain: int) -> ShareMoments | None:
+        return self.chains[chain].share_moments(0)
 
     def read(self, structures: Sequence[Structure]) -> None:
         for chain, structure in zip(self.chains, structures, strict=True):

@@ -9,6 +9,7 @@ from ppl_lda.compiler.choosing import compiled
 from ppl_lda.compiler.indexing import Layout, index
 from ppl_lda.graph import Structure
 from ppl_lda.graph.prior_mixes import prior_mixes
+from ppl_lda.graph.responses import MEAN
 from ppl_lda.kernels import reference
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reads import Expectations
@@ -18,6 +19,7 @@ from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.runtime.ranks import ALONE
 from ppl_lda.updates.fixed_point import is_due, learn_from_counts
 from ppl_lda.updates.occupancy import Occupancy
+from ppl_lda.updates.share_moments import ShareMoments, expand
 
 if TYPE_CHECKING:
     from ppl_lda.compiler.running.cvb0 import Expected
@@ -55,7 +57,8 @@ class Collapsed:
         if self.sweeps == _HELD_SWEEPS and isinstance(self.counts, _Topics) and self.counts.release():
             self.read_priors()
         if is_due(self.problem.outline, self.sweeps, most):
-            occupancy = Occupancy(self.counts.joint)
+            shares = self.counts.moments() if isinstance(self.counts, _RespondingTopics) else None
+            occupancy = Occupancy(self.counts.joint, shares)
             learn_from_counts(self.problem, self.params, self.batch, self.counts.expected(), occupancy, ALONE)
             self.read_priors()
         return moved
@@ -75,6 +78,8 @@ class Collapsed:
 
 
 def _counts(problem: Problem, structure: Structure, may_compile: bool) -> "_Topics | Expected | _Derived":
+    if structure.responses:
+        return _RespondingTopics(problem, structure)
     if is_tuned(structure):
         return _Topics(problem, structure)
 
@@ -132,6 +137,51 @@ class _Topics:
             return priors[self.names[0]], eta
         total = _STAND_IN_ALPHA * len(eta) + self.is_held * structure.batch.pairs.lengths[:, None]
         return (total * self.mixes).to(eta.dtype), eta
+
+
+class _RespondingTopics(_Topics):
+    """LDA's shape with responses. For a start, those of the mix are read at its mean given the counts."""
+
+    def __init__(self, problem: Problem, structure: Structure) -> None:
+        super().__init__(problem, structure)
+        self.structure = structure
+        self.reads_mean = structure.shares is not None and structure.shares.kind == MEAN
+        self.lengths = structure.batch.pairs.lengths.clamp(min=1).double()
+        state = self.state
+        diagonals = map(state.blocks.diagonal, range(state.blocks.size))
+        by_diagonal = [state.document[own].bincount(state.count[own], len(self.lengths)) for own in diagonals]
+        # The largest share of each document's tokens that move at once.
+        self.at_once = torch.stack(by_diagonal).amax(0) / self.lengths
+
+    def sweep(self) -> float:
+        state = self.state
+        counts, totals = self._counts()
+        response = expand(self.structure, counts / totals[:, None]).of_counts(totals)
+        if not response.slope.any():  # as while the weights are still zero
+            return super().sweep()
+        steps = 1 / (1 + self.at_once * response.stiffness(counts))
+        return self.kernels.response_cvb0_sweep(state, response.shifted(state.alpha * self.reads_mean), steps)
+
+    def moments(self) -> ShareMoments:
+        counts, totals = self._counts()
+        if not self.reads_mean:
+            return ShareMoments.of_dirichlet(counts)
+        state = self.state
+        mean = counts / totals[:, None]
+        along = expand(self.structure, mean).direction
+        phi = state.phi[:, : state.n_topics]
+        return ShareMoments.of_tokens(self.kernels, phi, state.document, state.count, mean, along)
+
+    def read(self, structure: Structure) -> None:
+        super().read(structure)
+        self.structure = structure
+
+    def _counts(self) -> tuple[Tensor, Tensor]:
+        """Those whose shares the responses read, and each document's total."""
+        gamma = self.state.gamma.double()
+        if not self.reads_mean:
+            return gamma, gamma.sum(1)
+        return (gamma - self.state.alpha).relu(), self.lengths
 
 
 class _Derived:

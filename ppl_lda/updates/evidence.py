@@ -1,6 +1,6 @@
 """An E-step over the corpus for a model at points, which keeps what the M-step needs and forgets the tokens."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
@@ -113,7 +113,8 @@ def _summary(modes: Modes, laplace: Laplace) -> Chunk:
 
     def view(draws: dict[str, Draw]) -> View:
         moved = structure.again(draws=draws) if draws else structure
-        return View(Expected(laplace.expected(moved, rest.terms_of(moved, names)).counts | tables), draws)
+        expected = laplace.expected(moved, rest.terms_of(moved, names))
+        return View(replace(expected, counts=expected.counts | tables), draws)
 
     sites = list(local_points(structure).values())
     at_stake = [term.name for term in rest.terms_of(structure, local_points(structure)) if term in terms]

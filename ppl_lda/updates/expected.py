@@ -9,13 +9,15 @@ from torch import Tensor
 from ppl_lda.graph import Structure
 from ppl_lda.graph.hoisting import ByDocument
 from ppl_lda.graph.sites import Factor, Table
+from ppl_lda.updates.share_moments import ShareMoments
 
 
 @dataclass
 class Expected:
-    """Counts by the name of a conjugate table, or of an enumerated factor."""
+    """Counts by the name of a conjugate table, or of an enumerated factor; and the moments of what responses read."""
 
     counts: dict[str, Tensor] = field(default_factory=dict)
+    shares: ShareMoments | None = None
 
     def of_table(self, table: Table) -> Tensor:
         return self.counts[table.name]

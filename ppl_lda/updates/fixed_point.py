@@ -14,6 +14,7 @@ from ppl_lda.runtime.ranks import ALONE, Ranks
 from ppl_lda.updates.occupancy import Occupancy
 from ppl_lda.updates.priors import LIMITS
 from ppl_lda.updates.search import search
+from ppl_lda.updates.share_moments import with_expected
 
 _ITERATIONS = 200
 _SETTLED = 1e-4
@@ -21,6 +22,8 @@ _SETTLED = 1e-4
 # first waits for some. A search traces the model several times, so it comes less often.
 _WITHOUT_SEARCH = (20, 10)
 _WITH_SEARCH = (40, 30)
+# A response's weights have far to go, and the counts may settle long before they get there.
+_SEARCHES_FOR_RESPONSES = 4
 
 
 def is_due(outline: Structure, sweeps: int, most: int) -> bool:
@@ -51,6 +54,7 @@ def learn_from_counts(
     learn_plain_priors(problem.outline, params, counts, ranks)
 
     def evidence(structure: Structure) -> Tensor:
+        structure = with_expected(structure, occupancy.shares)
         free = set(structure.free_params)
         tables = [table for table in structure.tables.values() if free & structure.reaching([table.prior])]
         factors = [factor for factor in structure.factors if free & structure.reaching(factor.inputs)]
@@ -65,7 +69,8 @@ def learn_from_counts(
         return torch.as_tensor(collapsed + others)
 
     if not problem.outline.needs_gradient_steps and not problem.outline.table_params:
-        search(problem, params, evidence, lambda: [batch], ranks)
+        for _ in range(_SEARCHES_FOR_RESPONSES if occupancy.shares else 1):
+            search(problem, params, evidence, lambda: [batch], ranks)
 
 
 def learn_plain_priors(outline: Structure, params: Params, counts: dict[str, Tensor], ranks: Ranks = ALONE) -> None:

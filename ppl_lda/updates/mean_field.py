@@ -144,6 +144,10 @@ class MeanField:
         known = known or {}
         return {name: known[name] if name in known else self.log(table) for name, table in structure.tables.items()}
 
+    def explicit(self, structure: Structure) -> Structure:
+        """With all that the interpreter needs of this rule written into it, for the bound's terms and for phi."""
+        return structure
+
     def points(self, structure: Structure) -> LogTables:
         return {table.name: self.log(table).double() for table in structure.global_tables if self.point_topics}
 

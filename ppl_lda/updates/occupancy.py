@@ -9,13 +9,18 @@ from ppl_lda.graph import Structure
 from ppl_lda.graph.hoisting import ByDocument, compact
 from ppl_lda.graph.sites import Factor
 from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.updates.share_moments import ShareMoments
 
 
 class Occupancy:
-    """Counts from a sampler's values, as a tensor for each site, or from CVB0's phi, in the shape of a factor."""
+    """Counts from a sampler's values, as a tensor for each site, or from CVB0's phi, in the shape of a factor.
 
-    def __init__(self, state: Callable[[], dict[str, Tensor] | Tensor]) -> None:
+    `shares` has the moments of what any responses read.
+    """
+
+    def __init__(self, state: Callable[[], dict[str, Tensor] | Tensor], shares: ShareMoments | None = None) -> None:
         self.state = state
+        self.shares = shares
         self._known: dict[tuple, Tensor] = {}
 
     def log_probability(self, factor: Factor, structure: Structure) -> Tensor:

@@ -14,11 +14,16 @@ from ppl_lda.graph import Structure
 from ppl_lda.graph.hoisting import ByDocument, compact
 from ppl_lda.graph.sites import Factor, Table
 from ppl_lda.kernels.layout import unbroadcast
+from ppl_lda.updates.share_moments import ShareMoments, expected
 
 Term = Table | Factor
 
 
 class Counts(Protocol):
+    @property
+    def shares(self) -> ShareMoments | None:
+        """What any responses read."""
+
     def of_table(self, table: Table) -> Tensor:
         """How often each cell of a conjugate table is read."""
 
@@ -60,7 +65,7 @@ def _parts(term: Term, structure: Structure, counts: Counts) -> Tensor:
     if isinstance(term, Table):
         return _log_evidence(term.prior.double(), counts.of_table(term).double())
     if not structure.is_enumerated(term):
-        score = torch.atleast_1d(term.score({}))
+        score = torch.atleast_1d(expected(term, counts.shares).score({}))
         return score.reshape(-1, score.shape[-1]).sum(0)
     times = counts.of_factor(term, structure)
     logs = entries(term)

@@ -6,15 +6,18 @@ from ppl_lda.graph import Structure
 from ppl_lda.runtime.problem import Problem
 from ppl_lda.updates.laplace import Laplace, logistic_normal
 from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.responding import Responding
 
 
 def svi_holds_points(structure: Structure) -> bool:
     """A guide that the user wrote is honoured: SVI draws from it, and climbs its own ELBO."""
     is_derived = all(draw.is_derived for draw in structure.graph.nodes.draws)
-    return bool(structure.sampled) and is_derived and structure.why_no_points() is None
+    return bool(structure.sampled or structure.responses) and is_derived and structure.why_no_points() is None
 
 
 def mean_field_for(problem: Problem, **settings: Any) -> MeanField:
+    if hasattr(problem, "outline") and problem.outline.responses:
+        return Responding(problem.kernels, **settings)
     return (Laplace if problem.at_points else MeanField)(problem.kernels, **settings)
 
 

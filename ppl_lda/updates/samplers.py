@@ -16,6 +16,7 @@ from ppl_lda.kernels.reads import Assignments
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl.isolation import reseed
 from ppl_lda.runtime.problem import Problem
+from ppl_lda.updates.share_moments import ShareMoments
 
 # By site, as rows x values, perhaps after an axis for the chain.
 Tables = dict[str, Tensor]
@@ -51,12 +52,14 @@ class Sampler(ABC):
         state: the arrays, as the kernels lay them out.
         scan: "sequential", "parallel" or "partial".
         topics: the table that emits the words.
+        drawn: the tables that are not summed out.
     """
 
     state: HardCounts | Assignments
     scan: str
     topics: str
     is_generated = False
+    drawn: tuple[str, ...] = ()
 
     @abstractmethod
     def sweep(self, random: np.random.Generator) -> None:
@@ -85,6 +88,10 @@ class Sampler(ABC):
     def follow(self, structures: Sequence[Structure]) -> None:
         """`read` after a move, which may leave the log joint behind. Sweeps go on adding their changes to it."""
         self.read(structures)
+
+    def share_moments(self, chain: int) -> ShareMoments | None:
+        """What any responses read."""
+        return None
 
     def counts(self, chain: int) -> Tables:
         return {name: counts[chain] for name, (_, counts) in self.tables().items()}

@@ -8,6 +8,7 @@ import torch
 
 import ppl_lda as p
 from ppl_lda.kernels import reference
+from ppl_lda.updates.rules import mean_field_for
 from tests.simulated_device import simulated_device
 
 METADATA = {"author": ["a", "b; c", "c"] * 2, "label": ["x", "y"] * 3, "rating": np.linspace(0, 1, 6)}
@@ -30,7 +31,8 @@ MODELS = {
     "pachinko": (p.Pachinko(3, 2), ENGINES),
     "topics-over-time": (p.TopicsOverTime(3, "rating"), ENGINES),
     "ctm": (p.CTM(3), ["svi"]),
-    "supervised": (p.SupervisedLDA(3), ["svi"]),
+    "supervised": (p.SupervisedLDA(3), ["svi", "gibbs"]),
+    "supervised-z": (p.SupervisedLDA(3, regress_on="z"), ENGINES),
     "prodlda": (p.ProdLDA(3, hidden=4), ["svi"]),
 }
 CASES = {f"{name}-{own}": (model, ENGINES[own]) for name, (model, engines) in MODELS.items() for own in engines} | {
@@ -50,9 +52,7 @@ def on_device(request, monkeypatch):
         monkeypatch.setattr(f"ppl_lda.updates.{name}", 2)
     for name in ("_LOCAL_STEPS", "_FEWEST_STEPS"):
         monkeypatch.setattr(f"ppl_lda.engines.svi.{name}", 2)
-    monkeypatch.setattr(
-        p.Engine, "mean_field", lambda _, problem: p.ppl.MeanField(problem.kernels, iterations=2, steps=2)
-    )
+    monkeypatch.setattr(p.Engine, "mean_field", lambda _, problem: mean_field_for(problem, iterations=2, steps=2))
     return simulated_device if request.param == "simulated" else lambda: nullcontext(torch.device("cuda", 0))
 
 

@@ -18,7 +18,7 @@ VARIANTS = {
     "MixtureOfUnigrams": (p.MixtureOfUnigrams(3), "exact", ALL_FOUR),
     "DMR": (p.DMR(3, "label + center(rating)"), "fused", ALL_FOUR),
     "CTM": (p.CTM(3), "sampled", ALL_FOUR[:3]),
-    "SupervisedLDA": (p.SupervisedLDA(3), "sampled", ALL_FOUR[:3]),
+    "SupervisedLDA": (p.SupervisedLDA(3), "fused", ALL_FOUR[:3]),
     "ProdLDA": (p.ProdLDA(3, hidden=16), "sampled", ["SVI"]),
     "KeyATM": (p.KeyATM(3, {"pets": ["Cat", "pup*"], "money": ["bank"]}), "exact", ALL_FOUR),
     "Pachinko": (p.Pachinko(3, 2), "exact", ALL_FOUR),

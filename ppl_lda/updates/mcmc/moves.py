@@ -71,7 +71,8 @@ class Moves:
     def recount(self, structures: list[Structure]) -> None:
         """Once the sampler has read these, and has all the terms with a table or a discrete site in its log joint."""
         for chain, structure in enumerate(structures):
-            others = [own for own in structure.factors if not (own.table or structure.is_enumerated(own))]
+            factors = structure.without_responses().factors
+            others = [own for own in factors if not (own.table or structure.is_enumerated(own))]
             counts = Tallies(self.sampler, chain, self.visits)
             self.offsets[chain] = rest.log_density(structure, list(others), counts).detach()
 

@@ -63,6 +63,10 @@ def in_words(structure: Structure) -> dict[str, str]:
     words = dict.fromkeys(structure.tables, "summed out")
     words |= dict.fromkeys(structure.latents, "drawn from its conditional")
     words |= dict.fromkeys(structure.sampled, "held at its guide's centre")
+    if shares := structure.shares:
+        words |= dict.fromkeys(structure.latents, "LDA's scan given drawn topics, as a Metropolis proposal")
+        words |= {shares.site: "Dirichlet proposal from the counts"} if shares.site in structure.tables else {}
+        words |= {factor.name: "accepts or refuses, by document" for factor in structure.responses}
     rules = choose_rules(structure)
     for name, site in structure.points.items():
         words[site.name] = "; then ".join(str(rule) for rule in rules if name in rule.names)

@@ -11,6 +11,7 @@ from ppl_lda.graph.hoisting import ByDocument, compact
 from ppl_lda.graph.sites import Factor, Table
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.updates.samplers import Sampler
+from ppl_lda.updates.share_moments import ShareMoments
 
 
 class Visits:
@@ -92,6 +93,10 @@ class Tallies:
     @cached_property
     def values(self) -> dict[str, Tensor]:
         return {site: values[self.chain] for site, values in self.sampler.assignments().items()}
+
+    @property
+    def shares(self) -> ShareMoments | None:
+        return self.sampler.share_moments(self.chain)
 
     def of_table(self, table: Table) -> Tensor:
         return self.tables[table.name]
