@@ -104,9 +104,9 @@ class Verbosity(Story):
 
     def model(self, batch):
         topics = self.topics(batch)
-        mixes = self.mixes(batch)
         last_words = (torch.arange(batch.n_words) >= batch.n_words - 4) / 4.0
         with batch.documents():
+            mixes = pyro.sample("theta", dist.Dirichlet(torch.full([K], 0.3)))
             logit = pyro.sample("logit", dist.Normal(-1.0, 1.0))
         with batch.tokens():
             s = pyro.sample("s", dist.Bernoulli(logits=logit[batch.document]))

@@ -74,6 +74,14 @@ class Pairs:
         segments = Units(pairs.starts, pairs.document, document)
         return replace(pairs, starts=pairs.starts[first], document=document[segments.of_pair], segments=segments)
 
+    def as_matrix(self) -> csr_matrix:
+        """Documents x words."""
+        arrays = (part.cpu().numpy() for part in (self.count, self.word, self.starts))
+        matrix = csr_matrix(tuple(arrays), (self.n_documents, self.n_words), copy=self.segments is not None)
+        if self.segments:
+            matrix.sum_duplicates()
+        return matrix
+
     def by_token(self) -> "Pairs":
         """With a pair for each token."""
         document = self.document.repeat_interleave(self.count)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from .blocks import Blocks
 from .first_phi import first_phi
@@ -42,32 +43,47 @@ class SoftCounts:
         cls, pairs: Pairs, alpha: Tensor, eta: Tensor, dtype: torch.dtype, random: np.random.Generator
     ) -> "SoftCounts":
         """`alpha` is D x K and `eta` is K x V."""
-        n_topics = len(eta)
+        state = cls._empty(pairs, len(eta), dtype)
+
+        def draw(own: Tensor) -> Tensor:
+            return first_topics(alpha, eta, state.document[own], state.word[own], 1, random)[0].long()
+
+        for own, topic, weight in first_phi(state.count, draw, random):
+            tokens = state.count[own] * weight.to(dtype)
+            state.phi.index_put_((own, topic), weight.to(dtype), accumulate=True)
+            state.doc_table.index_put_((state.document[own], topic), tokens, accumulate=True)
+            state.word_table.index_put_((state.word[own], topic), tokens, accumulate=True)
+        state.set_priors(alpha, eta)
+        # A forbidden topic stays at the floor, or it would feed on its own tiny counts.
+        state.doc_table[:, : len(eta)].masked_fill_(alpha == 0, -torch.inf)
+        return state
+
+    @classmethod
+    def by_word(cls, pairs: Pairs, alpha: Tensor, eta: Tensor, shares: Tensor) -> "SoftCounts":
+        """Each pair starts from its word's row of `shares`, which is V x K. No topic may be forbidden."""
+        state = cls._empty(pairs, len(eta), shares.dtype)
+        shares = torch.nn.functional.pad(shares, (0, state.phi.shape[1] - len(eta)))
+        count = pairs.count.to(shares.dtype)
+        torch.index_select(shares, 0, state.word, out=state.phi)
+        state.doc_table += embedding_bag(pairs.word, shares, pairs.starts[:-1], mode="sum", per_sample_weights=count)
+        state.word_table += shares * count.new_zeros(pairs.n_words).index_add_(0, pairs.word, count)[:, None]
+        state.set_priors(alpha, eta)
+        return state
+
+    @classmethod
+    def _empty(cls, pairs: Pairs, n_topics: int, dtype: torch.dtype) -> "SoftCounts":
         device = pairs.word.device
         blocks = Blocks.cut(pairs, _DIAGONALS)
         order = torch.as_tensor(blocks.order, device=device)
         document = pairs.document[order]
         word = pairs.word[order]
         count = pairs.count[order].to(dtype)
-
-        def draw(own: Tensor) -> Tensor:
-            return first_topics(alpha, eta, document[own], word[own], 1, random)[0].long()
-
         phi = torch.zeros(len(order), padded(n_topics), dtype=dtype, device=device)
         doc_table = phi.new_zeros(pairs.n_documents, phi.shape[1])
         word_table = phi.new_zeros(pairs.n_words, phi.shape[1])
-        for own, topic, weight in first_phi(count, draw, random):
-            tokens = count[own] * weight.to(dtype)
-            phi.index_put_((own, topic), weight.to(dtype), accumulate=True)
-            doc_table.index_put_((document[own], topic), tokens, accumulate=True)
-            word_table.index_put_((word[own], topic), tokens, accumulate=True)
         totals = torch.full(phi.shape[1:], torch.inf, dtype=torch.float64, device=device)
         none = totals.new_zeros(())
-        state = cls(n_topics, blocks, document, word, count, phi, none, none, doc_table, word_table, totals)
-        state.set_priors(alpha, eta)
-        # A forbidden topic stays at the floor, or it would feed on its own tiny counts.
-        doc_table[:, :n_topics].masked_fill_(alpha == 0, -torch.inf)
-        return state
+        return cls(n_topics, blocks, document, word, count, phi, none, none, doc_table, word_table, totals)
 
     def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
         self.doc_table[:, : self.n_topics] += alpha - self.alpha

@@ -8,14 +8,11 @@ from torch import Tensor
 
 from ppl_lda.graph import Structure
 from ppl_lda.graph.draws import Draw
-from ppl_lda.graph.points import values_at
 from ppl_lda.graph.shapes import is_same_for_all_batches, shared_precision
 from ppl_lda.graph.sites import Table
-from ppl_lda.kernels.reference.dirichlet import draw_log
-from ppl_lda.ppl.masked import base_of
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
-from ppl_lda.updates.coordinates import is_simplex, log_volume, position_of
+from ppl_lda.updates.coordinates import log_volume
 from ppl_lda.updates.expected import Expected
 from ppl_lda.updates.laplace import Laplace, Modes, local_points, own_counts
 
@@ -122,23 +119,4 @@ def _summary(modes: Modes, laplace: Laplace) -> Chunk:
         return Chunk([view({})])
     if at_stake == [site.name for site in sites] and len(sites) == 1 and shared_precision(sites[0]) is not None:
         return Chunk([view({})], modes.covariance)
-    return Chunk([view(draws) for draws in _either_side(modes)])
-
-
-def _either_side(modes: Modes) -> list[dict[str, Draw]]:
-    """A Dirichlet is too skewed for that, and gets two draws."""
-    structure = modes.structure
-    sites = local_points(structure)
-    assert modes.roots is not None
-    signs = torch.rand_like(modes.roots[..., :1]).round() * 2 - 1
-    offsets = (modes.roots @ signs)[..., 0].split([structure.params[name][0].numel() for name in sites], 1)
-    sides: list[dict[str, Draw]] = [{}, {}]
-    for (name, site), offset in zip(sites.items(), offsets, strict=True):
-        centre = position_of(structure, name)
-        for side, sign in zip(sides, (1, -1), strict=True):
-            if is_simplex(site):
-                position = draw_log(base_of(site.guide).concentration.detach())
-            else:
-                position = centre + sign * offset.view_as(centre).to(centre.dtype)
-            side[site.name] = values_at(site.guide, position)
-    return sides
+    return Chunk([view(draws) for draws in laplace.either_side(modes)])

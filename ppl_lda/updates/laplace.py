@@ -5,6 +5,7 @@ the counts taken anew, give that likelihood's Hessian. The counts alone would ov
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -13,8 +14,11 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph import Structure
+from ppl_lda.graph.draws import Draw
+from ppl_lda.graph.points import values_at
 from ppl_lda.graph.shapes import GroupedTopics, is_softmax_of, shared_precision
 from ppl_lda.graph.sites import Factor, LogTables, Sampled, Table
+from ppl_lda.kernels.reference.dirichlet import draw_log
 from ppl_lda.ppl.masked import base_of
 from ppl_lda.updates import newton, rest
 from ppl_lda.updates.adam import Moments
@@ -29,6 +33,7 @@ _SETTLED = 1e-4
 _UNSETTLED = 0.1
 # The most turns that a document's points and its tables take.
 _TURNS = 8
+_RECENTRINGS = 3
 
 
 class Modes(NamedTuple):
@@ -93,6 +98,11 @@ class Laplace(MeanField):
         else:
             n_kw = self._count(grouped, grouped.w)
         return {grouped.w.table.name: grouped.as_rows(n_kw) * structure.batch.scale} if grouped.w.table else {}
+
+    def either_side(self, modes: Modes) -> list[dict[str, Draw]]:
+        """Two values of each of the documents' sites, which between them have its posterior's mean and spread."""
+        assert modes.roots is not None
+        return _Documents(modes.structure, self).either_side(modes.roots)
 
     def expected(self, structure: Structure, terms: list[rest.Term]) -> Expected:
         """The counts of those terms that are enumerated factors, with the guide as it stands."""
@@ -203,6 +213,26 @@ class _Documents:
             if is_simplex(site):  # each row's sum is no coordinate of the simplex, and `flat` gave it a standard normal
                 volume += shape[:-1].numel() * (math.log(shape[-1]) - math.log(2 * math.pi) / 2)
         return Modes(structure, volume, 0, covariance.sum(0), roots)
+
+    def either_side(self, roots: Tensor) -> list[dict[str, Draw]]:
+        """A skewed posterior's mean lies off its mode, where the two sides' gradients cancel."""
+        offset = (roots @ (torch.rand_like(roots[..., :1]).round() * 2 - 1))[..., 0]
+        kept = {name: self.structure.params[name].detach().clone() for name in self.sites}
+        centre = self.start
+        for _ in range(_RECENTRINGS):
+            slope = (self.gradient(centre + offset) + self.gradient(centre - offset)).nan_to_num(0, 0, 0) / 2
+            step = roots.mT @ slope[..., None]
+            centre = centre + (roots @ (step / (1 + step.norm(dim=1, keepdim=True))))[..., 0]
+        for name, value in kept.items():
+            self.structure.params[name].detach().copy_(value)
+
+        def values(position: Tensor) -> Iterator[tuple[str, Draw]]:
+            for site, own in zip(self.sites.values(), self._split(position), strict=True):
+                # A Dirichlet is too skewed even for that, and is drawn.
+                own = draw_log(base_of(site.guide).concentration.detach()) if is_simplex(site) else own
+                yield site.name, values_at(site.guide, own.to(site.value.dtype))
+
+        return [dict(values(centre + offset)), dict(values(centre - offset))]
 
     def _flat(self, site: Sampled) -> Tensor:
         """A common shift of a Dirichlet's row changes nothing."""

@@ -7,14 +7,17 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph import Structure
+from ppl_lda.graph.prior_mixes import prior_mixes
 from ppl_lda.graph.shapes import GroupedTopics
 from ppl_lda.graph.sites import Factor, Table
+from ppl_lda.kernels import Pairs
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reference.dirichlet import expected_log
 from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
+from ppl_lda.updates.anchors import word_topics
 from ppl_lda.updates.collapsed import is_tuned
 from ppl_lda.updates.evidence import Chunk, Evidence, View, shared_params, shared_reads
 from ppl_lda.updates.expected import Expected
@@ -25,31 +28,30 @@ from ppl_lda.updates.tables import set_tables
 # The stand-in's alpha and eta, and its E-step's iterations and tolerance.
 _PRIOR = 0.1
 _E_STEP = (100, 1e-3)
+_SWEEPS = 100
+# Where the mixes are of another kind, more would blur the topics that are correlated.
+_SWEEPS_FROM_ANCHORS = 12
 # The curvature changes much on the way from the prior's mean, so it is taken anew this many times.
 _M_STEPS = 3
 # A table's cells are enumerated for so many joint values at once.
 _VALUES_AT_ONCE = 2**22
 
 
-def needs_stand_in(structure: Structure) -> bool:
-    topic = structure.graph.roles.topic
-    if not structure.at_points or topic is None or structure.outer_latents:
+def needs_stand_in(problem: Problem, structure: Structure) -> bool:
+    if not structure.at_points or structure.graph.roles.topic is None or structure.outer_latents:
         return False
     if structure.lda:
         return any(_moves(structure, table) for table in structure.lda)
-    return bool(structure.table_params) and not is_tuned(structure)
+    if is_tuned(structure):  # if the documents expect different mixes, the collapsed start numbers its topics to suit
+        mixes = prior_mixes(problem.model.model, structure)
+        return torch.allclose(mixes, mixes[:1])
+    return bool(structure.table_params)
 
 
-def start_from_lda(problem: Problem, params: Params, sample: Batch, sweeps: int) -> None:
+def start_from_lda(problem: Problem, params: Params, sample: Batch) -> None:
     """Give each token the topics that LDA would, and fit to those counts all that they bear on."""
     with problem.reading(params, sample) as structure:
-        alpha, eta = _priors(structure)
-    state = SoftCounts.random(sample.pairs, alpha, eta, problem.dtype, problem.random("start"))
-    if can_switch_off(problem.outline):
-        sweep_and_prune(problem, state, sweeps)
-    else:
-        for _ in range(sweeps):
-            problem.kernels.cvb0_sweep(state)
+        state = _fit_lda(problem, sample.pairs, *_priors(structure))
     log_topics = problem.ranks.copy_from(0, expected_log(state.lambda_))
 
     evidence = Evidence()
@@ -73,6 +75,27 @@ def start_from_lda(problem: Problem, params: Params, sample: Batch, sweeps: int)
     for _ in range(_M_STEPS):
         maximise_rest(problem, params, evidence, names)
     set_tables(problem, params, evidence.shared.counts)
+
+
+def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor) -> SoftCounts:
+    """Anchor words know nothing of priors that tell the topics apart, unless by their sizes."""
+    random = problem.random("start")
+    if can_switch_off(problem.outline):
+        state = SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
+        sweep_and_prune(problem, state, _SWEEPS)
+        return state
+    are_alike = bool((alpha == alpha[0]).all() and (eta == eta[0]).all() and alpha.all())
+    shares = word_topics(pairs.as_matrix(), len(eta), random) if are_alike else None
+    if shares is None:
+        state = SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
+    else:
+        rank_by_size = alpha[0].argsort(descending=True, stable=True).argsort()
+        state = SoftCounts.by_word(
+            pairs, alpha, eta, torch.tensor(shares).to(alpha.device, problem.dtype)[:, rank_by_size]
+        )
+    for _ in range(_SWEEPS if shares is None or problem.outline.local_tables else _SWEEPS_FROM_ANCHORS):
+        problem.kernels.cvb0_sweep(state)
+    return state
 
 
 def _moves(structure: Structure, table: Table) -> bool:

@@ -46,16 +46,17 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
     for name, table in problem.outline.learned_priors.items():
         if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
             params[name] = params[name].clamp(max=1)
-    if start == "collapsed" and needs_stand_in(problem.outline):
-        start_from_lda(problem, params, problem.batch(_sample(problem)), _SWEEPS)
-        return params, "collapsed"
     _break_symmetry(problem.outline, params)
-    if start == "random" or not _has_collapsed_start(problem.outline):
+    if start == "random" or not (problem.at_points or _has_collapsed_start(problem.outline)):
         return params, "random"
     batch = problem.batch(_sample(problem))
     with problem.reading(params, batch) as structure:
-        if not _has_collapsed_start(structure):
-            return params, "random"
+        has_stand_in = needs_stand_in(problem, structure)
+    if has_stand_in:
+        start_from_lda(problem, params, batch)
+        return params, "collapsed"
+    if not _has_collapsed_start(structure):
+        return params, "random"
     if structure.outer_latents:
         _start_from_draws(problem, params, batch)
         return params, "collapsed"
