@@ -11,11 +11,12 @@ from ppl_lda.engines import METHODS, Engine, Problem
 from ppl_lda.fitting.readout import check_model
 from ppl_lda.graph import Graph, NotConjugate, Structure
 from ppl_lda.graph.responses import MEAN, Shares
+from ppl_lda.graph.shapes import GroupedTopics
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl import Parameters
 from ppl_lda.updates.collapsed import is_tuned
 from ppl_lda.updates.mcmc import rules
-from ppl_lda.updates.rules import svi_holds_points
+from ppl_lda.updates.rules import in_words, svi_holds_points
 
 if TYPE_CHECKING:
     from ppl_lda.compiler.listing import Listing
@@ -29,7 +30,7 @@ _COLUMNS = ["site", "per", "kind", "conjugate", "detail"]
 class Explanation:
     """Attributes:
     sites: a row for each site, and for each parameter that is trained by its gradient or as a prior.
-        Its column "Gibbs" has that engine's rule, if it can serve the model.
+        The columns "SVI", "VariationalEM" and "Gibbs" have each engine's rule, if it can serve the model.
     route: "fused", "exact" or "sampled"; None if no engine can fit the model.
     refusals: for each engine that cannot serve the model, the reason.
     graph: the model as the engines see it. Its `branch` says why, if the model is run again on every batch.
@@ -84,7 +85,7 @@ def explain(model: TopicModel, corpus: Corpus) -> Explanation:
             check_model(problem)
             params = problem.start()
             problem.visit(params, lambda structure: refusals.update(_refusals(engines, structure)))
-            if svi_holds_points(problem.outline) and _held(problem).outline.responses:
+            if svi_holds_points(problem.outline) and _at_points(problem).responses:
                 problem.hold_points()  # as every engine will, and a mix that responses read is then a table
                 params = problem.start()
             with Parameters(params, problem.outline.batch, problem.model) as served:
@@ -92,13 +93,19 @@ def explain(model: TopicModel, corpus: Corpus) -> Explanation:
             with problem.reading(params, next(iter(problem.chunks))) as structure:
                 found = _listing(structure)
                 kernels = {name: _kernels(name, problem, structure, found) for name in _KERNELS if name not in refusals}
-            in_gibbs, not_sampled = ({}, []) if "Gibbs" in refusals else _gibbs_rules(problem)
+            held = _at_points(problem) if {"Gibbs", "VariationalEM"} - refusals.keys() else problem.outline
     except NotConjugate as error:
-        sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS).assign(Gibbs="")
-        return Explanation(sites.set_index("site"), None, {type(engine).__name__: str(error) for engine in engines})
-    sites = pd.DataFrame(_rows(problem.outline), columns=_COLUMNS).set_index("site")
-    sites["Gibbs"] = [in_gibbs.get(site, "") for site in sites.index]
-    return Explanation(sites, problem.route, refusals, graph, kernels, found.source, found.names, tuple(not_sampled))
+        sites = pd.DataFrame([(error.site, "", "refused", False, error.args[1])], columns=_COLUMNS)
+        sites = sites.assign(SVI="", VariationalEM="", Gibbs="").set_index("site")
+        return Explanation(sites, None, {type(engine).__name__: str(error) for engine in engines})
+    in_svi = held if svi_holds_points(problem.outline) else problem.outline
+    sites = pd.DataFrame(_rows(in_svi), columns=_COLUMNS).set_index("site")
+    by_engine = {"SVI": (in_words, in_svi), "VariationalEM": (in_words, held), "Gibbs": (rules.in_words, held)}
+    for name, (describe, structure) in by_engine.items():
+        words = {} if name in refusals else describe(structure)
+        sites[name] = [words.get(site, "") for site in sites.index]
+    not_sampled = () if "Gibbs" in refusals else tuple(rules.not_sampled(held))
+    return Explanation(sites, problem.route, refusals, graph, kernels, found.source, found.names, not_sampled)
 
 
 def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
@@ -107,15 +114,10 @@ def serving(model: TopicModel, corpus: Corpus) -> dict[str, Engine]:
     return {method: kind() for method, kind in METHODS.items() if kind.__name__ in names or not names}
 
 
-def _held(problem: Problem) -> Problem:
+def _at_points(problem: Problem) -> Structure:
     held = problem.on(problem.corpus)
     held.hold_points()
-    return held
-
-
-def _gibbs_rules(problem: Problem) -> tuple[dict[str, str], list[str]]:
-    held = _held(problem)
-    return rules.in_words(held.outline), rules.not_sampled(held.outline)
+    return held.outline
 
 
 def _listing(structure: Structure) -> "Listing":
@@ -125,7 +127,9 @@ def _listing(structure: Structure) -> "Listing":
 
 
 def _kernels(engine: str, problem: Problem, structure: Structure, found: "Listing") -> str:
-    is_hand_written = {"Gibbs": structure.lda, "CVB0": is_tuned(structure)}.get(engine, structure.fused)
+    holds_points = engine != "SVI" or svi_holds_points(structure)
+    has_tuned_e_step = structure.fused or (structure.sampled and holds_points and GroupedTopics.of(structure))
+    is_hand_written = {"Gibbs": structure.lda, "CVB0": is_tuned(structure)}.get(engine, has_tuned_e_step)
     if is_hand_written:
         return "hand-written, for LDA's shape"
     if _KERNELS[engine] in found.obstacles:

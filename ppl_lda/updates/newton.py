@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 # The step of the finite differences. A smaller one would be lost in float32.
-_NUDGE = 0.01
+_NUDGE = 0.004
 _FIRST_REACH = 1.0
 _FLATTEST = 1e-3
 # Between two Hessians come at least this many quasi-Newton steps.

@@ -21,10 +21,19 @@ def mean_field_for(problem: Problem, **settings: Any) -> MeanField:
     return (Laplace if problem.at_points else MeanField)(problem.kernels, **settings)
 
 
-def variational_rule(structure: Structure, site: str) -> str:
-    """In words, for a site that is not conjugate."""
-    if not structure.at_points:
-        return "draws and Adam"
-    if not structure.sampled[site].local:
-        return "L-BFGS given the counts"
-    return "Newton and Laplace, by the logistic-normal kernel" if logistic_normal(structure) else "Newton and Laplace"
+def in_words(structure: Structure) -> dict[str, str]:
+    """The rule for each site and parameter, in a structure that is held at points if the engine would hold it."""
+    words = dict.fromkeys(structure.tables, "prior plus expected counts")
+    words |= dict.fromkeys(structure.latents, "optimal, given the rest")
+    words |= dict.fromkeys(structure.learned_priors, "Newton")
+    words |= dict.fromkeys(structure.free_params, "Adam" if structure.needs_gradient_steps else "L-BFGS")
+    for name, site in structure.sampled.items():
+        if not structure.at_points:
+            words[name] = "draws and Adam"
+        elif not site.local:
+            words[name] = "L-BFGS given the counts"
+        else:
+            words[name] = "Newton and Laplace" + (
+                ", by the logistic-normal kernel" if logistic_normal(structure) else ""
+            )
+    return words

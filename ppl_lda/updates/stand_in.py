@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from ppl_lda.graph import Structure
-from ppl_lda.graph.prior_mixes import prior_mixes
 from ppl_lda.graph.shapes import GroupedTopics
 from ppl_lda.graph.sites import Factor, Table
 from ppl_lda.kernels import Pairs
@@ -18,7 +17,6 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
 from ppl_lda.updates.anchors import word_topics
-from ppl_lda.updates.collapsed import is_tuned
 from ppl_lda.updates.evidence import Chunk, Evidence, View, shared_params, shared_reads
 from ppl_lda.updates.expected import Expected
 from ppl_lda.updates.m_step import maximise_rest
@@ -37,21 +35,16 @@ _M_STEPS = 3
 _VALUES_AT_ONCE = 2**22
 
 
-def needs_stand_in(problem: Problem, structure: Structure) -> bool:
+def needs_stand_in(structure: Structure) -> bool:
     if not structure.at_points or structure.graph.roles.topic is None or structure.outer_latents:
         return False
-    if structure.lda:
-        return any(_moves(structure, table) for table in structure.lda)
-    if is_tuned(structure):  # if the documents expect different mixes, the collapsed start numbers its topics to suit
-        mixes = prior_mixes(problem.model.model, structure)
-        return torch.allclose(mixes, mixes[:1])
-    return bool(structure.table_params)
+    return any(_moves(structure, table) for table in structure.lda) if structure.lda else bool(structure.table_params)
 
 
-def start_from_lda(problem: Problem, params: Params, sample: Batch) -> None:
+def start_from_lda(problem: Problem, params: Params, sample: Batch, from_anchors: bool) -> None:
     """Give each token the topics that LDA would, and fit to those counts all that they bear on."""
     with problem.reading(params, sample) as structure:
-        state = _fit_lda(problem, sample.pairs, *_priors(structure))
+        state = _fit_lda(problem, sample.pairs, *_priors(structure), from_anchors)
     log_topics = problem.ranks.copy_from(0, expected_log(state.lambda_))
 
     evidence = Evidence()
@@ -77,7 +70,7 @@ def start_from_lda(problem: Problem, params: Params, sample: Batch) -> None:
     set_tables(problem, params, evidence.shared.counts)
 
 
-def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor) -> SoftCounts:
+def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, from_anchors: bool) -> SoftCounts:
     """Anchor words know nothing of priors that tell the topics apart, unless by their sizes."""
     random = problem.random("start")
     if can_switch_off(problem.outline):
@@ -85,7 +78,7 @@ def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor) -> Soft
         sweep_and_prune(problem, state, _SWEEPS)
         return state
     are_alike = bool((alpha == alpha[0]).all() and (eta == eta[0]).all() and alpha.all())
-    shares = word_topics(pairs.as_matrix(), len(eta), random) if are_alike else None
+    shares = word_topics(pairs.as_matrix(), len(eta), random) if from_anchors and are_alike else None
     if shares is None:
         state = SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
     else:

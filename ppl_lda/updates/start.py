@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from ppl_lda.graph import Structure
+from ppl_lda.graph.prior_mixes import prior_mixes
 from ppl_lda.kernels.layout import padded
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.chains import make_sampler
-from ppl_lda.updates.collapsed import Collapsed
+from ppl_lda.updates.collapsed import Collapsed, is_tuned
 from ppl_lda.updates.coordinates import is_simplex
 from ppl_lda.updates.stand_in import needs_stand_in, start_from_lda
 
@@ -32,16 +33,19 @@ _JITTER = 0.1
 _MOST_SAMPLED_COUNT = 100
 
 
-def begin(problem: Problem, start: str) -> tuple[Params, str]:
-    """The first parameters, and the start that gave them: a model with no counts to collapse starts at random."""
-    params, start = _begin_alone(problem, start)
+def begin(problem: Problem, start: str, from_anchors: bool = True) -> tuple[Params, str]:
+    """The first parameters, and the start that gave them: a model with no counts to collapse starts at random.
+
+    Anchor words give nearly the same start for every seed, so chains that must start apart do without them.
+    """
+    params, start = _begin_alone(problem, start, from_anchors)
     # Every rank works out the same start, but two GPUs would round it differently.
     for name in sorted(params.keys() - problem.local_params):
         problem.ranks.copy_from(0, params[name])
     return params, start
 
 
-def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
+def _begin_alone(problem: Problem, start: str, from_anchors: bool) -> tuple[Params, str]:
     params = problem.start()
     for name, table in problem.outline.learned_priors.items():
         if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
@@ -51,9 +55,9 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
         return params, "random"
     batch = problem.batch(_sample(problem))
     with problem.reading(params, batch) as structure:
-        has_stand_in = needs_stand_in(problem, structure)
+        has_stand_in = needs_stand_in(structure) and not _expects_different_mixes(problem, structure)
     if has_stand_in:
-        start_from_lda(problem, params, batch)
+        start_from_lda(problem, params, batch, from_anchors)
         return params, "collapsed"
     if not _has_collapsed_start(structure):
         return params, "random"
@@ -69,6 +73,14 @@ def _begin_alone(problem: Problem, start: str) -> tuple[Params, str]:
         collapsed.write()
         problem.started = params
     return params, "collapsed"
+
+
+def _expects_different_mixes(problem: Problem, structure: Structure) -> bool:
+    """Of its documents, before it has seen their words. The collapsed start then numbers its topics to suit."""
+    if structure.lda or not is_tuned(structure):
+        return False
+    mixes = prior_mixes(problem.model.model, structure)
+    return not torch.allclose(mixes, mixes[:1])
 
 
 def _break_symmetry(outline: Structure, params: Params) -> None:

@@ -29,14 +29,14 @@ def start_chain(
     reseed(problem.seed, problem.device)
     outline = problem.outline
     is_slow = (outline.table_params or needs_stand_in(outline)) and problem.n_tokens >= _FEWEST_TOKENS
-    params = _variational(problem) if is_fresh and is_slow else problem.start()
+    params = _variational(problem, chain) if is_fresh and is_slow else problem.start()
     with problem.reading(params, batch) as structure:
         return params, make_sampler(problem, structure, 1, scan, may_compile)
 
 
-def _variational(problem: Problem) -> Params:
+def _variational(problem: Problem, chain: int) -> Params:
     """A draw from a rough variational fit. In many dimensions its centre is no typical point, and HMC would stay."""
-    params, _ = begin(problem, "collapsed")
+    params, _ = begin(problem, "collapsed", from_anchors=chain == 0)
     for _ in range(_EM_PASSES if problem.at_points else 0):
         em_pass(problem, params, mean_field_for(problem))
     for name, site in problem.outline.points.items():
