@@ -80,6 +80,20 @@ class Deviations(Story):
         return (background + deviations).softmax(-1)
 
 
+class Logits(Story):
+    """Topics from a parameter that starts at zero, or from a site whose prior ties topic k to word 5k."""
+
+    def __init__(self, is_site):
+        self.is_site = is_site
+
+    def topics(self, batch):
+        zeros = torch.zeros(K, batch.n_words)
+        if not self.is_site:
+            return pyro.param("logits", zeros).softmax(-1)
+        seeds = torch.arange(batch.n_words) == 5 * torch.arange(K)[:, None]
+        return pyro.sample("logits", dist.Normal(zeros + 4 * seeds, 2.0).to_event(2)).softmax(-1)
+
+
 class Walk(Story):
     """Topics take a random walk over the column "time", which one flat table holds."""
 

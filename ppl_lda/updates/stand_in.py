@@ -26,6 +26,7 @@ from ppl_lda.updates.tables import set_tables
 # The stand-in's alpha and eta, and its E-step's iterations and tolerance.
 _PRIOR = 0.1
 _E_STEP = (100, 1e-3)
+_TILTS = (1e-3, 1e3)
 _SWEEPS = 100
 # Where the mixes are of another kind, more would blur the topics that are correlated.
 _SWEEPS_FROM_ANCHORS = 12
@@ -36,9 +37,23 @@ _VALUES_AT_ONCE = 2**22
 
 
 def needs_stand_in(structure: Structure) -> bool:
-    if not structure.at_points or structure.graph.roles.topic is None or structure.outer_latents:
+    if structure.needs_gradient_steps or structure.graph.roles.topic is None or structure.outer_latents:
         return False
-    return any(_moves(structure, table) for table in structure.lda) if structure.lda else bool(structure.table_params)
+    if structure.lda:
+        return any(_moves(structure, table) for table in structure.lda)
+    if structure.at_points:
+        return bool(structure.table_params)
+    # Parameters start where the model says, unless that leaves all topics alike.
+    topics = _computed_topics(structure)
+    return topics is not None and topics.requires_grad and bool((topics == topics[0]).all())
+
+
+def _computed_topics(structure: Structure) -> Tensor | None:
+    """Topics x words, over all of any groups."""
+    grouped = GroupedTopics.of(structure)
+    if grouped is None or grouped.w.probs is None:
+        return None
+    return grouped.by_topic(grouped.w.probs).unflatten(1, (-1, structure.batch.n_words)).mean(1)
 
 
 def start_from_lda(problem: Problem, params: Params, sample: Batch, from_anchors: bool) -> None:
@@ -96,7 +111,10 @@ def _moves(structure: Structure, table: Table) -> bool:
 
 
 def _priors(structure: Structure) -> tuple[Tensor, Tensor]:
-    """Where the model has LDA's own tables, their priors keep their proportions."""
+    """Where the model has LDA's own tables, their priors keep their proportions.
+
+    Computed topics that differ tilt eta.
+    """
     batch = structure.batch
     n_topics = structure.latents[str(structure.graph.roles.topic)]
     shapes = (len(batch.ids), n_topics), (n_topics, batch.n_words)
@@ -109,6 +127,9 @@ def _priors(structure: Structure) -> tuple[Tensor, Tensor]:
             prior = unbroadcast(table.prior.detach())
             prior = prior * (_PRIOR / prior.mean()) if _moves(structure, table) else prior
         priors.append(prior.expand(shape))
+    topics = _computed_topics(structure)
+    if topics is not None and not torch.allclose(topics, topics[:1]):
+        priors[1] = _PRIOR * (topics / topics.median(0).values).detach().double().nan_to_num(1).clamp(*_TILTS)
     return priors[0], priors[1]
 
 

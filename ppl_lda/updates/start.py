@@ -50,8 +50,9 @@ def _begin_alone(problem: Problem, start: str, from_anchors: bool) -> tuple[Para
     for name, table in problem.outline.learned_priors.items():
         if table.local:  # a large alpha makes all topics alike, and they then keep alpha large
             params[name] = params[name].clamp(max=1)
-    _break_symmetry(problem.outline, params)
-    if start == "random" or not (problem.at_points or _has_collapsed_start(problem.outline)):
+    outline = problem.outline
+    if start == "random" or not (needs_stand_in(outline) or _has_collapsed_start(outline)):
+        _break_symmetry(outline, params)
         return params, "random"
     batch = problem.batch(_sample(problem))
     with problem.reading(params, batch) as structure:
@@ -59,6 +60,7 @@ def _begin_alone(problem: Problem, start: str, from_anchors: bool) -> tuple[Para
     if has_stand_in:
         start_from_lda(problem, params, batch, from_anchors)
         return params, "collapsed"
+    _break_symmetry(outline, params)
     if not _has_collapsed_start(structure):
         return params, "random"
     if structure.outer_latents:

@@ -143,6 +143,13 @@ def test_computed_topics_are_found_and_their_learned_spread_does_not_collapse(en
     assert not pyro.get_param_store().keys()
 
 
+@pytest.mark.parametrize("is_site", [False, True])
+def test_topics_that_start_alike_are_parted_and_seeded_ones_keep_their_numbers(is_site):
+    corpus = p.LDA(4, 0.3).simulate(300, 20, 60, given={"beta": TOPICS}).corpus
+    order = matched(p.fit(stories.Logits(is_site), corpus))
+    assert not is_site or order.tolist() == [0, 1, 2, 3]
+
+
 @BOTH_ENGINES
 @pytest.mark.quick_cases(1)
 def test_a_user_s_random_walk_of_topics_is_followed(engine):
