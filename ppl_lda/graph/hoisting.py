@@ -66,7 +66,8 @@ class Hoisted:
         outer = [*others, *(set(checks) - set(inner_checks)), *(inner.keys() - per_pair)]
         outer += [ref for ref, step in program.items() if is_write(step)]
         self.shared = list(inner.keys() - per_pair)
-        self.outer = Replay(needed_for(program, outer) if terms else program)
+        by_pairs = needed_for(program, outer) if terms else program
+        self.outer = Replay({ref: _selecting(step, program) for ref, step in by_pairs.items()})
         narrowed = {ref: _narrowed(step, inner) for ref, step in inner.items()}
         self.inner = Replay(needed_for(narrowed, terms + inner_checks))
 
@@ -108,16 +109,26 @@ def agrees(compute: Callable[[], Values], values: Values) -> bool:
         return False
 
 
+def _selecting(step: Step, program: Program) -> Step:
+    """`x[batch.document]` takes several times as long as `index_select`."""
+    index = step.args[-1] if step.function is Tensor.__getitem__ else None
+    if type(index) is Ref and program[index].function is None and program[index].args == _DOCUMENT:
+        return Step(Tensor.index_select, (step.args[0], 0, index), {})
+    return step
+
+
 def _narrowed(step: Step, program: Program) -> Step:
     """A plate repeats a distribution's arguments for every document, and their normaliser need not be repeated."""
     function = step.function
 
     def entrywise(x: Tensor, *numbers: float) -> Tensor:
-        return function(unbroadcast(x), *numbers).expand(x.shape)  # type: ignore[misc]
+        return _expand(function(_distinct(x), *numbers), x.shape)  # type: ignore[misc]
 
     def last_sum(x: Tensor, _: int) -> Tensor:
-        return _rows_once(x).sum(-1).expand(x.shape[:-1])
+        return _expand(_rows_once(x).sum(-1), x.shape[:-1])
 
+    if function is Tensor.expand and not step.kwargs:
+        return step._replace(function=_expand)
     has_one_tensor = not step.kwargs and all(type(own) in (int, float) for own in step.args[1:])
     if function in (torch.lgamma, Tensor.lgamma, Tensor.sub) and has_one_tensor:
         return step._replace(function=entrywise)
@@ -143,8 +154,19 @@ def _sum_of_xlogy(x: Tensor, y: Tensor) -> Tensor:
     return sums.expand(torch.broadcast_tensors(x, y)[0].shape[:-1])
 
 
+def _expand(x: Tensor, *sizes: Any) -> Tensor:
+    """The result remembers `x`. A gradient that came back through `unbroadcast` would be filled out to full size."""
+    result = x.expand(*sizes)
+    vars(result)["distinct"] = _distinct(x)[(None,) * (result.dim() - x.dim())]
+    return result
+
+
+def _distinct(x: Tensor) -> Tensor:
+    return vars(x)["distinct"] if "distinct" in vars(x) else unbroadcast(x)
+
+
 def _rows_once(x: Tensor) -> Tensor:
-    distinct = unbroadcast(x)
+    distinct = _distinct(x)
     return distinct.expand(*distinct.shape[:-1], x.shape[-1])
 
 

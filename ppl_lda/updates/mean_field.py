@@ -127,7 +127,7 @@ class MeanField:
             evidence = self._data_term(structure, self.logs(structure))
             slopes = torch.autograd.grad(evidence, list(densities.values()), retain_graph=True)
             counts |= zip(densities, slopes, strict=True)
-        expected = sum((counts[name] * own.where(counts[name] != 0, 0)).sum() for name, own in densities.items())
+        expected = sum(_weighted_sum(counts[name], own) for name, own in densities.items())
         priors = self._prior_term(structure, structure.local_tables, structure.free_params)
         return priors + expected + _unenumerated_terms(structure)
 
@@ -222,6 +222,12 @@ def has_quick_densities(structure: Structure) -> bool:
     learned = [factor for factor in structure.factors if structure.is_enumerated(factor) and _is_learned(factor)]
     are_quick = all(isinstance(factor.density, ByDocument) for factor in learned)
     return bool(learned) and are_quick and not structure.table_params
+
+
+def _weighted_sum(counts: Tensor, logs: Tensor) -> Tensor:
+    """A log with no count may be infinite. That is rare, and takes longer to allow for."""
+    total = (counts * logs).sum()
+    return total if total.isfinite() else (counts * logs.where(counts != 0, 0)).sum()
 
 
 def _is_learned(factor: Factor) -> bool:

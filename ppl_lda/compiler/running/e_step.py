@@ -53,6 +53,7 @@ class EStep:
             "evidences": np.empty(n_units),
             "shifts": np.empty(n_units if lowered.plan.outer else 0),
         }
+        self.arguments |= {f"{store.name}_counts": np.empty(0, _count_type(store)) for store in lowered.plan.stores}
         if lowered.plan.outer:
             self.arguments |= outer_units(lowered)
         logs = {store: constant.logs for store, constant in lowered.constants.items()}
@@ -68,7 +69,8 @@ class EStep:
         priors = {table.name: table.prior + fixed.get(table.name, 0) for table in structure.local_tables}
         self.arguments |= {"iterations": iterations, "tolerance": float(tolerance), "plug_in": plug_in}
         gammas = priors | self._converge_documents(priors)
-        found = self._count(scale, is_scoring=False)
+        shared = [store for store in self.lowered.cells.values() if not store.is_local]
+        found = self._count(shared, scale, counts_tables=True) if shared else {}
         for table in structure.local_tables:
             table.concentration.copy_(table.restrict(gammas[table.name]))
         counts = {}
@@ -85,12 +87,10 @@ class EStep:
         lowered = self.lowered
         learned = [store for store in lowered.constants if store.is_learned and torch.is_grad_enabled()]
         if learned:
-            found = self._count(1.0, is_scoring=True)
+            found = self._count(learned, 1.0, counts_tables=False)
         else:
             self._score()
-        logs = torch.from_numpy(self.arguments["evidences"]).log_()
-        shifts = torch.from_numpy(self.arguments["shifts"])
-        total = (logs.add_(shifts) if lowered.plan.outer else logs.mul_(structure.batch.count)).sum()
+        total = torch.tensor(self._log_evidence(), dtype=torch.float64)
         for constant in lowered.constants.values():
             total += (constant.shift.double() * self._times(constant.unit, constant.level)).sum()
         for factor in structure.factors:
@@ -115,9 +115,14 @@ class EStep:
     def _times(self, unit: str, level: str) -> Tensor:
         """How often a factor is met in each of its units."""
         batch = self.structure.batch
-        if level == "token":
-            return batch.count if unit == "u" else batch.pairs.lengths if unit == "d" else batch.count.sum()
-        return torch.tensor(len(self.structure.blocks.document) if unit == "0" else 1)
+        if level != "token":
+            return torch.tensor(len(self.structure.blocks.document) if unit == "0" else 1)
+        if unit != "d":
+            return batch.count if unit == "u" else batch.count.sum()
+        has_pairs = np.diff(self.pair_starts) > 0
+        lengths = np.zeros(len(has_pairs))
+        lengths[has_pairs] = np.add.reduceat(batch.count.numpy(), self.pair_starts[:-1][has_pairs])
+        return torch.from_numpy(lengths)
 
     def _take(self, store: Store, logs: Tensor) -> None:
         """Pack a table in the forms that the kernels read."""
@@ -149,20 +154,24 @@ class EStep:
 
     def _score(self) -> None:
         """Work out each unit's evidence."""
-        stores = self.lowered.plan.stores
-        self.arguments |= {f"{store.name}_counts": np.empty(0, _count_type(store)) for store in stores}
-        self.arguments |= {"is_scoring": True, "is_counting": False, "scale": 1.0}
+        self.arguments |= {"is_counting": False, "counts_tables": False, "scale": 1.0}
         self._run("visit", [partial(self._documents, *ends) for ends in ranges(self.pair_starts, self.cost)])
 
-    def _count(self, scale: float, is_scoring: bool) -> dict[Store, np.ndarray]:
-        """The counts of the shared tables and the learned constants. `is_scoring` does the work of `_score` too."""
-        plan = self.lowered.plan
-        stores = [store for store in plan.stores if store.is_learned or store.kind == "cells" and not store.is_local]
-        # An outer unit needs all its words at once, so its tasks divide the documents, and each has its own counts.
-        parts = self._parts_by_document(stores) if plan.outer else self._parts_by_word()
-        n_copies = {store: len(parts) if plan.outer or store.owner == "shared" else 1 for store in stores}
+    def _log_evidence(self) -> float:
+        """That of all the units, once they have been scored, less the constants' shifts."""
+        logs = torch.from_numpy(self.arguments["evidences"]).log_().numpy()
+        if self.lowered.plan.outer:
+            return logs.sum() + self.arguments["shifts"].sum()
+        return np.einsum("i,i", logs, self.arguments["count"])  # BLAS would start threads of its own
+
+    def _count(self, stores: list[Store], scale: float, counts_tables: bool) -> dict[Store, np.ndarray]:
+        """The counts of all the shared tables; or those of all the learned constants, with the work of `_score`."""
+        # An outer unit needs all its words at once. Tasks that divide the documents each have their own counts.
+        is_by_word = not self.lowered.plan.outer and any(store.owner == "word" for store in stores)
+        parts = self._parts_by_word() if is_by_word else self._parts_by_document(stores)
+        n_copies = {store: 1 if is_by_word and store.owner == "word" else len(parts) for store in stores}
         copies = {store: self.lowered.packings[store].full(0, _count_type(store), n) for store, n in n_copies.items()}
-        self.arguments |= {"is_scoring": is_scoring, "is_counting": True, "scale": float(scale)}
+        self.arguments |= {"is_counting": True, "counts_tables": counts_tables, "scale": float(scale)}
 
         def task(at: int) -> dict[str, Any]:
             counts = {f"{store.name}_counts": own[at % len(own)] for store, own in copies.items()}
@@ -194,14 +203,14 @@ class EStep:
 
     def _documents(self, first: int, last: int) -> dict[str, Any]:
         """The arguments with which `visit` takes all the pairs of some documents."""
-        chosen = np.arange(*self.pair_starts[[first, last]])
+        chosen = np.arange(self.pair_starts[first], self.pair_starts[last], dtype=np.uint32)
         starts = self.pair_starts - self.pair_starts[first]
         return {"first": first, "last": last, "chosen": chosen, "chosen_starts": starts}
 
     def _words(self, low: int, high: int) -> dict[str, Any]:
         """Those with which it takes the pairs of some words."""
         batch = self.structure.batch
-        chosen = np.empty(len(batch.word), np.int64)
+        chosen = np.empty(len(batch.word), np.uint32)
         starts = np.zeros_like(self.pair_starts)
         choose_pairs(batch.word.numpy(), self.pair_starts, low, high, chosen, starts[1:])
         return {"first": 0, "last": len(batch.ids), "chosen": chosen[: starts[-1]], "chosen_starts": starts}

@@ -27,7 +27,7 @@ def e_step_source(plan: Plan) -> Source:
     if writer.local:
         with out.function("converge", "Update each document's tables until they settle. Returns the least evidence."):
             writer.converge()
-    with out.function("visit", "Each unit's evidence, the expected counts, or both. Returns the least evidence."):
+    with out.function("visit", "The tables' counts; or else each unit's evidence, and perhaps the constants' counts."):
         writer.visit()
     return out
 
@@ -144,7 +144,7 @@ class _Writer:
         out = self.out
 
         def use_unit() -> None:
-            with out.block("if is_scoring"):
+            with out.block("if not counts_tables"):
                 out.line(f"evidences[{'b' if self.plan.outer else 'u'}] = evidence")
                 if self.plan.outer:
                     out.line("shifts[b] = shift")
@@ -191,7 +191,8 @@ class _Writer:
             accumulate(out, self.shared, [ratio, self.unit.result], {self.slope: None})
         if not self.plan.outer:
             if is_visit:
-                fetch_ahead(out, "counts", among="chosen")
+                with out.block("if counts_tables"):
+                    fetch_ahead(out, "counts", among="chosen")
             self.unit.backward([ratio, self.document.result], is_counted)
             return
         self.posterior.clear()
@@ -232,7 +233,7 @@ class _Writer:
         with out.block("for u in range(starts[b], starts[b + 1])"):
             fetch_ahead(out, "logs" if self.token_logs else "weights")
             if is_visit:
-                with out.block("if is_counting"):
+                with out.block("if counts_tables"):
                     fetch_ahead(out, "counts")
             if self.token_logs:
                 self._add_token_logs()
@@ -270,4 +271,8 @@ class _Writer:
             self.out.line(f"{function}({store.name}_gamma, {store.name}_weights, {store.name}_shape, d, plug_in)")
 
     def _operands(self, reads: list[Read]) -> list[Operand]:
-        return [Reading(self.out, read, _weight, "counts") for read in reads]
+        readings = [Reading(self.out, read, _weight, "counts") for read in reads]
+        if any(store.is_learned for store in self.plan.stores):
+            for reading in filter(_is_shared, readings):
+                reading.adds_if = "not counts_tables" if reading.store.is_learned else "counts_tables"
+        return list(readings)

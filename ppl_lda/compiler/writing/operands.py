@@ -82,7 +82,12 @@ class Reading(Operand):
         formula: its value where it is switched on, given whether that is a vector.
         into: the array that it adds to, after the store's name.
         only_runs: switch it off where the widest site does not move it.
+
+    Attributes:
+        adds_if: a further condition for adding to its array.
     """
+
+    adds_if: str | None = None
 
     def __init__(
         self, out: Source, read: Read, formula: Callable[["Reading", bool], str], into: str, only_runs: bool = False
@@ -159,7 +164,7 @@ class Reading(Operand):
             line = f"add_by({self.into}, {self.place}, {self._stride}, {amount})"
         else:
             line = f"add({self.into}, {self.place}, {amount})"
-        switch = self.switch(wide)
+        switch = " and ".join(filter(None, [self.adds_if, self.switch(wide)]))
         with self.out.block(switch and f"if {switch}"):
             self.out.line(line)
 
