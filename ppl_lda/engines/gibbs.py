@@ -1,6 +1,6 @@
 """Collapsed Gibbs sampling (Griffiths and Steyvers, 2004), in turn with moves of any sites that are not conjugate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from ppl_lda.updates.chains import abreast, make_sampler
 from ppl_lda.updates.fixed_point import has_left_schedule, is_due, learn_from_counts, learn_plain_priors
 from ppl_lda.updates.fold_in import fold_in
 from ppl_lda.updates.mcmc.moves import Moves, has_moves
-from ppl_lda.updates.mcmc.start import start_chain
+from ppl_lda.updates.mcmc.start import Start, start_chain
 from ppl_lda.updates.mcmc.summary import Summary, narrow_guide
 from ppl_lda.updates.occupancy import Occupancy
 from ppl_lda.updates.rules import mean_field_for
@@ -93,28 +93,24 @@ class Gibbs(Engine[GibbsState]):
     def _begin(self, problem: Problem, scan: str, may_compile: bool = True, is_fresh: bool = True) -> GibbsState:
         params = problem.start()
         batch = problem.batch(problem.shard.rows)
-        outline = problem.outline
         with problem.reading(params, batch) as structure:
             self.check(structure)
             if problem.ranks.size > 1:
                 structure.require_lda("Gibbs on several ranks")
-                if has_moves(outline):
-                    raise ValueError(f"Gibbs on several ranks cannot train {outline.table_params[0]!r}.")
                 if scan not in ("auto", "partial"):
                     raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
-        if has_moves(outline):
-            chains = [start_chain(problem, batch, n, scan, may_compile, is_fresh) for n in range(self.chains)]
-            return self._with_moves(problem, structure, *zip(*chains, strict=True))
-        sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
-        learned = [_own_params(problem, params) for _ in range(self.chains)]
-        return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
+            if not has_moves(problem.outline):
+                sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
+                learned = [_own_params(problem, params) for _ in range(self.chains)]
+                return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
+        starts = [start_chain(problem, batch, chain, scan, may_compile, is_fresh) for chain in range(self.chains)]
+        return self._with_moves(problem, structure, starts)
 
-    def _with_moves(
-        self, problem: Problem, structure: Structure, starts: Sequence[Params], samplers: Sequence[Sampler]
-    ) -> GibbsState:
-        learned = [_own_params(problem, params) for params in starts]
-        state = GibbsState(starts[0], batch=structure.batch, sampler=abreast(list(samplers)), learned=learned)
-        state.moves = Moves(problem, structure, state.sampler, state.params | learned[0], self.burn_in)
+    def _with_moves(self, problem: Problem, structure: Structure, starts: list[Start]) -> GibbsState:
+        sampler = abreast([start.sampler for start in starts])
+        learned = [_own_params(problem, start.params) for start in starts]
+        state = GibbsState(starts[0].params, batch=structure.batch, sampler=sampler, learned=learned)
+        state.moves = Moves(problem, structure, sampler, state.params | learned[0], self.burn_in)
         state.summaries = [Summary() for _ in starts]
         _read_priors(problem, state)
         return state

@@ -36,6 +36,9 @@ MODELS = {
     "prodlda": (p.ProdLDA(3, hidden=4), ["svi"]),
 }
 CASES = {f"{name}-{own}": (model, ENGINES[own]) for name, (model, engines) in MODELS.items() for own in engines} | {
+    "hmc": (p.CTM(3), p.Gibbs(2, 0, 1)),
+    "seating": (p.HDP(3, learn_alpha=True), p.Gibbs(2, 0, 1, chains=2)),
+    "no-tables": (p.STM(3, content="label"), p.Gibbs(2, 0, 1)),
     "collapsed-start": (p.LDA(3), p.SVI(1)),
     "start-from-draws": (p.MixtureOfUnigrams(3), p.SVI(1)),
     "point-em": (p.LDA(3), p.VariationalEM(1, init="random", smoothed=False)),
@@ -73,7 +76,9 @@ def test_a_fit_runs_on_the_device(on_device, case, tmp_path):
         np.testing.assert_allclose(table.sum(1), 1)
 
 
-@pytest.mark.parametrize("case", ["collapsed-start", "lda-em", "partial-gibbs", "ctm-svi"])
+@pytest.mark.parametrize(
+    "case", ["collapsed-start", "lda-em", "partial-gibbs", "ctm-svi", pytest.param("hmc", marks=pytest.mark.long)]
+)
 def test_a_converted_corpus_streams_to_the_device(on_device, case, tmp_path):
     CORPUS.write(tmp_path / "counts.ldac")
     corpus, (model, engine) = p.Corpus.read(tmp_path / "counts.ldac", into=tmp_path / "corpus"), CASES[case]

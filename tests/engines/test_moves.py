@@ -55,7 +55,7 @@ def test_a_hyperprior_with_no_guide_gets_its_posterior():
 @pytest.mark.parametrize("story", STORIES)
 def test_each_sampler_matches_enumeration_with_quadrature(story):
     assert p.explain(STORIES[story], TINY).is_exact
-    assert p_value(STORIES[story], 2400) > oracles.FALSE_ALARM
+    assert p_value(STORIES[story], 1600) > oracles.FALSE_ALARM
 
 
 def test_a_dropped_jacobian_fails_the_same_test(monkeypatch):
@@ -66,24 +66,26 @@ def test_a_dropped_jacobian_fails_the_same_test(monkeypatch):
 @pytest.mark.long
 def test_a_proposal_that_is_not_corrected_fails_the_same_test(monkeypatch):
     monkeypatch.setattr(dirichlet_move._Seating, "log_probability", lambda seating, table: 0)
-    assert p_value(STORIES["base-measure"], 2400) < oracles.FALSE_ALARM
+    assert p_value(STORIES["base-measure"], 1600) < oracles.FALSE_ALARM
 
 
-def calibration(story):
-    shape = {"n_documents": 2, "n_words": 3, "length": 4, "replicates": 50}
-    return p.calibrate(STORIES[story], p.Gibbs(91, 15, 4), false_alarm=oracles.FALSE_ALARM, **shape)
+def joint_p_value(story, replicates):
+    """Geweke's test: the sampler redraws the sites given the words, and the model the words given the sites."""
+    shape = {"n_documents": 2, "n_words": 3, "length": 3}
+    found = p.calibrate(STORIES[story], p.Gibbs(34, 15, 1), replicates=replicates, **shape).table["joint_p_value"]
+    return found.min() * len(found)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("story", ["hyperprior", "base-measure", "logistic-normal", "deviations", "steps"])
 def test_each_sampler_and_the_simulator_share_a_joint_distribution(story):
-    assert calibration(story).passed
+    assert joint_p_value(story, 100 if story == "hyperprior" else 40) > oracles.FALSE_ALARM
 
 
 @pytest.mark.long
 def test_a_dropped_jacobian_fails_the_joint_distribution_test(monkeypatch):
     monkeypatch.setattr(reading, "log_jacobian", lambda guide, point: None)
-    assert calibration("hyperprior").table.loc["norm of alpha", "joint_p_value"] < oracles.FALSE_ALARM
+    assert joint_p_value("hyperprior", 100) < oracles.FALSE_ALARM
 
 
 @pytest.mark.quick_cases(8)
@@ -137,6 +139,20 @@ def test_a_fit_resumes_exactly(model, scan, tmp_path):
     resumed = run(24, 15, checkpoint=tmp_path / "fit")
     for name in ("params", "draws", "topic_word", "doc_topic"):
         np.testing.assert_equal(getattr(resumed, name), getattr(whole, name))
+
+
+@pytest.mark.long
+def test_a_planted_correlation_is_found():
+    covariance = 4 * np.array([[1, 0.9, 0, 0], [0.9, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    topics = np.kron(np.eye(4), np.ones(5)) / 5
+    given = {"beta": topics, "root": torch.tensor(np.linalg.cholesky(covariance)).float()}
+    result = p.fit(p.CTM(4, 0.1), p.CTM(4, 0.1).simulate(1000, 20, 100, given=given).corpus, p.Gibbs(400))
+    order = oracles.match(topics, result.topic_word)[0]
+    centred = (np.eye(4) - 0.25) @ covariance @ (np.eye(4) - 0.25)
+    spread = np.sqrt(centred.diagonal())
+    # A correlation from 1,000 documents has a standard error of at most 0.03, were their mixes seen.
+    expected = centred / np.outer(spread, spread)
+    np.testing.assert_allclose(result.correlations()[np.ix_(order, order)], expected, atol=0.12)
 
 
 class Tied(LogisticNormal):

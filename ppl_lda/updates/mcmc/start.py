@@ -1,6 +1,7 @@
 """Where a chain with moves begins. Sites that are not summed out would take long to leave a random start."""
 
 from copy import copy
+from typing import NamedTuple
 
 import torch
 
@@ -20,9 +21,12 @@ _FEWEST_TOKENS = 100
 _EM_PASSES = 3
 
 
-def start_chain(
-    problem: Problem, batch: Batch, chain: int, scan: str, may_compile: bool, is_fresh: bool
-) -> tuple[Params, Sampler]:
+class Start(NamedTuple):
+    params: Params
+    sampler: Sampler
+
+
+def start_chain(problem: Problem, batch: Batch, chain: int, scan: str, may_compile: bool, is_fresh: bool) -> Start:
     """Each chain has a seed of its own, and so its own topics. One that a checkpoint will overwrite is not fresh."""
     problem = copy(problem)
     problem.seed = int(problem.random("chain", chain).integers(2**63))
@@ -31,7 +35,7 @@ def start_chain(
     is_slow = (outline.table_params or needs_stand_in(outline)) and problem.n_tokens >= _FEWEST_TOKENS
     params = _variational(problem, chain) if is_fresh and is_slow else problem.start()
     with problem.reading(params, batch) as structure:
-        return params, make_sampler(problem, structure, 1, scan, may_compile)
+        return Start(params, make_sampler(problem, structure, 1, scan, may_compile))
 
 
 def _variational(problem: Problem, chain: int) -> Params:
