@@ -174,7 +174,7 @@ class Walk(Story):
 
 
 class Response(Story):
-    """A response looks at the mix, which must then be drawn."""
+    """A response looks at the mix."""
 
     def mixes(self, batch):
         with batch.documents():
@@ -185,6 +185,16 @@ class Response(Story):
     def quadrature(self, *u):
         share = stats.beta(*ALPHA).ppf(u).T
         return {"theta": both(share), "log_factor": stats.norm(share, 0.4).logpdf(RESPONSES).sum(1), "sites": {}}
+
+
+class DrawnMix(Response):
+    """With computed topics, the tokens lack LDA's shape, and the mix gets the general rule for a Dirichlet."""
+
+    dimensions = 4
+    topics = Deviations.topics
+
+    def quadrature(self, *u):
+        return super().quadrature(*u[2:]) | Deviations().quadrature(*u[:2])
 
 
 STORIES = {
@@ -198,6 +208,7 @@ STORIES = {
     "walk-of-sites": Walk("sites"),
     "gaussian-walk": Walk("walk"),
     "response": Response(),
+    "drawn-mix": DrawnMix(),
 }
 
 

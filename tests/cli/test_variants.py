@@ -71,7 +71,7 @@ def test_compare_leaves_out_the_engines_that_cannot_serve(cli):
         ("-k 3 --model ctm --alpha 1", "ctm takes no --alpha"),
         ("-k 3 --model labeled", "labels set -k"),
         ("--model labeled", "no column 'label'"),
-        ("-k 3 --model ctm --method gibbs", "site 'x'"),
+        ("-k 3 --model ctm --method cvb0", "site 'x'"),
     ],
 )
 def test_a_mistake_in_choosing_a_model_is_named(cli, options, message):

@@ -128,7 +128,7 @@ def test_the_guide_gets_the_moments_of_the_best_chain_s_draws():
 
 @pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("scan", ["sequential", "parallel"])
-@pytest.mark.parametrize("model", [STORIES["base-measure"], STORIES["no-tables"], STORIES["response"], p.CTM(2)])
+@pytest.mark.parametrize("model", [STORIES["base-measure"], STORIES["no-tables"], STORIES["drawn-mix"], p.CTM(2)])
 def test_a_fit_resumes_exactly(model, scan, tmp_path):
     def run(sweeps, burn_in, **how):
         return p.fit(model, TINY, p.Gibbs(sweeps, burn_in, 2, chains=2, scan=scan), **how)
@@ -174,6 +174,8 @@ def test_explain_names_each_rule_and_what_is_not_sampled():
     rules = ["summed out", "Dirichlet proposal from the counts", "HMC"]
     assert exact.sites.loc[["theta", "base", "total"], "Gibbs"].tolist() == rules
     assert exact.is_exact and "The sampler is exact" in repr(exact)
+    drawn = p.explain(STORIES["drawn-mix"], TINY).sites.loc["theta", "Gibbs"]
+    assert drawn == "Dirichlet proposal from the counts, by document; then HMC, by document"
     inexact = p.explain(p.CTM(2), TINY)
     assert inexact.sites.loc[["x", "root"], "Gibbs"].tolist() == ["HMC, by document", "maximised, by L-BFGS"]
     assert not inexact.is_exact and "does not sample 'mean', 'root'" in repr(inexact)

@@ -390,7 +390,7 @@ REMEDIES = [
     ("which needs gradients. Use SVI", lambda: fit(OWN_PHI), lambda: svi(OWN_PHI)),
     (
         "which is no prior. Use VariationalEM",
-        lambda: fit(KnownMixes(mixes=learned_mixes), p.Gibbs(4)),
+        lambda: fit(KnownMixes(mixes=learned_mixes), p.CVB0(2)),
         lambda: fit(KnownMixes(mixes=learned_mixes)),
     ),
     (
