@@ -22,6 +22,7 @@ def corpus(texts):
         "year": np.arange(1990, 2020),
         "sent on": pd.date_range("2024-01-01", periods=30, freq="W").astype(str),
         "is_late": np.arange(30) >= 15,
+        "half": ["odd", "even"] * 15,
         "wave": np.arange(30) // 10,
     }
     return p.Corpus.from_texts(texts, metadata=metadata)
@@ -137,3 +138,16 @@ def test_a_saved_model_needs_its_own_documents(result, corpus, tmp_path):
 def test_a_mistake_is_named(result, ask, message):
     with pytest.raises(ValueError, match=message):
         ask(result)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "model", [p.Polylingual(3, 0.5, 0.05), p.SentenceLDA(3, 0.5, 0.05)], ids=lambda m: type(m).__name__
+)
+def test_models_with_fields_or_segments_get_their_planted_change(model):
+    corpus, truth = model.simulate(100, 60, 60)
+    is_high = truth["theta"][:, 0] > 1 / 3
+    change = truth["theta"][is_high, 0].mean() - truth["theta"][~is_high, 0].mean()
+    effects = p.fit(model, corpus).share_effects("is_high", metadata={"is_high": is_high})
+    largest = effects.loc[effects["estimate"].idxmax()]
+    assert largest["low"] < change < largest["high"]
