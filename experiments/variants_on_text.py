@@ -17,6 +17,7 @@ from ppl_lda import CVB0, LDA, SVI, Corpus, Gibbs, Polylingual, SentenceLDA, Top
 from ppl_lda.engines import Engine
 
 LANGUAGES = ["first", "second"]
+TOPICA_DRAWS = range(20, 70)
 
 # By field, each document's tokens.
 Fields = dict[str, list[list[str]]]
@@ -69,9 +70,13 @@ def topica_translations(train: Corpus, test: Corpus, k: int, sweeps: int) -> dic
 
     model = topica.PolylingualLDA(k, alpha=ALPHA, beta=ETA, iters=sweeps, optimize_alpha=False, seed=0)
     seconds = timed(model.fit, tokens_by_field(train), progress=False)[1]
-    alone = each_alone(tokens_by_field(test))
+
+    def mixes(documents: Fields) -> np.ndarray:
+        """Its transform gives the last draw, so those of several sweeps are averaged."""
+        return np.mean([model.transform(documents, sweeps=n) for n in TOPICA_DRAWS], 0)
+
     row = {"Model": "topica's PolylingualLDA", "Engine": "Gibbs", "Seconds": seconds}
-    return row | retrieval(*(np.asarray(model.transform(documents)) for documents in alone))
+    return row | retrieval(*map(mixes, each_alone(tokens_by_field(test))))
 
 
 def tokens_by_field(corpus: Corpus) -> Fields:

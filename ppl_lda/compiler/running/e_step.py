@@ -70,7 +70,7 @@ class EStep:
         self.arguments |= {"iterations": iterations, "tolerance": float(tolerance), "plug_in": plug_in}
         gammas = priors | self._converge_documents(priors)
         shared = [store for store in self.lowered.cells.values() if not store.is_local]
-        found = self._count(shared, scale, counts_tables=True) if shared else {}
+        found = self._count(shared, scale, counts_tables=True)  # even with none, since it finds any underflow
         for table in structure.local_tables:
             table.concentration.copy_(table.restrict(gammas[table.name]))
         counts = {}
