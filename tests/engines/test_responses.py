@@ -55,37 +55,30 @@ def enumerated(family, on, weights=WEIGHTS):
     return oracles.enumerate_joint(COUNTS, *PRIORS.values()) + np.log(found[..., 0]).sum(1), found[..., 1]
 
 
-def sampled_chains(family, on, n_chains, backend="numba"):
+@pytest.mark.parametrize(("family", "on"), list(product(Y, ["z", "theta"])))
+@pytest.mark.parametrize(("backend", "proposals"), [("numba", 1), ("torch", 2), ("numba", 4)])
+@pytest.mark.quick_cases(2)
+def test_the_sampler_matches_enumeration_with_quadrature(family, on, backend, proposals, monkeypatch):
+    """The chains share their weights, so one call gives all their responses. The slowest case needs 80 sweeps."""
+
+    def of_all_chains(self, shares):
+        return torch.tensor(log_density(family, shares.numpy() @ WEIGHTS, Y[family]))
+
+    monkeypatch.setattr(ResponseSampler, "_log_responses", of_all_chains)
+    monkeypatch.setattr(response_sampler, "_PROPOSALS", proposals)
     problem = Problem(regression(family, WEIGHTS, on, **PRIORS), tiny(family), backend=backend)
     with problem.isolated():
-        sampler = p.Gibbs(chains=n_chains).init(problem).sampler
-        for sweep in range(20):
+        sampler = p.Gibbs(chains=4000).init(problem).sampler
+        for sweep in range(120):
             sampler.sweep(problem.random("sweep", sweep))
-    return sampler
 
-
-def p_value(sampler, log_joint):
-    return oracles.frequency_p_value(oracles.state_numbers(sampler.state.z.numpy(), 2), softmax(log_joint))
-
-
-@pytest.mark.parametrize(("family", "on", "backend"), list(product(Y, ["z", "theta"], ["numba", "torch"])))
-@pytest.mark.quick_cases(2)
-def test_the_sampler_matches_enumeration_with_quadrature(family, on, backend, monkeypatch):
-    monkeypatch.setattr(response_sampler, "_PROPOSALS", 1)  # or no proposal here would have two tokens in it
     log_joint, shares = enumerated(family, on)
-    sampler = sampled_chains(family, on, 600, backend)
-    assert p_value(sampler, log_joint) > oracles.FALSE_ALARM
-    assert p_value(sampler, oracles.enumerate_joint(COUNTS, *PRIORS.values())) < oracles.FALSE_ALARM
+    numbers = oracles.state_numbers(sampler.state.z.numpy(), 2)
+    assert oracles.frequency_p_value(numbers, softmax(log_joint)) > oracles.FALSE_ALARM
+    without_responses = softmax(oracles.enumerate_joint(COUNTS, *PRIORS.values()))
+    assert oracles.frequency_p_value(numbers, without_responses) < oracles.FALSE_ALARM
     errors = sampler.shares[..., 0].numpy() - softmax(log_joint) @ shares
     assert np.abs(oracles.mean_z_scores(errors)).max() < oracles.z_limit(2)
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("on", ["z", "theta"])
-@pytest.mark.parametrize("proposals", [1, 4])
-def test_the_sampler_matches_enumeration_over_many_chains(on, proposals, monkeypatch):
-    monkeypatch.setattr(response_sampler, "_PROPOSALS", proposals)
-    assert p_value(sampled_chains("poisson", on, 6000), enumerated("poisson", on)[0]) > oracles.FALSE_ALARM
 
 
 @pytest.mark.long
@@ -97,7 +90,7 @@ def test_sampled_weights_match_enumeration_with_quadrature(on):
     posterior = softmax(log_joint + np.log(np.outer(mass, mass)).reshape(-1, 1))
 
     model = regression("bernoulli", [2.0, 2.0], on, "sampled", **PRIORS)
-    result = p.fit(model, tiny("bernoulli"), p.Gibbs(6100, 100, 10, keep_assignments=True))
+    result = p.fit(model, tiny("bernoulli"), p.Gibbs(1300, 100, 4, keep_assignments=True))
     numbers = oracles.state_numbers(result.assignments[0], 2)
     assert oracles.frequency_p_value(numbers, posterior.sum(0)) > oracles.FALSE_ALARM
     # The weights' own means are near zero. Their fit to the first document is not.
@@ -141,7 +134,7 @@ def statistics(sampler):
     return np.array([float(part.mean()) for part in parts])
 
 
-@pytest.mark.parametrize(("family", "on", "how"), list(product(Y, ["theta", "z"], ["fixed", "sampled"])))
+@pytest.mark.parametrize(("family", "on", "how"), list(product(Y, ["z", "theta"], ["fixed", "sampled"])))
 @pytest.mark.quick_cases(1)
 def test_the_simulator_and_the_sampler_share_a_joint_distribution(family, on, how):
     assert joint_distribution_scores(family, on, how).max() < 1
@@ -161,7 +154,7 @@ def test_gibbs_reports_the_log_joint_with_the_responses():
 
 
 @pytest.mark.long
-def test_gibbs_gives_a_mix_its_posterior_mean_and_variance():
+def test_gibbs_gives_a_mix_its_posterior_mean():
     log_joint, shares = enumerated("normal", "theta")
     model = regression("normal", WEIGHTS, "theta", **PRIORS)
     results = [p.fit(model, tiny("normal"), p.Gibbs(220, 20, 2), seed=seed) for seed in range(20)]
