@@ -28,7 +28,7 @@ from ppl_lda.ppl.parameters import IN_MODULE, Parameters
 _NOT_TOKENWISE = (
     "the model mixes its values across tokens or documents. "
     "A site may use only the value of its own token, or of its own document, as z[batch.document], "
-    "or of its own segment, as z[batch.segment]."
+    "or of its own segment, as z[batch.segment]. For a document's mean, use batch.mean_of."
 )
 # A few batches are traced more quickly than a graph for all of them is made.
 _TRACES_BEFORE_A_GRAPH = 3

@@ -13,7 +13,7 @@ OPTIONS = {
     "labeled": "--column theme",
     "author-topic": "-k 3 --column theme",
     "dmr": "-k 3 --formula theme",
-    "supervised": "-k 3 --column score",
+    "supervised": "-k 3 --column score --regress-on z",
     "keyatm": "-k 3 --keywords seeds.txt",
     "pachinko": "-k 3 --groups 2",
     "topics-over-time": "-k 3 --column score",
