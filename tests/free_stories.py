@@ -1,12 +1,27 @@
-"""Models that are not conjugate, as a user would write them: with no guide, and in no shipped model's spelling."""
+"""Models that are not conjugate, as a user would write them. All but the first have no guide."""
 
 import pyro
 import pyro.distributions as dist
 import torch
 
-from ppl_lda import Choice, TopicModel
+from ppl_lda import CTM, Choice, Optimal, TopicModel, free_dirichlet
 
 K = 4
+
+
+class DrawnCTM(CTM):
+    """With a guide of its own, from which SVI draws."""
+
+    def guide(self, batch):
+        shape = batch.corpus_size, self.n_topics
+        with pyro.plate("topics", self.n_topics):
+            pyro.sample("beta", free_dirichlet("lambda", self.n_topics, batch.n_words))
+        with batch.documents():
+            loc = pyro.param("loc", lambda: torch.zeros(shape), event_dim=1)
+            scale = pyro.param("scale", lambda: torch.full(shape, 0.5), dist.constraints.positive, event_dim=1)
+            pyro.sample("x", dist.Normal(loc, scale).to_event(1))
+        with batch.tokens():
+            pyro.sample("z", Optimal(self.n_topics))
 
 
 class Story(TopicModel):

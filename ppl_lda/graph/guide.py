@@ -37,7 +37,7 @@ def derived_guide(model: PyroProgram, batch: Batch, renamed: Mapping[str, str]) 
     sites: "<site>_concentration", "<site>_loc" and "<site>_scale". `renamed` changes any of these names.
     """
     devices = [batch.ids.device] if batch.ids.is_cuda else []
-    with Recorder.paused(), poutine.block(), torch.random.fork_rng(devices), _AtStart():
+    with Recorder.paused(), poutine.block(), torch.random.fork_rng(devices), _AtStart(batch.ids.device):
         prior = read_structure(model, None, batch)
     if Recorder.is_recording():  # an engine works out the discrete sites' optimum for itself
         _Guide(prior, renamed).sample(None)
@@ -53,8 +53,9 @@ def derived_guide(model: PyroProgram, batch: Batch, renamed: Mapping[str, str]) 
 class _AtStart(Messenger):
     """Only the parameters' shapes are needed, and Pyro's store must be left alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
         super().__init__()
+        self.device = device
         self.values: dict[str, Tensor] = {}
 
     def _pyro_param(self, msg: Any) -> None:
@@ -64,7 +65,8 @@ class _AtStart(Messenger):
             if initial is None and name not in pyro.get_param_store():
                 raise ValueError(f"The parameter {name!r} has no initial value.")
             self.values[name] = pyro.get_param_store()[name] if initial is None else initial_value(name, initial)
-        msg["value"] = self.values[name]
+        value = self.values[name]
+        msg["value"] = value if isinstance(value, torch.nn.Parameter) else value.to(self.device)
 
 
 class _Guide:

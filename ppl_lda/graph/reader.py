@@ -73,7 +73,8 @@ class Reader:
         if not _are_same(self._attributes, _attributes(self.owner)):
             self.forget()
         self._traces += 1 + len(batch.word) // _PAIRS_IN_A_TRACE
-        graph = self.graph(served) if self._traces > _TRACES_BEFORE_A_GRAPH else None
+        # Until a fit has its parameters, a graph would keep the dtypes of their initial values.
+        graph = self.graph(served) if self._traces > _TRACES_BEFORE_A_GRAPH and served.values else None
         try:
             if graph and not graph.branch and all(param.name in served.values for param in graph.nodes.params):
                 return self._bind(graph if only is None else graph.part(only), batch, {})

@@ -29,7 +29,7 @@ from ppl_lda.updates.mean_field import MeanField
 # The E-step kernels take positive numbers, so this stands for a zero.
 _NOTHING = 1e-30
 # A document stops once a step promises less than this many nats, and is reported if it ends above the second.
-_SETTLED = 1e-4
+_SETTLED = 2e-4
 _UNSETTLED = 0.1
 # The most turns that a document's points and its tables take.
 _TURNS = 8

@@ -17,6 +17,8 @@ OPTIONS = {
     "keyatm": "-k 3 --keywords seeds.txt",
     "pachinko": "-k 3 --groups 2",
     "topics-over-time": "-k 3 --column score",
+    "stm": "-k 3 --formula score --content theme",
+    "dynamic": "-k 3 --column score --periods 2",
     "sentence": "-k 3 --segments sentences",
 }
 

@@ -31,6 +31,8 @@ MODELS = {
     "pachinko": (p.Pachinko(3, 2), ENGINES),
     "topics-over-time": (p.TopicsOverTime(3, "rating"), ENGINES),
     "ctm": (p.CTM(3), ["svi"]),
+    "stm": (p.STM(3, "rating", "label"), ["em"]),
+    "dynamic": (p.DynamicTopics(3, "rating", 2), ["svi"]),
     "supervised": (p.SupervisedLDA(3), ["svi", "gibbs"]),
     "supervised-z": (p.SupervisedLDA(3, regress_on="z"), ENGINES),
     "prodlda": (p.ProdLDA(3, hidden=4), ["svi"]),
@@ -40,6 +42,7 @@ CASES = {f"{name}-{own}": (model, ENGINES[own]) for name, (model, engines) in MO
     "seating": (p.HDP(3, learn_alpha=True), p.Gibbs(2, 0, 1, chains=2)),
     "no-tables": (p.STM(3, content="label"), p.Gibbs(2, 0, 1)),
     "collapsed-start": (p.LDA(3), p.SVI(1)),
+    "stand-in": (p.DynamicTopics(3, "rating", 2), p.SVI(1)),
     "start-from-draws": (p.MixtureOfUnigrams(3), p.SVI(1)),
     "point-em": (p.LDA(3), p.VariationalEM(1, init="random", smoothed=False)),
     "parallel-gibbs": (p.LDA(3), p.Gibbs(2, chains=2, scan="parallel")),
@@ -51,7 +54,7 @@ NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 @pytest.fixture(params=["simulated", pytest.param("cuda", marks=NEEDS_GPU)])
 def on_device(request, monkeypatch):
     """A context that gives the device. The simulation is slow, so every inner loop is cut short."""
-    for name in ("start._SWEEPS", "start._DERIVED_SWEEPS", "fold_in._DRAWS"):
+    for name in ("start._SWEEPS", "stand_in._SWEEPS", "start._DERIVED_SWEEPS", "fold_in._DRAWS"):
         monkeypatch.setattr(f"ppl_lda.updates.{name}", 2)
     for name in ("_LOCAL_STEPS", "_FEWEST_STEPS"):
         monkeypatch.setattr(f"ppl_lda.engines.svi.{name}", 2)

@@ -8,6 +8,7 @@ import torch
 import ppl_lda as p
 from ppl_lda import limits
 from tests.edits import Edited
+from tests.free_stories import DrawnCTM
 
 METADATA = {"author": ["a", "b; c", "c"] * 20, "x": np.linspace(0, 1, 60)}
 CORPUS = p.LDA(4, 0.3, 0.1).simulate(60, 40, 20, metadata=METADATA).corpus
@@ -28,7 +29,8 @@ CASES = {
     "keyatm": (p.KeyATM(3, [["1*"]], **LEARNED), p.Gibbs(30)),
     "pachinko": (p.Pachinko(3, 2, **LEARNED), p.CVB0(45, tol=0)),
     "topics-over-time": (p.TopicsOverTime(3, "x"), p.VariationalEM(3, tol=0, init="random")),
-    "sampled": (p.CTM(3, learn_eta=True), p.SVI(3, batch_size=30)),
+    "sampled": (DrawnCTM(3, learn_eta=True), p.SVI(3, batch_size=30)),
+    "laplace": (p.CTM(3, learn_eta=True), p.SVI(3, batch_size=30)),
     "amortised": (p.ProdLDA(3, hidden=8), p.SVI(3)),
 }
 

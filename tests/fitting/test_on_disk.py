@@ -11,6 +11,7 @@ import torch
 
 import ppl_lda as p
 from ppl_lda.runtime import chunks, on_disk
+from tests.free_stories import DrawnCTM
 
 METADATA = {"author": ["a", "b; c", "c"] * 20, "label": ["x", "y"] * 30, "rating": np.linspace(0, 1, 60)}
 LEARNED = {"learn_alpha": True, "learn_eta": True}
@@ -23,6 +24,9 @@ CASES = {
     "dmr": (p.DMR(4, "rating"), p.SVI(4, batch_size=16, tol=0)),
     "labeled": (p.LabeledLDA(), p.SVI(4, batch_size=16, tol=0)),
     "author-topic": (p.AuthorTopic(3), p.SVI(4, batch_size=16, tol=0)),
+    "drawn": (DrawnCTM(3), p.SVI(3, batch_size=30, tol=0)),
+    "stm": (p.STM(3, "rating", "label"), p.VariationalEM(2, tol=0)),
+    "dynamic": (p.DynamicTopics(3, "rating", 3), p.SVI(2, tol=0)),
     "ctm": (p.CTM(3), p.SVI(3, batch_size=30, tol=0)),
 }
 
@@ -64,14 +68,14 @@ def test_the_result_equals_that_in_memory(corpora, case, tmp_path):
     assert found.perplexity(corpora[0]) == found.perplexity(corpora[1])
 
 
-@pytest.mark.parametrize("case", ["svi", "em", "ctm"])
+@pytest.mark.parametrize("case", ["svi", "em", "drawn"])
 def test_a_resumed_fit_is_on_disk_again(corpora, case, tmp_path):
     (model, engine), places = CASES[case], set()
     p.fit(model, corpora[0], engine, checkpoint=tmp_path / "c", callback=lambda run: run.stop())
 
     def note(run):
         tables = [run.state.params[name] for name in run.problem.local_params]
-        places.update(map(on_disk.is_mapped, [*tables, *(run.state.rows.tables.values() if case == "ctm" else [])]))
+        places.update(map(on_disk.is_mapped, [*tables, *(run.state.rows.tables.values() if case == "drawn" else [])]))
 
     assert_same(
         p.fit(model, corpora[0], engine, checkpoint=tmp_path / "c", callback=note), p.fit(model, corpora[1], engine)

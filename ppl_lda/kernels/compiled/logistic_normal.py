@@ -28,6 +28,8 @@ _TASKS = 8
 # No logit moves further in one step.
 _REACH = 2.0
 _HALVINGS = 12
+# A Hessian costs about as much as a step for each so many topics, so it serves that many, with BFGS's updates.
+_TOPICS_A_STEP = 8
 _LOG_FLOOR = -40.0
 
 
@@ -65,6 +67,8 @@ class _Scratch(NamedTuple):
     pull: np.ndarray
     gradient: np.ndarray
     step: np.ndarray
+    fall: np.ndarray
+    image: np.ndarray
     overlap: np.ndarray
     matrix: np.ndarray
 
@@ -87,7 +91,7 @@ def logistic_normal_modes(
     def converge(first: int, last: int, covariance: np.ndarray) -> None:
         length = padded(int(np.diff(starts[first : last + 1]).max(initial=1))) | LANES
         per_word = aligned(length, dtype=np.int64), *aligned(3, length)
-        per_topic = aligned(5, width, dtype=np.float64)
+        per_topic = aligned(7, width, dtype=np.float64)
         matrices = aligned(2, n_topics, width, dtype=np.float64)
         scratch = _Scratch(aligned(width, length), *per_word, *per_topic, *matrices)
         _converge(first, last, documents, scratch, beta, precision_array, covariance, iterations, tolerance)
@@ -109,18 +113,25 @@ def _converge(
     tolerance: float,
 ) -> None:
     size = len(precision)
+    lifetime = 1 + size // _TOPICS_A_STEP
     for d in range(first, last):
         length, n_tokens = _gather(d, documents, scratch, beta)
         x = documents.x[d]
         for k in range(size):
             scratch.trial[k] = x[k]
         height = _objective(scratch, documents.mean[d], precision, length)
+        _differentiate(scratch, length, n_tokens)
+        age = lifetime
         for iteration in range(iterations + 1):
-            _differentiate(scratch, length, n_tokens)
-            documents.log_determinant[d] = _invert_curvature(scratch, precision, n_tokens)
-            gain, rate = _newton_step(scratch, size)
+            gain, rate = _newton_step(scratch, size) if age < lifetime else (0.0, 0.0)
+            is_last = iteration == iterations
+            if age and (gain < tolerance or is_last):
+                _add_up_overlap(scratch, length)
+                documents.log_determinant[d] = _invert_curvature(scratch, precision, n_tokens)
+                age = 0
+                gain, rate = _newton_step(scratch, size)
             documents.gain[d] = gain
-            if gain < tolerance or iteration == iterations:
+            if gain < tolerance or is_last:
                 break
             before = height
             for _ in range(_HALVINGS):
@@ -130,11 +141,23 @@ def _converge(
                 if height > before:
                     break
                 rate /= 2
-            else:  # what is left to gain is lost in rounding
-                documents.gain[d] = 0
-                break
+            else:
+                if not age:  # what is left to gain is lost in rounding
+                    documents.gain[d] = 0
+                    break
+                rate = 0.0
+                age = lifetime
+                for k in range(size):
+                    scratch.trial[k] = x[k]
+                height = _objective(scratch, documents.mean[d], precision, length)
             for k in range(size):
                 x[k] = scratch.trial[k]
+                scratch.step[k] *= rate
+                scratch.fall[k] = scratch.gradient[k]
+            _differentiate(scratch, length, n_tokens)
+            age += 1
+            if age < lifetime:
+                _bfgs(scratch, size)
         for j in range(size):
             documents.variance[d, j] = scratch.matrix[j, j]
             for k in range(size):
@@ -196,17 +219,26 @@ def _objective(scratch: _Scratch, mean: np.ndarray, precision: np.ndarray, lengt
 
 @inline
 def _differentiate(scratch: _Scratch, length: int, n_tokens: float) -> None:
-    """The gradient, and the overlap below its diagonal."""
+    for n in range(0, length, LANES):
+        store(scratch.ratio, n, load(scratch.n_dw, n) / load(scratch.normaliser, n))
+    for k in range(len(scratch.matrix)):
+        theta = np.float32(scratch.theta[k])
+        tokens = splat(np.float32(0))
+        for n in range(0, length, LANES):
+            tokens += load(scratch.block, (k, n)) * load(scratch.ratio, n)
+        scratch.gradient[k] = theta * total(tokens) - n_tokens * scratch.theta[k] + scratch.pull[k]
+
+
+@inline
+def _add_up_overlap(scratch: _Scratch, length: int) -> None:
+    """Below its diagonal."""
     block = scratch.block
     theta = scratch.theta
     for j in range(len(scratch.matrix)):
-        tokens = splat(np.float32(0))
         for n in range(0, length, LANES):
             inverse = np.float32(1) / load(scratch.normaliser, n)
-            own = np.float32(theta[j]) * load(block, (j, n)) * inverse * load(scratch.n_dw, n)
-            tokens += own
-            store(scratch.ratio, n, own * inverse)
-        scratch.gradient[j] = total(tokens) - n_tokens * theta[j] + scratch.pull[j]
+            phi = np.float32(theta[j]) * load(block, (j, n)) * inverse
+            store(scratch.ratio, n, phi * load(scratch.n_dw, n) * inverse)
         for k in range(0, j, 4):  # four independent sums in flight
             a = b = c = d = splat(np.float32(0))
             for n in range(0, length, LANES):
@@ -273,13 +305,42 @@ def _invert(matrix: np.ndarray, size: int) -> float:
 def _newton_step(scratch: _Scratch, size: int) -> tuple[float, float]:
     """Returns the gain that the whole step promises, and the fraction of it to try first."""
     step = scratch.step
-    step[:] = 0
-    for j in range(size):
-        for k in range(0, size, LANES):
-            store(step, k, load(step, k) + scratch.gradient[j] * load(scratch.matrix, (j, k)))
+    _multiply(scratch.matrix, scratch.gradient, step, size)
     gain = 0.0
     longest = _REACH
     for k in range(size):
         gain += step[k] * scratch.gradient[k] / 2
         longest = max(longest, abs(step[k]))
     return gain, _REACH / longest
+
+
+@inline
+def _bfgs(scratch: _Scratch, size: int) -> None:
+    """Make the covariance explain the gradient's change over the last step. `fall` has the gradient before it."""
+    step = scratch.step
+    fall = scratch.fall
+    image = scratch.image
+    curve = 0.0
+    for k in range(size):
+        fall[k] -= scratch.gradient[k]
+        curve += step[k] * fall[k]
+    if not curve > 0:
+        return
+    _multiply(scratch.matrix, fall, image, size)
+    weight = curve
+    for k in range(size):
+        weight += fall[k] * image[k]
+    for j in range(size):
+        along_step = (step[j] * weight / curve - image[j]) / curve
+        along_image = step[j] / curve
+        for k in range(0, size, LANES):
+            change = along_step * load(step, k) - along_image * load(image, k)
+            store(scratch.matrix, (j, k), load(scratch.matrix, (j, k)) + change)
+
+
+@inline
+def _multiply(matrix: np.ndarray, vector: np.ndarray, product: np.ndarray, size: int) -> None:
+    product[:] = 0
+    for j in range(size):
+        for k in range(0, size, LANES):
+            store(product, k, load(product, k) + vector[j] * load(matrix, (j, k)))
