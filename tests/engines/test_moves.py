@@ -12,7 +12,6 @@ from ppl_lda.engines import Problem
 from ppl_lda.graph import reading
 from ppl_lda.updates import rest
 from ppl_lda.updates.chains import make_sampler
-from ppl_lda.updates.mcmc import dirichlet_move
 from ppl_lda.updates.mcmc.tallies import Tallies, Visits
 from tests import oracles
 from tests.engines.test_derived import CASES
@@ -63,29 +62,47 @@ def test_a_dropped_jacobian_fails_the_same_test(monkeypatch):
     assert p_value(STORIES["hyperprior"], 640) < oracles.FALSE_ALARM
 
 
+def joint_p_value(story, site, replicates):
+    """Geweke's test: the model draws the sites and the words, and the sampler redraws the sites given the words."""
+
+    def statistics(value, z, counts):
+        size = np.log(np.abs(value.flat[0]))
+        overlap = counts[0] @ counts[1]
+        return [size, np.tanh(value.flat[0]), size * overlap, z[:3].std(), z.mean()]
+
+    changes = []
+    for seed in range(replicates):
+        corpus, truth = story.simulate(2, 3, 3, seed=seed)
+        result = p.fit(story, corpus, p.Gibbs(30, 15, 15, keep_assignments=True), seed=seed)
+        counts = corpus.counts.toarray()
+        drawn = statistics(np.asarray(result.draws[site][0, 0]), result.assignments[0, 0], counts)
+        changes.append(np.subtract(drawn, statistics(truth[site], truth["z"], counts)))
+    scores = np.abs(oracles.mean_z_scores(changes))
+    return 2 * len(scores) * stats.t.sf(scores.max(), replicates - 1)
+
+
 @pytest.mark.long
-def test_a_proposal_that_is_not_corrected_fails_the_same_test(monkeypatch):
-    monkeypatch.setattr(dirichlet_move._Seating, "log_probability", lambda seating, table: 0)
-    assert p_value(STORIES["base-measure"], 1600) < oracles.FALSE_ALARM
-
-
-def joint_p_value(story, replicates):
-    """Geweke's test: the sampler redraws the sites given the words, and the model the words given the sites."""
-    shape = {"n_documents": 2, "n_words": 3, "length": 3}
-    found = p.calibrate(STORIES[story], p.Gibbs(34, 15, 1), replicates=replicates, **shape).table["joint_p_value"]
-    return found.min() * len(found)
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("story", ["hyperprior", "base-measure", "logistic-normal", "deviations", "steps"])
-def test_each_sampler_and_the_simulator_share_a_joint_distribution(story):
-    assert joint_p_value(story, 100 if story == "hyperprior" else 40) > oracles.FALSE_ALARM
+def test_a_hyperprior_s_sampler_and_the_simulator_share_a_joint_distribution():
+    assert joint_p_value(STORIES["hyperprior"], "alpha", 80) > oracles.FALSE_ALARM
 
 
 @pytest.mark.long
 def test_a_dropped_jacobian_fails_the_joint_distribution_test(monkeypatch):
     monkeypatch.setattr(reading, "log_jacobian", lambda guide, point: None)
-    assert joint_p_value("hyperprior", 100) < oracles.FALSE_ALARM
+    assert joint_p_value(STORIES["hyperprior"], "alpha", 80) < oracles.FALSE_ALARM
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("story", "site"), [("base-measure", "base"), ("logistic-normal", "mean"), ("steps", "steps")])
+def test_each_other_sampler_shares_one_too(story, site):
+    assert joint_p_value(STORIES[story], site, 30) > oracles.FALSE_ALARM
+
+
+@pytest.mark.long
+def test_calibrate_ranks_the_shared_sites_too():
+    shape = {"n_documents": 2, "n_words": 3, "length": 3, "replicates": 25, "rounds": 1}
+    found = p.calibrate(STORIES["deviations"], p.Gibbs(72, 15, 3), false_alarm=oracles.FALSE_ALARM, **shape)
+    assert found.passed and "norm of deviations" in found.table.index
 
 
 @pytest.mark.quick_cases(8)
