@@ -181,12 +181,12 @@ def test_a_normal_response_s_bound_adds_up_and_lies_below_the_evidence(on, backe
 
 
 PLANTED = [("normal", on, engine, "param") for on, engine in SERVED]
-PLANTED += [(family, on, engine, "param") for family in ("bernoulli", "poisson") for on, engine in SERVED]
 PLANTED += [("poisson", on, engine, "sampled") for on, engine in SERVED if engine != "cvb0"]
+PLANTED += [(family, on, engine, "param") for family in ("bernoulli", "poisson") for on, engine in SERVED]
 
 
 @pytest.mark.parametrize(("family", "on", "engine", "how"), PLANTED)
-@pytest.mark.quick_cases(5)
+@pytest.mark.quick_cases(4)
 def test_planted_weights_are_recovered(family, on, engine, how):
     weights = np.array([1.5, -1.0, 0.3])
     corpus, values = simulate(regression(family, weights, on), 600, 15, 30, beta=TOPICS)
@@ -217,11 +217,14 @@ def small(model):
     return simulate(model, 20, 8, [0, *[10] * 19])[0]
 
 
-@pytest.mark.parametrize(("on", "engine"), SERVED)
-@pytest.mark.parametrize("how", ["sampled", "param"])
-@pytest.mark.quick_cases(3)
+RESUMED = [(on, engine, "sampled") for on, engine in SERVED if engine != "cvb0"]
+RESUMED += [(on, engine, "param") for on, engine in reversed(SERVED)]
+
+
+@pytest.mark.parametrize(("on", "engine", "how"), RESUMED)
+@pytest.mark.quick_cases(2)
 def test_a_fit_resumes_saves_and_scores(on, engine, how, tmp_path):
-    model = regression("normal", [1.0, 2.0], on, "param" if engine == "cvb0" else how)
+    model = regression("normal", [1.0, 2.0], on, how)
     corpus = small(model)
     whole = p.fit(model, corpus, SHORT[engine])
 
