@@ -75,6 +75,7 @@ WORDINGS[1, :2, 20:30] = WORDINGS[1, 1::-1, 20:30]
 WORDINGS /= WORDINGS.sum(-1, keepdims=True)
 
 
+@pytest.mark.long
 def test_a_group_s_own_wording_is_not_taken_for_a_change_in_share():
     corpus = planted(0, 100, WORDINGS, MEANS[[0, 0]])
     aware = p.fit(WordedByGroup(), corpus, p.SVI(10, init="random"), backend="torch")
