@@ -65,7 +65,7 @@ class Laplace(MeanField):
         sites = local_points(structure)
         if not sites:
             return Modes(structure)
-        if hasattr(self.kernels, "logistic_normal_modes") and (grouped := logistic_normal(structure)):
+        if grouped := logistic_normal(structure):
             return self._by_kernel(structure, grouped, *sites.values())
         for turn in range(_TURNS if structure.local_tables else 1):
             if structure.local_tables:

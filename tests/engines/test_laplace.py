@@ -34,6 +34,8 @@ def matched(result, topics=TOPICS, within=0.06):
 class Known(p.TopicModel):
     """A logistic-normal mix over fixed topics. With one entry fewer than topics, the last logit is zero."""
 
+    has_kernel = True
+
     def __init__(self, topics, mean, covariance):
         self.topics, self.mean, self.covariance = map(torch.tensor, (topics, mean, covariance))
 
@@ -41,6 +43,7 @@ class Known(p.TopicModel):
         with batch.documents():
             x = pyro.sample("x", dist.MultivariateNormal(self.mean, self.covariance))
         logits = x if len(self.mean) == len(self.topics) else torch.nn.functional.pad(x, (0, 1))
+        logits = logits if self.has_kernel else 1 * logits
         with batch.tokens():
             z = pyro.sample("z", p.Choice(logits.softmax(-1), batch.document))
             pyro.sample("w", p.Choice(self.topics, z), obs=batch.word)
@@ -52,17 +55,18 @@ class Known(p.TopicModel):
 
 
 def e_step(model, counts, backend):
-    problem = Problem(model, p.Corpus.from_counts(counts), backend=backend)
+    model.has_kernel = backend != "no kernel"
+    problem = Problem(model, p.Corpus.from_counts(counts), backend=backend if model.has_kernel else "auto")
     with problem.isolated():
         problem.hold_points()
         with problem.reading(problem.start(), problem.batch()) as structure:
-            assert logistic_normal(structure)
+            assert bool(logistic_normal(structure)) == model.has_kernel
             laplace = mean_field_for(problem)
             modes = laplace.modes(structure)
             return modes, laplace.local_bound(modes.structure) + modes.log_volume
 
 
-@pytest.mark.parametrize("backend", ["numba", "torch"])
+@pytest.mark.parametrize("backend", ["numba", "torch", "no kernel"])
 @pytest.mark.parametrize(("n_topics", "size", "seed"), [(2, 1, 0), (3, 3, 1), (5, 4, 2), (18, 18, 3)])
 def test_the_mode_and_covariance_are_those_of_the_likelihood_with_z_summed_out(n_topics, size, seed, backend):
     random = np.random.default_rng(seed)

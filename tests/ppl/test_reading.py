@@ -3,7 +3,7 @@ import pyro.distributions as dist
 import pytest
 import torch
 
-from ppl_lda import LDA, SVI, Choice, NotConjugate, VariationalEM, fit
+from ppl_lda import CVB0, LDA, SVI, Choice, NotConjugate, fit
 from ppl_lda.ppl import read_structure
 from tests.edits import Edited, roundabout, story
 
@@ -82,7 +82,7 @@ def test_the_route_follows_from_the_trace(tiny, edit, expected):
 )
 def test_an_edit_out_of_conjugacy_is_refused_by_site_name(tiny, edit, site):
     with pytest.raises(ValueError, match=f"site '{site}'"):
-        fit(Edited(3, **edit), tiny, VariationalEM())
+        fit(Edited(3, **edit), tiny, CVB0())
 
 
 @pytest.mark.parametrize(

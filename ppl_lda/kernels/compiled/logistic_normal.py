@@ -1,11 +1,4 @@
-"""Newton's method for each document's logistic-normal mix, and the Laplace covariance at its mode.
-
-With z summed out, and theta = softmax(x), a document maximises
-
-    sum_w n_w log sum_k theta_k beta_kw  -  (x - mean)' precision (x - mean) / 2.
-
-If x has fewer entries than there are topics, the other logits are zero.
-"""
+"""The modes of logistic-normal mixes, a document at a time, with its words' rows gathered once as in the E-step."""
 
 import math
 from typing import NamedTuple
@@ -17,6 +10,7 @@ from torch import Tensor
 from ..blocks import even_cuts
 from ..layout import LANES, padded
 from ..pairs import Pairs
+from ..reference.logistic_normal import DOUBTS, HALVINGS, REACH, Modes
 from ..threads import parallel
 from .jit import aligned, as_array, inline, kernel
 from .simd import load, splat, store, total, transpose_tile
@@ -25,22 +19,9 @@ from .weights import weights
 
 # Covariances are added up in this many runs of documents, whatever the threads, so that sums always round alike.
 _TASKS = 8
-# No logit moves further in one step.
-_REACH = 2.0
-_HALVINGS = 12
 # A Hessian costs about as much as a step for each so many topics, so it serves that many, with BFGS's updates.
 _TOPICS_A_STEP = 8
 _LOG_FLOOR = -40.0
-
-
-class Modes(NamedTuple):
-    """For each document, but for `covariance`, which is their sum. `gain` is what a further step would promise."""
-
-    x: Tensor
-    variance: Tensor
-    log_determinant: Tensor
-    gain: Tensor
-    covariance: Tensor
 
 
 class _Documents(NamedTuple):
@@ -76,7 +57,6 @@ class _Scratch(NamedTuple):
 def logistic_normal_modes(
     pairs: Pairs, log_topics: Tensor, mean: Tensor, precision: Tensor, x: Tensor, iterations: int, tolerance: float
 ) -> Modes:
-    """Each document starts from its row of `x`, and stops once a step promises fewer than `tolerance` nats."""
     beta, _ = weights(log_topics.T)
     n_topics = len(log_topics)
     width = beta.shape[1]
@@ -134,7 +114,7 @@ def _converge(
             if gain < tolerance or is_last:
                 break
             before = height
-            for _ in range(_HALVINGS):
+            for _ in range(HALVINGS):
                 for k in range(size):
                     scratch.trial[k] = x[k] + rate * scratch.step[k]
                 height = _objective(scratch, documents.mean[d], precision, length)
@@ -253,16 +233,12 @@ def _add_up_overlap(scratch: _Scratch, length: int) -> None:
 
 @inline
 def _invert_curvature(scratch: _Scratch, precision: np.ndarray, n_tokens: float) -> float:
-    """Leave the covariance in `matrix`, and return its log determinant.
-
-    Away from the mode the curvature may not be positive. Part of the overlap is then left out, which is as if the
-    tokens' topics were partly known.
-    """
+    """Leave the covariance in `matrix`, and return its log determinant."""
     size = len(precision)
     matrix = scratch.matrix
     theta = scratch.theta
     log_determinant = np.nan
-    for doubt in (1.0, 0.9, 0.5, 0.0):
+    for doubt in DOUBTS:
         matrix[:] = 0
         # The tokens' part is built as a graph Laplacian, so that rounding cannot make a common shift matter to it.
         for j in range(len(matrix)):
@@ -307,11 +283,11 @@ def _newton_step(scratch: _Scratch, size: int) -> tuple[float, float]:
     step = scratch.step
     _multiply(scratch.matrix, scratch.gradient, step, size)
     gain = 0.0
-    longest = _REACH
+    longest = REACH
     for k in range(size):
         gain += step[k] * scratch.gradient[k] / 2
         longest = max(longest, abs(step[k]))
-    return gain, _REACH / longest
+    return gain, REACH / longest
 
 
 @inline

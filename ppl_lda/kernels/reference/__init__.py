@@ -5,6 +5,7 @@ from .derived import derived_cvb0_sweep, derived_scan
 from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
 from .gibbs import fold_in_scan, parallel_scan, sequential_scan
+from .logistic_normal import logistic_normal_modes
 from .partial import document_scan, draw_topics
 from .phi_sums import add_rows, entropy
 from .responses import mean_e_step, mix_e_step, response_cvb0_sweep
@@ -22,6 +23,7 @@ __all__ = [
     "expected_log",
     "fold_in_scan",
     "log_likelihoods",
+    "logistic_normal_modes",
     "mean_e_step",
     "mix_e_step",
     "parallel_scan",
