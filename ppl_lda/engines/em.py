@@ -9,7 +9,7 @@ from ppl_lda.graph import Structure
 from ppl_lda.runtime.on_disk import copy_of
 from ppl_lda.runtime.problem import Problem
 from ppl_lda.updates.mean_field import MeanField
-from ppl_lda.updates.passes import em_pass, settle
+from ppl_lda.updates.points.passes import em_pass, settle
 from ppl_lda.updates.priors import maximise_priors
 from ppl_lda.updates.rules import mean_field_for
 from ppl_lda.updates.start import STARTS, begin

@@ -18,7 +18,7 @@ from ppl_lda.runtime.on_disk import copy_of
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.adam import Moments, RowMoments
 from ppl_lda.updates.natural import NaturalELBO, NaturalGradient
-from ppl_lda.updates.passes import em_pass, settle
+from ppl_lda.updates.points.passes import em_pass, settle
 from ppl_lda.updates.priors import maximise_priors
 from ppl_lda.updates.rules import svi_holds_points
 from ppl_lda.updates.start import STARTS, begin

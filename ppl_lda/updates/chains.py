@@ -10,9 +10,9 @@ from ppl_lda.compiler.choosing import compiled
 from ppl_lda.graph import Structure
 from ppl_lda.kernels import parallel
 from ppl_lda.runtime.problem import Problem
-from ppl_lda.updates.response_sampler import ResponseSampler
+from ppl_lda.updates.responses.moments import ShareMoments
+from ppl_lda.updates.responses.sampler import ResponseSampler
 from ppl_lda.updates.samplers import DerivedSampler, Sampler, Tables, TopicSampler, automatic_scan, topics_table
-from ppl_lda.updates.share_moments import ShareMoments
 
 
 def make_sampler(problem: Problem, structure: Structure, chains: int, scan: str, may_compile: bool = True) -> Sampler:

@@ -19,7 +19,7 @@ from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.runtime.ranks import ALONE
 from ppl_lda.updates.fixed_point import is_due, learn_from_counts
 from ppl_lda.updates.occupancy import Occupancy
-from ppl_lda.updates.share_moments import ShareMoments, expand
+from ppl_lda.updates.responses.moments import ShareMoments, expand
 
 if TYPE_CHECKING:
     from ppl_lda.compiler.running.cvb0 import Expected

@@ -13,8 +13,8 @@ from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.runtime.ranks import ALONE, Ranks
 from ppl_lda.updates.occupancy import Occupancy
 from ppl_lda.updates.priors import LIMITS
+from ppl_lda.updates.responses.moments import with_expected
 from ppl_lda.updates.search import search
-from ppl_lda.updates.share_moments import with_expected
 
 _ITERATIONS = 200
 _SETTLED = 1e-4

@@ -9,7 +9,7 @@ from ppl_lda.graph import Structure
 from ppl_lda.graph.hoisting import ByDocument, compact
 from ppl_lda.graph.sites import Factor
 from ppl_lda.kernels.layout import unbroadcast
-from ppl_lda.updates.share_moments import ShareMoments
+from ppl_lda.updates.responses.moments import ShareMoments
 
 
 class Occupancy:

@@ -14,7 +14,7 @@ from ppl_lda.graph import Structure
 from ppl_lda.graph.hoisting import ByDocument, compact
 from ppl_lda.graph.sites import Factor, Table
 from ppl_lda.kernels.layout import unbroadcast
-from ppl_lda.updates.share_moments import ShareMoments, expected
+from ppl_lda.updates.responses.moments import ShareMoments, expected
 
 Term = Table | Factor
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from ppl_lda.graph import Structure
 from ppl_lda.runtime.problem import Problem
-from ppl_lda.updates.laplace import Laplace, logistic_normal
 from ppl_lda.updates.mean_field import MeanField
-from ppl_lda.updates.responding import Responding
+from ppl_lda.updates.points.laplace import Laplace, logistic_normal
+from ppl_lda.updates.responses.mean_field import Responding
 
 
 def svi_holds_points(structure: Structure) -> bool:

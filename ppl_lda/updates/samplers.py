@@ -16,7 +16,7 @@ from ppl_lda.kernels.reads import Assignments
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl.isolation import reseed
 from ppl_lda.runtime.problem import Problem
-from ppl_lda.updates.share_moments import ShareMoments
+from ppl_lda.updates.responses.moments import ShareMoments
 
 # By site, as rows x values, perhaps after an axis for the chain.
 Tables = dict[str, Tensor]

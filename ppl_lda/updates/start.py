@@ -13,8 +13,8 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.chains import make_sampler
 from ppl_lda.updates.collapsed import Collapsed, is_tuned
-from ppl_lda.updates.coordinates import is_simplex
-from ppl_lda.updates.stand_in import needs_stand_in, start_from_lda
+from ppl_lda.updates.points.coordinates import is_simplex
+from ppl_lda.updates.points.stand_in import needs_stand_in, start_from_lda
 
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}

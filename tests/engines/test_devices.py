@@ -54,7 +54,7 @@ NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 @pytest.fixture(params=["simulated", pytest.param("cuda", marks=NEEDS_GPU)])
 def on_device(request, monkeypatch):
     """A context that gives the device. The simulation is slow, so every inner loop is cut short."""
-    for name in ("start._SWEEPS", "stand_in._SWEEPS", "start._DERIVED_SWEEPS", "fold_in._DRAWS"):
+    for name in ("start._SWEEPS", "points.stand_in._SWEEPS", "start._DERIVED_SWEEPS", "fold_in._DRAWS"):
         monkeypatch.setattr(f"ppl_lda.updates.{name}", 2)
     for name in ("_LOCAL_STEPS", "_FEWEST_STEPS"):
         monkeypatch.setattr(f"ppl_lda.engines.svi.{name}", 2)

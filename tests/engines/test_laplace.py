@@ -10,9 +10,9 @@ from scipy.special import logsumexp, softmax
 
 import ppl_lda as p
 from ppl_lda.engines import Problem
-from ppl_lda.updates import lbfgs
-from ppl_lda.updates.anchors import word_topics
-from ppl_lda.updates.laplace import logistic_normal
+from ppl_lda.updates.points import lbfgs
+from ppl_lda.updates.points.anchors import word_topics
+from ppl_lda.updates.points.laplace import logistic_normal
 from ppl_lda.updates.rules import mean_field_for
 from tests import free_stories as stories
 from tests import oracles

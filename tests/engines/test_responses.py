@@ -13,8 +13,8 @@ from scipy.stats import t as student
 import ppl_lda as p
 from ppl_lda.engines import Problem
 from ppl_lda.kernels.hard_counts import HardCounts
-from ppl_lda.updates import response_sampler
-from ppl_lda.updates.response_sampler import ResponseSampler
+from ppl_lda.updates.responses import sampler as response_sampler
+from ppl_lda.updates.responses.sampler import ResponseSampler
 from tests import oracles
 from tests.responses import Responds, log_density, regression, simulate
 

@@ -14,7 +14,7 @@ import ppl_lda as p
 from ppl_lda.engines import Problem
 from ppl_lda.kernels import reference
 from ppl_lda.ppl import NotConjugate, isolated
-from ppl_lda.updates.share_moments import ShareMoments, expand, with_expected
+from ppl_lda.updates.responses.moments import ShareMoments, expand, with_expected
 from tests import oracles
 from tests.responses import Responds, column, log_density, regression, simulate
 

@@ -11,9 +11,9 @@ from ppl_lda.graph import Structure
 from ppl_lda.ppl import Batch, Parameters
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
-from ppl_lda.updates.coordinates import is_simplex
 from ppl_lda.updates.mcmc.coordinates import LEAST_LOG, coordinates, log_simplex, placed
 from ppl_lda.updates.mcmc.tallies import Tallies
+from ppl_lda.updates.points.coordinates import is_simplex
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ppl_lda.graph.sites import Sampled
 from ppl_lda.ppl.masked import base_of
-from ppl_lda.updates.coordinates import is_simplex
+from ppl_lda.updates.points.coordinates import is_simplex
 
 # A Dirichlet's entries stop at this log, just above the least that float64 holds.
 LEAST_LOG = -700.0

@@ -16,9 +16,9 @@ from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reference.dirichlet import draw_log
 from ppl_lda.ppl.masked import base_of, is_dirichlet
 from ppl_lda.updates import rest
-from ppl_lda.updates.coordinates import is_simplex
 from ppl_lda.updates.mcmc.conditional import Conditional
 from ppl_lda.updates.mcmc.coordinates import log_simplex, placed
+from ppl_lda.updates.points.coordinates import is_simplex
 
 
 def counted_terms(structure: Structure, name: str) -> list[rest.Term]:

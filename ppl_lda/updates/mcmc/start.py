@@ -9,11 +9,11 @@ from ppl_lda.ppl import Batch
 from ppl_lda.ppl.isolation import reseed
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.chains import make_sampler
-from ppl_lda.updates.coordinates import is_simplex
-from ppl_lda.updates.passes import em_pass
+from ppl_lda.updates.points.coordinates import is_simplex
+from ppl_lda.updates.points.passes import em_pass
+from ppl_lda.updates.points.stand_in import needs_stand_in
 from ppl_lda.updates.rules import mean_field_for
 from ppl_lda.updates.samplers import Sampler
-from ppl_lda.updates.stand_in import needs_stand_in
 from ppl_lda.updates.start import begin
 
 # With fewer tokens, a chain forgets any start within a few sweeps.

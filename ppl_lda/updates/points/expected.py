@@ -9,7 +9,7 @@ from torch import Tensor
 from ppl_lda.graph import Structure
 from ppl_lda.graph.hoisting import ByDocument
 from ppl_lda.graph.sites import Factor, Table
-from ppl_lda.updates.share_moments import ShareMoments
+from ppl_lda.updates.responses.moments import ShareMoments
 
 
 @dataclass

@@ -12,9 +12,9 @@ from ppl_lda.graph.shapes import is_same_for_all_batches, shared_precision
 from ppl_lda.graph.sites import Table
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
-from ppl_lda.updates.coordinates import log_volume
-from ppl_lda.updates.expected import Expected
-from ppl_lda.updates.laplace import Laplace, Modes, local_points, own_counts
+from ppl_lda.updates.points.coordinates import log_volume
+from ppl_lda.updates.points.expected import Expected
+from ppl_lda.updates.points.laplace import Laplace, Modes, local_points, own_counts
 
 
 class View(NamedTuple):

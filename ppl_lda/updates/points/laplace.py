@@ -20,11 +20,12 @@ from ppl_lda.graph.shapes import GroupedTopics, is_softmax_of, shared_precision
 from ppl_lda.graph.sites import Factor, LogTables, Sampled, Table
 from ppl_lda.kernels.reference.dirichlet import draw_log
 from ppl_lda.ppl.masked import base_of
-from ppl_lda.updates import newton, rest
+from ppl_lda.updates import rest
 from ppl_lda.updates.adam import Moments
-from ppl_lda.updates.coordinates import guide_at, is_simplex, position_of
-from ppl_lda.updates.expected import Expected, by_gradients
 from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.points import newton
+from ppl_lda.updates.points.coordinates import guide_at, is_simplex, position_of
+from ppl_lda.updates.points.expected import Expected, by_gradients
 
 # The E-step kernels take positive numbers, so this stands for a zero.
 _NOTHING = 1e-30

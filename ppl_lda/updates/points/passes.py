@@ -3,10 +3,10 @@
 import warnings
 
 from ppl_lda.runtime.problem import Params, Problem
-from ppl_lda.updates.evidence import gather_evidence, shared_params
-from ppl_lda.updates.laplace import Laplace
-from ppl_lda.updates.m_step import maximise_rest
 from ppl_lda.updates.mean_field import MeanField
+from ppl_lda.updates.points.evidence import gather_evidence, shared_params
+from ppl_lda.updates.points.laplace import Laplace
+from ppl_lda.updates.points.m_step import maximise_rest
 from ppl_lda.updates.priors import maximise_priors
 from ppl_lda.updates.tables import set_tables
 

@@ -15,9 +15,9 @@ from ppl_lda.graph.sites import LogTables
 from ppl_lda.kernels.quadratic import Quadratic
 from ppl_lda.ppl import Batch
 from ppl_lda.updates import rest
-from ppl_lda.updates.expected import Expected
-from ppl_lda.updates.laplace import Laplace
-from ppl_lda.updates.share_moments import ShareMoments, expand, with_expected
+from ppl_lda.updates.points.expected import Expected
+from ppl_lda.updates.points.laplace import Laplace
+from ppl_lda.updates.responses.moments import ShareMoments, expand, with_expected
 
 # A density that is no quadratic is expanded anew, at most this often, until no token's tilt changes by more than this.
 _EXPANSIONS = 10

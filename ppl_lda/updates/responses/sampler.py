@@ -20,8 +20,8 @@ from ppl_lda.kernels.reference.partial import count_words
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl.isolation import reseed
 from ppl_lda.runtime.problem import Problem
+from ppl_lda.updates.responses.moments import ShareMoments
 from ppl_lda.updates.samplers import Tables, TopicSampler
-from ppl_lda.updates.share_moments import ShareMoments
 
 # A sweep is cut into this many proposals. Each moves a document's shares less, and so is accepted more often.
 _PROPOSALS = 4

@@ -16,11 +16,11 @@ from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
-from ppl_lda.updates.anchors import word_topics
-from ppl_lda.updates.evidence import Chunk, Evidence, View, shared_params, shared_reads
-from ppl_lda.updates.expected import Expected
-from ppl_lda.updates.m_step import maximise_rest
-from ppl_lda.updates.pruning import can_switch_off, sweep_and_prune
+from ppl_lda.updates.points.anchors import word_topics
+from ppl_lda.updates.points.evidence import Chunk, Evidence, View, shared_params, shared_reads
+from ppl_lda.updates.points.expected import Expected
+from ppl_lda.updates.points.m_step import maximise_rest
+from ppl_lda.updates.points.pruning import can_switch_off, sweep_and_prune
 from ppl_lda.updates.tables import set_tables
 
 # The stand-in's alpha and eta, and its E-step's iterations and tolerance.

@@ -18,10 +18,11 @@ from ppl_lda.graph.shapes import shared_precision
 from ppl_lda.graph.sites import Table
 from ppl_lda.ppl import Batch, Parameters
 from ppl_lda.runtime.problem import Params, Problem
-from ppl_lda.updates import lbfgs, rest
-from ppl_lda.updates.coordinates import guide_at, position_of, standard_deviation
-from ppl_lda.updates.evidence import Chunk, Evidence, View, shared_params
-from ppl_lda.updates.laplace import local_points
+from ppl_lda.updates import rest
+from ppl_lda.updates.points import lbfgs
+from ppl_lda.updates.points.coordinates import guide_at, position_of, standard_deviation
+from ppl_lda.updates.points.evidence import Chunk, Evidence, View, shared_params
+from ppl_lda.updates.points.laplace import local_points
 
 _ITERATIONS = 8
 # A block stops once a step promises less than this many nats for each token of the corpus.

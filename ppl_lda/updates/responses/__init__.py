@@ -1,0 +1,1 @@
+"""Documents whose density reads their mean z, or their mix."""
