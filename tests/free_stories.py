@@ -109,6 +109,32 @@ class Logits(Story):
         return pyro.sample("logits", dist.Normal(zeros + 4 * seeds, 2.0).to_event(2)).softmax(-1)
 
 
+class Awkward(Story):
+    """Computed topics whose sites have no mean, or no gradient at their means."""
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def topics(self, batch):
+        if self.kind == "cauchy":
+            return pyro.sample("logits", dist.Cauchy(torch.zeros(K, batch.n_words), 1.0).to_event(2)).softmax(-1)
+        left = pyro.sample("left", dist.Normal(torch.zeros(K, 5), 1.0).to_event(2))
+        right = pyro.sample("right", dist.Normal(torch.zeros(5, batch.n_words), 1.0).to_event(2))
+        return (left @ right).softmax(-1)
+
+
+class Shifted(Story):
+    """A covariate is added to a document's logits, and is no part of their prior. LKJ has no reparameterised draws."""
+
+    def mixes(self, batch):
+        slopes = pyro.sample("slopes", dist.Normal(torch.zeros(K), 1.0).to_event(1))
+        root = pyro.sample("root", dist.LKJCholesky(K, 2.0))
+        covariate = batch.per_document(lambda metadata: metadata["x"].astype("f4"))
+        with batch.documents():
+            noise = pyro.sample("noise", dist.MultivariateNormal(torch.zeros(K), scale_tril=root))
+        return (covariate[:, None] * slopes + noise).softmax(-1)
+
+
 class Walk(Story):
     """Topics take a random walk over the column "time", which one flat table holds."""
 

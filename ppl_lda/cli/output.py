@@ -97,8 +97,10 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
         return
     labels = [f"{k} {names[k]}".strip() for k in range(result.n_topics)]
     columns = by_field or {"Words": words}
+    in_use = result.topics_in_use() if hasattr(result, "topics_in_use") else range(result.n_topics)
     rows = (
-        (label, f"{sizes[k]:.1%}", *(" ".join(own[k]) for own in columns.values())) for k, label in enumerate(labels)
+        (label, f"{sizes[k]:.1%}", *(" ".join(own[k]) if k in in_use else "(not in use)" for own in columns.values()))
+        for k, label in enumerate(labels)
     )
     print_table(("Topic", "Share", *columns), rows)
     for table in effects.values():

@@ -27,7 +27,7 @@ from ppl_lda.runtime.problem import Params, Problem
 # Votes that correlate less than this with a contrast between topics say nothing of it.
 _LEAST_CORRELATION = 0.01
 # A smaller topic is one that the model has switched off, and is not worth a warning.
-_LEAST_SIZE = 1e-3
+_LEAST_SIZE = 0.1
 _MOST_BLEND = 0.5
 _TINY = 1e-30
 
@@ -89,7 +89,7 @@ def _invert(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _warn_if_lost(lost: np.ndarray, sizes: np.ndarray) -> None:
-    alike = np.flatnonzero((lost > 0.1) & (sizes >= _LEAST_SIZE))
+    alike = np.flatnonzero((lost > 0.1) & (sizes >= _LEAST_SIZE / len(sizes)))
     if len(alike):
         warnings.warn(
             f"The words alone do not tell the topics {alike.tolist()} from the others, so their effects are not "

@@ -58,7 +58,8 @@ class VariationalEM(Engine[EMState]):
     def step(self, problem: Problem, state: EMState) -> EMState:
         mean_field = self.mean_field(problem)
         if problem.at_points:
-            return replace(state, objective=em_pass(problem, state.params, mean_field))
+            made = em_pass(problem, state.params, mean_field)
+            return replace(state, objective=made.bound, change=made.change(state.objective))
         # A fresh gamma escapes poor optima but may lower the bound. The last gamma cannot, except by rounding.
         for afresh in (True, False):
             params = {name: copy_of(value) for name, value in state.params.items()}

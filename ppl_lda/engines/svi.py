@@ -109,8 +109,8 @@ class SVI(Engine[SVIState]):
             state.steps += 1
         _share_buffers(problem, state.params)
         if problem.at_points:
-            state.objective = em_pass(problem, state.params, mean_field, with_tables=False)
-            return state
+            made = em_pass(problem, state.params, mean_field, with_tables=False)
+            return replace(state, objective=made.bound, change=made.change(state.objective))
         maximise_priors(problem, state.params, elbo.mean_field)
         state.objective = problem.elbo(state.params, elbo.mean_field)
         if is_noisy:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ppl_lda.graph.hoisting import Hoisted
 from ppl_lda.graph.printing import Printer
-from ppl_lda.graph.program import Program, Ref, Sizes, Values, filler, is_write, needed_for, refs_in
+from ppl_lda.graph.program import Program, Ref, Sizes, Values, filler, needed_for, refs_in, writes_in
 from ppl_lda.graph.responses import Shares, Steps
 
 # A step's result, a constant, a size, or a tree of them. `filler` turns it into tensors.
@@ -163,7 +163,7 @@ class Graph:
     def part(self, names: frozenset[str]) -> "Graph":
         """With these tables and factors alone, and no step that they do not need. The checks go too."""
         if names not in self._parts:
-            self._parts[names] = self if any(map(is_write, self.program.values())) else self._pruned(names)
+            self._parts[names] = self._pruned(names)
         return self._parts[names]
 
     @cached_property
@@ -179,7 +179,7 @@ class Graph:
             ),
             factors=tuple(factor for factor in nodes.factors if factor.name in names),
         )
-        program = needed_for(self.program, refs_in(nodes))
+        program = needed_for(self.program, refs_in(nodes) + writes_in(self.program))
         by_document = tuple(ref for ref in self.by_document if ref in refs_in(nodes))
         return replace(self, nodes=nodes, program=program, by_document=by_document)
 

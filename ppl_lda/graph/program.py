@@ -181,6 +181,10 @@ def needed_for(program: Program, refs: list[Ref]) -> Program:
     return {ref: step for ref, step in program.items() if ref in needed}
 
 
+def writes_in(program: Program) -> list[Ref]:
+    return [ref for ref, step in program.items() if is_write(step)]
+
+
 class Unifier:
     """Merges two traces of batches of different sizes. A number that follows a size becomes that size."""
 

@@ -166,7 +166,8 @@ class Recorder(TorchFunctionMode):
                 raise NotConjugate(shares.site, f"{shares} is turned into a Python value, by {name}. Use torch.where.")
             else:
                 self.branch = self.branch or f"it turns data into a Python value, by {name}"
-        if varies and (name in _RAGGED or _masks(func, args, kwargs)):
+        has_varying_mask = any(self.ref_of(mask) in self._varying for mask in _masks(func, args, kwargs))
+        if has_varying_mask or (varies and name in _RAGGED):
             self.branch = self.branch or f"the shape of a result follows the data, in {name}"
         first = len(self.steps)
         ref = self._add(step, result)
@@ -219,10 +220,11 @@ class Recorder(TorchFunctionMode):
         return (index[1] if is_last_axis else index) is self.unit_of_pair[id(values)]
 
 
-def _masks(func: Any, args: tuple, kwargs: dict) -> bool:
+def _masks(func: Any, args: tuple, kwargs: dict) -> list[Tensor]:
+    """Those by which a call selects."""
     if func is Tensor.__getitem__:
-        return any(isinstance(index, Tensor) and index.dtype == torch.bool for index in leaves(args[1]))
-    return func is torch.where and len(args) + len(kwargs) == 1
+        return [index for index in leaves(args[1]) if isinstance(index, Tensor) and index.dtype == torch.bool]
+    return [*args, *kwargs.values()] if func is torch.where and len(args) + len(kwargs) == 1 else []
 
 
 def _memory(value: Any) -> int | None:

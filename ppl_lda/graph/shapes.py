@@ -9,7 +9,7 @@ from torch.distributions import MultivariateNormal, Normal
 
 from ppl_lda.graph.graph import Graph
 from ppl_lda.graph.hoisting import ByDocument, by_pair
-from ppl_lda.graph.program import Program, Ref, Size, is_write, leaves, needed_for, refs_in
+from ppl_lda.graph.program import Program, Ref, Size, leaves, needed_for, refs_in, writes_in
 from ppl_lda.graph.reading import are_identical
 from ppl_lda.graph.sites import Factor, Sampled
 from ppl_lda.graph.structure import Structure
@@ -88,7 +88,7 @@ def is_softmax_of(structure: Structure, read: Factor, site: Sampled) -> bool:
     program = graph.program
     [table] = (node.probs for node in graph.nodes.factors if node.name == read.name)
     [value] = (node.value for node in graph.nodes.draws if node.name == site.name)
-    if any(map(is_write, program.values())):
+    if value in needed_for(program, writes_in(program)):
         return False
     name, arguments = _call(program, table)
     if name != "softmax" or arguments[1:] not in ((-1,), (1,)):
@@ -106,9 +106,7 @@ def is_same_for_all_batches(graph: Graph, term: Any) -> bool:
     """Whether a term of a graph for batches of any size depends on shared parameters and constants alone."""
     program = graph.program
     shared = {("param", param.name) for param in graph.nodes.params if not param.local}
-    if any(map(is_write, program.values())):
-        return False
-    for step in needed_for(program, refs_in(term)).values():
+    for step in needed_for(program, refs_in(term) + writes_in(program)).values():
         if any(isinstance(leaf, Size) for leaf in leaves(step[1:])):
             return False
         if step.function is None and step.args not in shared:

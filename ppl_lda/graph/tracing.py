@@ -11,6 +11,7 @@ from pyro import poutine
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
+from torch.distributions import biject_to
 
 from ppl_lda.graph.draws import Draw
 from ppl_lda.graph.errors import NotConjugate
@@ -197,9 +198,10 @@ class Trace(Messenger):
                 return self.recorder.lookups.add_table(name, base_of(distribution).concentration)
         if distribution.has_enumerate_support and level != "corpus":
             return self._enumerated(name, distribution, level)
-        if distribution.has_rsample and level != "token":
+        is_continuous = distribution.has_rsample or (self.guide is None and not distribution.support.is_discrete)
+        if is_continuous and level != "token":
             if self.guide is None:
-                self.draws[name] = Draw(_mean(distribution))
+                self.draws[name] = Draw(_typical(distribution))
             elif self.plan.at_points:
                 self.draws[name] = self.plan.draws.get(name) or centre(distribution)
             else:
@@ -232,9 +234,18 @@ class Trace(Messenger):
         return value
 
 
-def _mean(distribution: Any) -> Tensor:
-    """Or a draw, where it has none."""
+def _typical(distribution: Any) -> Tensor:
+    """Its mean, or else its median or its mode. A draw from a heavy tail would be a wild start."""
     value = distribution.sample()
-    with suppress(NotImplementedError):
-        value = distribution.mean.where(distribution.mean.isfinite(), value)
+    base = base_of(distribution)
+    guesses = (
+        lambda: biject_to(distribution.support)(torch.zeros_like(biject_to(distribution.support).inv(value))),
+        lambda: base.mode,
+        lambda: base.icdf(value.new_tensor(0.5)),
+        lambda: distribution.mean,
+    )
+    for guess in guesses:
+        with suppress(NotImplementedError):
+            better = guess()
+            value = better.where(better.isfinite(), value)
     return value.detach()

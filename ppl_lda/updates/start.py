@@ -13,8 +13,7 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.chains import make_sampler
 from ppl_lda.updates.collapsed import Collapsed, is_tuned
-from ppl_lda.updates.points.coordinates import is_simplex
-from ppl_lda.updates.points.stand_in import needs_stand_in, start_from_lda
+from ppl_lda.updates.points.stand_in import break_symmetry, needs_stand_in, start_from_lda
 
 # Each start, and the tolerance that suits it: a random one crosses plateaus on its way, and needs a tight one.
 STARTS = {"collapsed": 1e-3, "random": 1e-5}
@@ -28,7 +27,6 @@ _BUDGET_BYTES = 2**29
 _FEWEST_PAIR_BYTES = 256
 # Its tables, and their copies, cost a document about as much as this many pairs.
 _PAIRS_PER_DOCUMENT = 8
-_JITTER = 0.1
 # A sampler holds every token, so its start takes at most this many of each pair.
 _MOST_SAMPLED_COUNT = 100
 
@@ -52,7 +50,7 @@ def _begin_alone(problem: Problem, start: str, from_anchors: bool) -> tuple[Para
             params[name] = params[name].clamp(max=1)
     outline = problem.outline
     if start == "random" or not (needs_stand_in(outline) or _has_collapsed_start(outline)):
-        _break_symmetry(outline, params)
+        break_symmetry(outline, params)
         return params, "random"
     batch = problem.batch(_sample(problem))
     with problem.reading(params, batch) as structure:
@@ -60,7 +58,7 @@ def _begin_alone(problem: Problem, start: str, from_anchors: bool) -> tuple[Para
     if has_stand_in:
         start_from_lda(problem, params, batch, from_anchors)
         return params, "collapsed"
-    _break_symmetry(outline, params)
+    break_symmetry(outline, params)
     if not _has_collapsed_start(structure):
         return params, "random"
     if structure.outer_latents:
@@ -83,13 +81,6 @@ def _expects_different_mixes(problem: Problem, structure: Structure) -> bool:
         return False
     mixes = prior_mixes(problem.model.model, structure)
     return not torch.allclose(mixes, mixes[:1])
-
-
-def _break_symmetry(outline: Structure, params: Params) -> None:
-    """At their prior's mean all computed topics are alike, and no step would part them."""
-    for name in outline.table_params:
-        if name in outline.points and name not in outline.local_params and not is_simplex(outline.points[name]):
-            params[name] = params[name] + _JITTER * torch.randn_like(params[name])
 
 
 def _sample(problem: Problem) -> np.ndarray:

@@ -165,6 +165,21 @@ def test_a_user_s_random_walk_of_topics_is_followed(engine):
     assert error < 0.5 * np.abs(planted.mean(0) - planted).sum()
 
 
+@pytest.mark.parametrize("kind", ["cauchy", "product"])
+def test_sites_with_no_mean_or_no_gradient_there_still_start_well(kind):
+    corpus = p.LDA(4, 0.3).simulate(300, 20, 60, given={"beta": TOPICS}).corpus
+    matched(p.fit(stories.Awkward(kind), corpus))
+
+
+def test_a_parameter_that_can_only_move_with_the_documents_is_not_left_behind():
+    slopes = single([1, 0, -1, 0])
+    given = {"beta": TOPICS, "slopes": slopes, "root": np.eye(4, dtype="f4")}
+    corpus = stories.Shifted().simulate(200, 20, 80, metadata={"x": [-1, 1] * 100}, given=given).corpus
+    result = p.fit(stories.Shifted(), corpus)
+    found = result.params["slopes_loc"][matched(result)]
+    np.testing.assert_allclose(found - found.mean(), slopes, atol=oracles.z_limit() / np.sqrt(200))
+
+
 def test_a_document_s_own_number_beside_its_table_gets_honest_errors():
     topics = np.pad(TOPICS, ((0, 0), (0, 4)))
     corpus, truth = stories.Verbosity().simulate(200, 24, 100, given={"beta": topics})

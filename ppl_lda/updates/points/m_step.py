@@ -46,18 +46,25 @@ def maximise_rest(
 def _blocks(outline: Structure, evidence: Evidence, names: list[str]) -> list[list[str]]:
     """Those that need no document are apart from the others, since they are much quicker."""
 
-    def key(name: str) -> tuple[int, bool]:
+    def key(name: str) -> tuple[float, bool]:
         return _rank(outline, name), all(_is_shared(term, evidence) for term in rest.terms_of(outline, [name]))
 
     return [list(block) for _, block in groupby(sorted(names, key=key), key)]
 
 
-def _rank(outline: Structure, name: str) -> int:
-    """Large sites come first, then small ones, then single numbers and parameters."""
+def _rank(outline: Structure, name: str) -> float:
+    """Large sites come first, then small ones, then single numbers and parameters.
+
+    One that only shapes other sites' priors follows those of its size.
+    """
     size = outline.params[name].numel()
-    if size == 1:
-        return 2
-    return 0 if size > _SMALL else 1 if name in outline.points else 2
+    by_size = 0 if size > _SMALL else 1 if size > 1 and name in outline.points else 2
+    is_hyperprior = all(term.name in outline.sampled for term in rest.terms_of(outline, [name]))
+    return by_size + (0.5 if is_hyperprior and name in outline.points else 0)
+
+
+def _is_small_site(outline: Structure, name: str) -> bool:
+    return name in outline.points and outline.params[name].numel() <= _SMALL
 
 
 def _is_shared(term: rest.Term, evidence: Evidence) -> bool:
@@ -83,7 +90,7 @@ class _Block:
     def climb(self, iterations: int) -> float:
         outline = self.problem.outline
         start = torch.cat([own.flatten() for own in self.starts])
-        has_small_site = any(name in outline.points and _rank(outline, name) for name in self.names)
+        has_small_site = any(_is_small_site(outline, name) for name in self.names)
         n_probes = _PROBES_FOR_SMALL_SITES if has_small_site else _PROBES
         top = lbfgs.climb(self.objective, start, iterations, _SETTLED * self.problem.n_tokens, n_probes)
         self._place(top.position)

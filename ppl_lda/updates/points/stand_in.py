@@ -17,6 +17,7 @@ from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
 from ppl_lda.updates.points.anchors import word_topics
+from ppl_lda.updates.points.coordinates import is_simplex
 from ppl_lda.updates.points.evidence import Chunk, Evidence, View, shared_params, shared_reads
 from ppl_lda.updates.points.expected import Expected
 from ppl_lda.updates.points.m_step import maximise_rest
@@ -26,6 +27,7 @@ from ppl_lda.updates.tables import set_tables
 # The stand-in's alpha and eta, and its E-step's iterations and tolerance.
 _PRIOR = 0.1
 _E_STEP = (100, 1e-3)
+_JITTER = 0.1
 _TILTS = (1e-3, 1e3)
 _SWEEPS = 100
 # Where the mixes are of another kind, more would blur the topics that are correlated.
@@ -80,9 +82,19 @@ def start_from_lda(problem: Problem, params: Params, sample: Batch, from_anchors
 
     outline = problem.outline
     names = [name for name in shared_params(outline) if all(map(is_known, rest.terms_of(outline, [name])))]
+    break_symmetry(outline, params)
+    for name in names:
+        problem.ranks.copy_from(0, params[name])
     for _ in range(_M_STEPS):
         maximise_rest(problem, params, evidence, names)
     set_tables(problem, params, evidence.shared.counts)
+
+
+def break_symmetry(outline: Structure, params: Params) -> None:
+    """At their priors' means all computed topics are alike, and a product of two sites has no gradient."""
+    for name in outline.table_params:
+        if name in outline.points and name not in outline.local_params and not is_simplex(outline.points[name]):
+            params[name] = params[name] + _JITTER * torch.randn_like(params[name])
 
 
 def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, from_anchors: bool) -> SoftCounts:
