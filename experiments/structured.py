@@ -4,6 +4,7 @@ Every library's topics are scored by one estimator. A dynamic model's are scored
 """
 
 import argparse
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,8 @@ def load(path: Path | None) -> Corpus:
 
 
 def ours(model: TopicModel, train: Corpus) -> tuple[Result, float]:
-    fit(model, train[:: len(train) // 60], SVI(1))  # loads the compiled kernels
+    with warnings.catch_warnings(action="ignore"):  # one pass loads the compiled kernels, and does not converge
+        fit(model, train[:: len(train) // 60], SVI(1))
     return timed(fit, model, train, threads=THREADS)
 
 
