@@ -53,8 +53,8 @@ EQUAL = {
     "dmr-em": (p.DMR(4, "x", **LEARNED), p.VariationalEM(3, tol=0, init="random"), DOUBLE),
     "labeled-em": (p.LabeledLDA(), p.VariationalEM(3, tol=0, init="random"), DOUBLE),
     "author-topic-em": (p.AuthorTopic(4, **LEARNED), p.VariationalEM(3, tol=0, init="random"), DOUBLE),
-    "dynamic-em": (p.DynamicTopics(4, "x", 3), p.VariationalEM(2, tol=0), DOUBLE),
-    "stm-em": (p.STM(4, "x"), p.VariationalEM(2, tol=0), DOUBLE),
+    "dynamic-em": (p.DynamicTopics(4, "x", 3), p.VariationalEM(2, tol=0), {}),
+    "stm-em": (p.STM(4, "x"), p.VariationalEM(2, tol=0), {}),
     "svi": (p.LDA(4, **LEARNED), p.SVI(3, 32, 0, "random"), DOUBLE),
     "svi-with-an-idle-rank": (p.MixtureOfUnigrams(4), p.SVI(1, 2, 0, "random"), DOUBLE),
 }

@@ -45,8 +45,11 @@ def torchrun(folder, *arguments):
 
 
 def assert_close(found, expected, rtol):
-    for name in ("topic_word", "doc_topic", "alpha", "eta"):
+    for name in ("topic_word", "doc_topic"):
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol, rtol / 100)
+    assert found.priors.keys() == expected.priors.keys()
+    for site, prior in expected.priors.items():
+        np.testing.assert_allclose(found.priors[site], prior, rtol, rtol / 100)
     np.testing.assert_allclose(found.history.iloc[:, -1], expected.history.iloc[:, -1], rtol / 100)
     assert found.run == expected.run
 
