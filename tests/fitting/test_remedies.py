@@ -386,7 +386,8 @@ REMEDIES = [
         lambda: fit(Guided(free_topics, mixes, optimal)),
         lambda: fit(Guided(free_topics, declared_mixes, optimal)),
     ),
-    ("which VariationalEM needs. Use SVI", lambda: fit(DRAWN), lambda: svi(DRAWN)),
+    ("which CVB0 needs. Use SVI", lambda: fit(DRAWN, p.CVB0(2)), lambda: svi(DRAWN)),
+    ("as the derived one is. Use SVI", lambda: fit(p.ProdLDA(K, 4)), lambda: svi(p.ProdLDA(K, 4))),
     ("which needs gradients. Use SVI", lambda: fit(OWN_PHI), lambda: svi(OWN_PHI)),
     (
         "which is no prior. Use VariationalEM",
