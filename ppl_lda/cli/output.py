@@ -16,6 +16,8 @@ from rich.text import Text
 if TYPE_CHECKING:
     from ppl_lda import Corpus, Result
 
+TopWords = list[list[str]]
+
 # A row for each document is printed this many at a time.
 ROWS_AT_ONCE = 2**11
 
@@ -85,25 +87,43 @@ def _plain_text(cell: Any) -> Text:
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     words = result.top_words(n_words)
     by_field = {name: result.top_words(n_words, field=name) for name in result.fields}
-    sizes = result.topic_sizes
-    names = result.topic_names
     has_effects = hasattr(result, "effects") and not result.run.get("updated")
-    effects = {"effects": result.effects().reset_index()} if has_effects else {}
+    effects = result.effects().reset_index() if has_effects else None
     if as_json:
-        summary = {"sizes": sizes.tolist(), "names": names, "elbo": result.elbo, "route": result.route}
-        scales = {f"{name}_scale": table.columns.name for name, table in effects.items()}
-        fields = {"fields": by_field} if by_field else {}
-        print_json({"topics": words, **fields, **summary, **effects, **scales})
+        print_json(_topics_as_json(result, words, by_field, effects))
         return
-    labels = [f"{k} {names[k]}".strip() for k in range(result.n_topics)]
-    columns = by_field or {"Words": words}
-    in_use = result.topics_in_use() if hasattr(result, "topics_in_use") else range(result.n_topics)
-    rows = (
-        (label, f"{sizes[k]:.1%}", *(" ".join(own[k]) if k in in_use else "(not in use)" for own in columns.values()))
-        for k, label in enumerate(labels)
-    )
-    print_table(("Topic", "Share", *columns), rows)
-    for table in effects.values():
-        print(f"\nEffects {table.columns.name}:")
-        print_frame(table)
+    _print_topic_table(result, by_field or {"Words": words})
+    if effects is not None:
+        print(f"\nEffects {effects.columns.name}:")
+        print_frame(effects)
         print("For the change in each topic's share, run `ppl-lda share-effects`.")
+
+
+def _topics_as_json(result: "Result", words: TopWords, by_field: dict[str, TopWords], effects: Any) -> dict[str, Any]:
+    content: dict[str, Any] = {"topics": words}
+    if by_field:
+        content["fields"] = by_field
+    content["sizes"] = result.topic_sizes.tolist()
+    content["names"] = result.topic_names
+    content["elbo"] = result.elbo
+    content["route"] = result.route
+    if effects is not None:
+        content["effects"] = effects
+        content["effects_scale"] = effects.columns.name
+    if result.reliability is not None:
+        content["reliability"] = result.reliability.tolist()
+    return content
+
+
+def _print_topic_table(result: "Result", words_by_heading: dict[str, TopWords]) -> None:
+    in_use = result.topics_in_use() if hasattr(result, "topics_in_use") else range(result.n_topics)
+    columns = [
+        ("Topic", [f"{k} {name}".strip() for k, name in enumerate(result.topic_names)]),
+        ("Share", [f"{size:.1%}" for size in result.topic_sizes]),
+    ]
+    for heading, words in words_by_heading.items():
+        columns.append((heading, [" ".join(own) if k in in_use else "(not in use)" for k, own in enumerate(words)]))
+    if result.reliability is not None:
+        columns.append(("Reliability", [f"{share:.0%}" for share in result.reliability]))
+    header, cells = zip(*columns, strict=True)
+    print_table(header, zip(*cells, strict=True))

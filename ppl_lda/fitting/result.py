@@ -222,7 +222,7 @@ class Result(Posterior):
         return partial(getattr(self.model, name), self)
 
     def _repr_html_(self) -> str:
-        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes)
+        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes, self.reliability)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_topics} topics, {len(self.vocabulary):,} words, {len(self.doc_topic):,} documents"

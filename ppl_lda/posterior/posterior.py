@@ -77,6 +77,12 @@ class Posterior:
         return (self.run.get("topic_names", []) + [""] * self.n_topics)[: self.n_topics]
 
     @property
+    def reliability(self) -> np.ndarray | None:
+        """For each topic, the share of the start's independent short runs in which it recurred; None after one run."""
+        shares = self.run.get("reliability")
+        return None if shares is None else np.array(shares, dtype=float)
+
+    @property
     def lambda_(self) -> np.ndarray:
         """K x V: topic k is Dirichlet(lambda_[k]) under the guide."""
         return self.params["lambda"]

@@ -24,6 +24,8 @@ def topics_table(result: Posterior, n: int) -> pd.DataFrame:
     table["rank"] = rank + 1
     table["word"] = [result.vocabulary[word] for word in columns.flat]
     table["probability"] = result.topic_word[topic, columns.ravel()]
+    if result.reliability is not None:
+        table["reliability"] = result.reliability[topic]
     return pd.DataFrame(table)
 
 
