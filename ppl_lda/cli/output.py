@@ -87,8 +87,7 @@ def _plain_text(cell: Any) -> Text:
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     words = result.top_words(n_words)
     by_field = {name: result.top_words(n_words, field=name) for name in result.fields}
-    has_effects = hasattr(result, "effects") and not result.run.get("updated")
-    effects = result.effects().reset_index() if has_effects else None
+    effects = _effects(result)
     if as_json:
         print_json(_topics_as_json(result, words, by_field, effects))
         return
@@ -97,6 +96,16 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
         print(f"\nEffects {effects.columns.name}:")
         print_frame(effects)
         print("For the change in each topic's share, run `ppl-lda share-effects`.")
+
+
+def _effects(result: "Result") -> Any:
+    from ppl_lda.summaries import saved_effects
+
+    if result.run["model"]["key"] != "DMR" or result.run.get("updated"):
+        return None
+    # A new fit's model has its design already, and making another would repeat its warnings.
+    is_from_file = result.corpus is None
+    return (saved_effects(result) if is_from_file else result.effects()).reset_index()
 
 
 def _topics_as_json(result: "Result", words: TopWords, by_field: dict[str, TopWords], effects: Any) -> dict[str, Any]:
@@ -116,7 +125,9 @@ def _topics_as_json(result: "Result", words: TopWords, by_field: dict[str, TopWo
 
 
 def _print_topic_table(result: "Result", words_by_heading: dict[str, TopWords]) -> None:
-    in_use = result.topics_in_use() if hasattr(result, "topics_in_use") else range(result.n_topics)
+    from ppl_lda.summaries import topics_in_use
+
+    in_use = topics_in_use(result) if result.run["model"]["key"] == "HDP" else range(result.n_topics)
     columns = [
         ("Topic", [f"{k} {name}".strip() for k, name in enumerate(result.topic_names)]),
         ("Share", [f"{size:.1%}" for size in result.topic_sizes]),

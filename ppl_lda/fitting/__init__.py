@@ -1,10 +1,6 @@
 """The one training loop, and what it returns."""
 
-from ppl_lda.fitting.importing import import_topics
-from ppl_lda.fitting.interruption import Interrupted
-from ppl_lda.fitting.loop import fit
-from ppl_lda.fitting.progress import Progress
-from ppl_lda.fitting.result import Result, load
-from ppl_lda.fitting.updating import update
+import lazy_loader
 
-__all__ = ["Interrupted", "Progress", "Result", "fit", "import_topics", "load", "update"]
+# The names are those of __init__.pyi. They load on first use, so that `load` need not wait for Torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -30,7 +30,7 @@ def check_applies(problem: Problem, shared: Params, n_trained: int) -> None:
                 if learned:
                     raise NotConjugate(learned, _TIED)
                 message = f"The site {key[0]!r} depends on a document's place, and new documents count from 0 again."
-                warnings.warn(message, stacklevel=4)
+                warnings.warn(message, stacklevel=5)
                 return
 
 

@@ -1,44 +1,43 @@
-"""Result: a fitted model, and what can be asked of it."""
+"""Result: a fitted model, and what can be asked of it.
 
-import warnings
+Its tables need no Torch, which is slow to import. A method that runs the model imports `applying` when it is called.
+"""
+
+from __future__ import annotations
+
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.counting import checksum
-from ppl_lda.corpus.metadata.columns import find_column, without_columns
-from ppl_lda.effects import prevalence, share_effects, unbiased_shares
-from ppl_lda.engines import METHODS, SVI, Engine, Problem
-from ppl_lda.fitting.new_documents import check_applies
-from ppl_lda.fitting.readout import mixes
-from ppl_lda.graph import Structure, exact
+from ppl_lda.corpus.metadata.columns import find_column
+from ppl_lda.fitting.remaking import Deferred, saved_engine, saved_model
 from ppl_lda.metrics import Score, coherence
-from ppl_lda.metrics.held_out import score
 from ppl_lda.metrics.intervals import intervals
 from ppl_lda.metrics.topics import word_scores
-from ppl_lda.models import BUILT_IN, TopicModel
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
-from ppl_lda.ppl.isolation import plain_torch
 from ppl_lda.report import ldavis, notebook, page, sheets
-from ppl_lda.runtime.problem import Params
 from ppl_lda.storage import uninterrupted, write_atomically
+
+if TYPE_CHECKING:
+    from ppl_lda.engines import Engine
+    from ppl_lda.models import TopicModel
 
 
 @dataclass(eq=False, repr=False)
 class Result(Posterior):
     """What `fit` and `load` return. `corpus` is the training corpus, which a file does not keep."""
 
-    model: TopicModel | None
-    engine: Engine
+    model: Deferred[TopicModel | None] = Deferred()
+    engine: Deferred[Engine] = Deferred()
     corpus: Corpus | None = None
     _shares: np.ndarray | None = field(default=None, init=False)
 
@@ -94,6 +93,8 @@ class Result(Posterior):
             corpus: the training documents, which a model file does not keep.
             metadata: further columns, with a row for each of them.
         """
+        from ppl_lda.effects import share_effects
+
         return share_effects(*self._regressands(corpus, metadata, threads), formula, level)
 
     def prevalence(
@@ -116,6 +117,8 @@ class Result(Posterior):
 
         The other arguments are those of `share_effects`.
         """
+        from ppl_lda.effects import prevalence
+
         return prevalence(*self._regressands(corpus, metadata, threads), column, formula, level, by)
 
     def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
@@ -137,25 +140,20 @@ class Result(Posterior):
         `metadata` is for a model that reads authors or covariates, if the documents bring none of their own.
         For a converted corpus, the array is mapped from a temporary file.
         """
+        from ppl_lda.fitting import applying
+
         corpus, _ = self.align(documents)
         corpus = corpus if metadata is None else corpus.with_metadata(metadata)
-        problem = self._pose_new(corpus, threads=threads, backend=backend, device=device)
-        starts = corpus.counts.indptr
-        if n_empty := np.count_nonzero(starts[1:] == starts[:-1]):
-            message = f"{n_empty} of {len(corpus)} documents have no word that the model knows, and get the prior mean."
-            warnings.warn(message, stacklevel=2)
-        with problem.isolated("transform"):
-            params = problem.start(self._params(local=False, device=problem.device))
-            self.engine.infer(problem, params)
-            return mixes(problem, params)
+        return applying.transform(self, corpus, threads=threads, backend=backend, device=device)
 
     def score(
         self, documents: Any, method: str = "completion", *, seed: int = 0, threads: int | None = None, **settings: Any
     ) -> Score:
         """Held-out likelihood, with its standard error. The methods and their settings are those of `held_out`."""
+        from ppl_lda.fitting import applying
+
         corpus, n_unknown = self.align(documents)
-        problem = self._pose_new(corpus, threads=threads)
-        return score(problem, self._params(local=False), n_unknown, method, seed, settings)
+        return applying.score(self, corpus, n_unknown, method, seed, threads, settings)
 
     def perplexity(self, corpus: Any, *, seed: int = 0) -> float:
         """Held-out perplexity by document completion. Lower is better."""
@@ -163,38 +161,15 @@ class Result(Posterior):
 
     def phi(self, document: int, corpus: Corpus | None = None) -> pd.DataFrame:
         """The guide's topic probabilities for each distinct word of the training document at this position."""
-        problem = self._pose(self._training(corpus))
-        if whole_number("document", document, 0) >= len(problem.corpus):
-            raise ValueError(f"document must be a position below {len(problem.corpus)}, not {document}.")
-        with problem.isolated():
-            params = self._start(problem)
-        with problem.isolated(), problem.reading(params, problem.batch([document])) as structure:
-            mean_field = self.engine.mean_field(problem)
-            structure = mean_field.explicit(structure)
-            log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
-            phi = exact.beliefs(structure, log_tables).joint(structure).detach().flatten(0, 1).T.numpy()
-        words = [self.vocabulary[word] for word in structure.batch.word]
-        segments = structure.batch.pairs.segments
-        if segments is not None:
-            index = pd.MultiIndex.from_arrays([segments.of_pair.numpy(), words], names=["segment", "word"])
-            return pd.DataFrame(phi, index)
-        return pd.DataFrame(phi, pd.Index(words, name="word"))
+        from ppl_lda.fitting import applying
+
+        return applying.phi(self, self._training(corpus), document)
 
     def elbo_terms(self, corpus: Corpus | None = None) -> pd.Series:
         """The bound on the training corpus term by term, in nats. Each is an expectation under the guide."""
-        problem = self._pose(self._training(corpus))
+        from ppl_lda.fitting import applying
 
-        @torch.no_grad()
-        def terms(structure: Structure) -> dict[str, float]:
-            mean_field = self.engine.mean_field(problem)
-            shared, own = exact.bound_terms(mean_field.explicit(structure), mean_field.points(structure))
-            counted = shared | own if structure.batch.ids[0] == 0 else own
-            return {name: float(term) for name, term in counted.items()}
-
-        with problem.isolated():
-            chunks = problem.map(self._start(problem), terms, enumerated=True)
-        totals = pd.DataFrame(chunks).sum()
-        return totals.sort_index(key=lambda names: names.str.startswith("-"), kind="stable")
+        return applying.elbo_terms(self, self._training(corpus))
 
     def align(self, documents: Any) -> tuple[Corpus, int]:
         """Documents in this model's vocabulary, and the number of their tokens that it does not know."""
@@ -216,7 +191,10 @@ class Result(Posterior):
         return ldavis.arguments(self)
 
     def __getattr__(self, name: str) -> Any:
-        method = getattr(type(vars(self).get("model")), name, None)
+        model = vars(self).get("model")
+        if model is not None and not name.startswith("_"):  # notebooks probe for private names, and need not wait
+            model = self.model
+        method = getattr(type(model), name, None)
         if not getattr(method, "is_readout", False):
             raise AttributeError(f"A result of this model has no attribute {name!r}.")
         return partial(getattr(self.model, name), self)
@@ -236,14 +214,17 @@ class Result(Posterior):
 
     def check_applies(self, corpus: Corpus, device: Any = None) -> None:
         """Refuse new documents, if the model would mistake them for the training documents in their places."""
+        from ppl_lda.fitting import applying
+
         if not self._is_training(corpus):
-            problem = self._pose(corpus, device=device)
-            check_applies(problem, self._params(local=False, device=problem.device), len(self.doc_lengths))
+            applying.check_places(self, corpus, device)
 
     def _regressands(
         self, corpus: Any, metadata: Any, threads: int | None
     ) -> tuple[Callable[[], np.ndarray], pd.DataFrame]:
         """What gives the shares of the training documents that have words, and those documents' metadata."""
+        from ppl_lda.fitting import applying
+
         training = self._training(corpus)
         described = training if metadata is None else training.with_metadata(metadata)
         has_words = self.doc_lengths > 0
@@ -253,39 +234,10 @@ class Result(Posterior):
 
         def shares() -> np.ndarray:
             if self._shares is None:
-                self._shares = unbiased_shares(self, as_fitted, self._posed, threads)
+                self._shares = applying.shares(self, as_fitted, threads)
             return self._shares[has_words]
 
         return shares, described.metadata[has_words]
-
-    def _posed(self, corpus: Corpus) -> tuple[Problem, Params]:
-        return self._pose(corpus), self._params()
-
-    def _pose(self, corpus: Corpus, **how: Any) -> Problem:
-        dtype = getattr(torch, self.run["dtype"])
-        return Problem(self.require_model(), corpus, self.run["seed"], dtype=dtype, **how)
-
-    def _start(self, problem: Problem) -> Params:
-        """On the training documents. A mix that responses read is a table only at points."""
-        params = problem.start(self._params())
-        if self.run["tables"].keys() & problem.outline.sampled.keys():
-            problem.hold_points()
-            return problem.start(self._params())
-        return params
-
-    def _pose_new(self, corpus: Corpus, **how: Any) -> Problem:
-        metadata = without_columns(corpus.metadata, self.model.targets if self.model else ())
-        problem = self._pose(replace(corpus, metadata=metadata), **how)
-        problem.is_new = True
-        problem.at_points = self.run.get("at_points", False)
-        self.check_applies(problem.corpus, problem.device)
-        return problem
-
-    def _params(self, local: bool = True, device: Any = None) -> Params:
-        left_out = () if local else self.run["local_params"]
-        kept = {name: value for name, value in self.params.items() if name not in left_out}
-        with plain_torch():
-            return {name: torch.tensor(value, device=device) for name, value in kept.items()}
 
     def _is_training(self, corpus: Corpus) -> bool:
         """Whether these are the training documents in their own places: all of them, or the first few."""
@@ -305,16 +257,15 @@ class Result(Posterior):
 
 
 def load(path: str | PathLike, model: TopicModel | None = None) -> Result:
-    """Open a saved result. One fitted with your own model needs that `model` to be applied to new documents."""
-    if not (model is None or isinstance(model, TopicModel)):
-        raise TypeError(f"model must be an instance of the model that was fitted, not {model!r:.60}.")
+    """Open a saved result. One fitted with your own model needs that `model` to be applied to new documents.
+
+    A built-in model and the engine are made at their first use, so reading the tables does not import Torch.
+    """
+    if model is not None:
+        from ppl_lda.models import TopicModel
+
+        if not isinstance(model, TopicModel):
+            raise TypeError(f"model must be an instance of the model that was fitted, not {model!r:.60}.")
     posterior = read_posterior(path)
-    try:
-        if model is None and posterior.run["model"]["key"]:
-            model = BUILT_IN[posterior.run["model"]["key"]](**posterior.run["model"]["settings"])
-        model = model and model.knowing(posterior.run["model"].get("facts", {}))
-        saved = posterior.run["engine"]
-        engine = METHODS[saved["key"]](**saved["settings"]) if saved["key"] else SVI()
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{path} needs a model or engine that this ppl_lda lacks ({error}). Upgrade it.") from None
-    return Result(**vars(posterior), model=model, engine=engine)
+    run = posterior.run
+    return Result(**vars(posterior), model=saved_model(path, run, model), engine=saved_engine(path, run))

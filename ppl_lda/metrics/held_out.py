@@ -1,29 +1,15 @@
 """Held-out likelihood, for a fitted model or for any topic matrix."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from inspect import signature
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.sparse import csr_matrix
 
-from ppl_lda.checks import one_of, whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.arguments import Words, as_vocabulary
-from ppl_lda.metrics.completion import complete_documents
-from ppl_lda.metrics.marginal import annealed, left_to_right
 from ppl_lda.metrics.score import Score
 from ppl_lda.metrics.topics import as_topics
-from ppl_lda.models import LDA
-from ppl_lda.runtime.problem import Params, Problem
-
-ESTIMATORS: dict[str, Callable[..., Score]] = {
-    "completion": complete_documents,
-    "left-to-right": left_to_right,
-    "ais": annealed,
-}
 
 
 def held_out(
@@ -47,26 +33,17 @@ def held_out(
         vocabulary: the word of each column. Without it, the columns must be those of the documents.
         settings: `particles`, `resample` and `select` for left-to-right; `particles` and `temperatures` for AIS.
     """
+    from ppl_lda.metrics.estimators import pose_lda, score  # they import Torch, which the other metrics do without
+
     topics = as_topics(topic_word)
     words = tuple(map(str, range(topics.shape[1]))) if vocabulary is None else as_vocabulary(vocabulary)
     if len(words) != topics.shape[1]:
         raise ValueError(f"The vocabulary has {len(words)} words, but topic_word has {topics.shape[1]} columns.")
     corpus, n_unknown = align(documents, words, None, vocabulary is not None)
     known = keep_words(corpus, topics.sum(0) > 0)
-    problem = Problem(LDA(len(topics), alpha, 1.0), known, threads=threads)
-    with problem.isolated():
-        shared = {"lambda": torch.tensor(topics).clamp_(min=torch.finfo(torch.float64).tiny)}
+    problem, shared = pose_lda(topics, alpha, known, threads)
     n_unknown += corpus.n_tokens - known.n_tokens
     return score(problem, shared, n_unknown, method, seed, settings)
-
-
-def score(problem: Problem, shared: Params, n_unknown: int, method: str, seed: int, settings: dict[str, Any]) -> Score:
-    estimator = ESTIMATORS[one_of("method", method, ESTIMATORS)]
-    allowed = list(signature(estimator).parameters)[3:]
-    if unknown := settings.keys() - allowed:
-        raise TypeError(f"{method} has no setting {min(unknown)!r}. It takes {', '.join(allowed) or 'none'}.")
-    found = estimator(problem, shared, whole_number("seed", seed, 0), **settings)
-    return replace(found, unknown_tokens=n_unknown)
 
 
 def keep_words(corpus: Corpus, is_kept: np.ndarray) -> Corpus:

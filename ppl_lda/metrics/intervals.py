@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv, exprel
+import scipy
 
 from ppl_lda.checks import number
 from ppl_lda.posterior import Posterior
@@ -52,10 +52,10 @@ class _Beta(NamedTuple):
         return cls(mean, (mean * (1 - mean) / variance.clip(_TINY) - 1).clip(1e-12))
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
-        return betainc(self.total * self.mean, self.total * (1 - self.mean), x)
+        return scipy.special.betainc(self.total * self.mean, self.total * (1 - self.mean), x)
 
     def quantile(self, q: float) -> np.ndarray:
-        return betaincinv(self.total * self.mean, self.total * (1 - self.mean), q)
+        return scipy.special.betaincinv(self.total * self.mean, self.total * (1 - self.mean), q)
 
 
 class _Mixture(NamedTuple):
@@ -112,5 +112,5 @@ def _p_zero(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
     It is held within the bounds that Markov's and Cantelli's inequalities set for any count.
     """
-    p = np.exp(-mean / exprel(np.log(variance / mean)))
+    p = np.exp(-mean / scipy.special.exprel(np.log(variance / mean)))
     return np.minimum(np.maximum(p, 1 - mean), variance / (variance + mean**2))

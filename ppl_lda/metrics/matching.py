@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from ppl_lda.metrics.topics import as_topics
 
@@ -36,7 +36,7 @@ def align_topics(first: Any, second: Any) -> Alignment:
     if ours.shape[1] != theirs.shape[1]:
         raise ValueError(f"The topics have {ours.shape[1]} and {theirs.shape[1]} words, and no names to match them by.")
     distances = hellinger(ours, theirs)
-    rows, columns = linear_sum_assignment(distances)
+    rows, columns = scipy.optimize.linear_sum_assignment(distances)
     return Alignment(rows, columns, distances[rows, columns])
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from ppl_lda.checks import number, one_of
 
@@ -40,4 +40,4 @@ def word_scores(topics: np.ndarray, sizes: np.ndarray, by: str, weight: float | 
 
 def _quantiles(table: np.ndarray) -> np.ndarray:
     """For each entry, the share of its row that is no larger."""
-    return rankdata(table, "max", axis=1) / table.shape[1]
+    return scipy.stats.rankdata(table, "max", axis=1) / table.shape[1]

@@ -2,12 +2,10 @@
 
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import pyro
 import torch
 from pyro.distributions import Normal
-from scipy.special import digamma, ndtri
 from torch import Tensor
 
 from ppl_lda.checks import number
@@ -16,6 +14,7 @@ from ppl_lda.corpus.metadata.formulas import Design, check_formula, columns_of, 
 from ppl_lda.models.base import readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch
+from ppl_lda.summaries import prior_effects
 
 
 class DMR(LDA):
@@ -59,23 +58,7 @@ class DMR(LDA):
         The information is the outer product of the documents' scores, so the interval allows for doubt about the
         tokens' topics, but not about the topics' words.
         """
-        if result.run.get("updated"):
-            raise ValueError("An update does not refit the coefficients. Take the effects from the first result.")
-        x = np.c_[self.design(self.design.covariates), np.ones(len(result.gamma))]
-        alpha = np.broadcast_to(result.alpha, result.gamma.shape)
-        part, whole = np.modf((result.gamma - alpha).clip(0))
-        total = alpha.sum(1, keepdims=True)
-        gain = digamma(alpha + whole) + part / (alpha + whole) - digamma(alpha)
-        slopes = alpha * (gain - digamma(total + result.doc_lengths[:, None]) + digamma(total))
-        scores = (x[:, :, None] * slopes[:, None]).reshape(len(x), -1)
-        variance = np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]) / self.spread**2).diagonal()
-        scale = self.design.scale[:, None]
-        estimate, error = result.params["coefficients"] / scale, variance.reshape(-1, self.n_topics)[:-1] ** 0.5 / scale
-        half = ndtri((1 + number("level", level, 0, 1, above=True)) / 2) * error
-        columns = {"estimate": estimate, "standard_error": error, "low": estimate - half, "high": estimate + half}
-        rows = pd.MultiIndex.from_product([self.design.terms, range(self.n_topics)], names=["term", "topic"])
-        table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, rows)
-        return table.rename_axis(columns="on log prior weight, not on share")
+        return prior_effects(result, self.design, self.spread, level)
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"formula": self.formula, "spread": self.spread}

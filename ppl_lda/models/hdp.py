@@ -12,9 +12,7 @@ from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import TopicModel, readout
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice
-
-# A topic is in use if it has this fraction of an even share of the tokens.
-_IN_USE = 0.1
+from ppl_lda.summaries import topics_in_use
 
 
 class HDP(TopicModel):
@@ -58,9 +56,7 @@ class HDP(TopicModel):
     @readout
     def topics_in_use(self, result: Any, least_share: float | None = None) -> np.ndarray:
         """The topics with at least this share of the tokens, largest first; by default, a tenth of an even share."""
-        least = _IN_USE / self.max_topics if least_share is None else number("least_share", least_share, 0, 1)
-        sizes = result.topic_sizes
-        return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= least)]
+        return topics_in_use(result, least_share)
 
     def settings(self) -> dict[str, Any]:
         return {"max_topics": self.max_topics, "gamma": self.gamma, **self._alpha.settings(), **self._eta.settings()}

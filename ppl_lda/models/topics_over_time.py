@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyro
+import scipy
 from pyro import poutine
 from pyro.distributions import Beta, Dirichlet, constraints
-from scipy import stats
 
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
@@ -112,4 +112,4 @@ class TopicsOverTime(LDA):
 
 
 def _densities(result: Any) -> Any:
-    return stats.beta(result.params["time_a"], result.params["time_b"])
+    return scipy.stats.beta(result.params["time_a"], result.params["time_b"])

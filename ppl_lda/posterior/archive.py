@@ -17,6 +17,10 @@ _MOST_COPIED_BYTES = 2**26
 _LEAST_MAPPED_BYTES = 2**20
 _MOST_HEADER_BYTES = 10**8
 
+_NUMBERS = ("u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "c8")
+# The format's name for each type, such as F32.
+_DTYPES = {f"{code[0].upper()}{8 * int(code[1])}": np.dtype(code) for code in _NUMBERS} | {"BOOL": np.dtype(bool)}
+
 
 @dataclass(frozen=True)
 class Archive:
@@ -37,23 +41,38 @@ class Archive:
         if not path.is_file():
             raise FileNotFoundError(f"There is no {self.kind} file {path}.")
         is_large = path.stat().st_size > _MOST_COPIED_BYTES
-        try:  # the library maps tensors for Torch, and copies them for NumPy
-            with safetensors.safe_open(path, "pt" if is_large else "numpy") as file:
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
                 metadata = file.metadata() or {}
                 if metadata.get("format") != f"ppl_lda {self.kind}":
                     raise ValueError(f"{path} is a safetensors file, but not a ppl_lda {self.kind}.")
                 found = metadata.get("version")
                 if found not in [str(known) for known in range(1, self.version + 1)]:
                     raise ValueError(f"{path} has format version {found}, and this is {self.version}. Upgrade ppl_lda.")
-                arrays = {name: np.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+                names = file.keys()
+                arrays = _mapped(path) if is_large else {name: file.get_tensor(name) for name in names}
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is not a ppl_lda {self.kind}, or it is cut short or damaged ({error}).") from None
-        if is_large:
-            arrays = {name: _detached(array) for name, array in arrays.items()}
         text = metadata.get("facts", "")
         if metadata.get("sha256") != _checksum(text, arrays):
             raise ValueError(f"{path} is damaged: it has changed since it was saved, and its checksum does not match.")
         return arrays, json.loads(text)
+
+
+def _mapped(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of a file whose header the library has checked. It would copy them for NumPy, or import Torch."""
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    header_end = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    header = json.loads(content[8:header_end].tobytes())
+    del header["__metadata__"]
+    arrays = {}
+    for name, entry in header.items():
+        if entry["dtype"] not in _DTYPES:
+            raise safetensors.SafetensorError(f"{name} has the type {entry['dtype']}")
+        start, end = entry["data_offsets"]
+        array = content[header_end + start : header_end + end].view(_DTYPES[entry["dtype"]])
+        arrays[name] = _detached(array.reshape(entry["shape"]))
+    return arrays
 
 
 def _detached(array: np.ndarray) -> np.ndarray:

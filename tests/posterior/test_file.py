@@ -1,3 +1,5 @@
+import copy
+import dataclasses
 import os
 import re
 from pathlib import Path
@@ -11,6 +13,9 @@ from hypothesis import strategies as st
 
 from ppl_lda import LDA, Corpus, fit, load
 from ppl_lda.corpus import align
+from ppl_lda.engines import METHODS
+from ppl_lda.fitting import remaking
+from ppl_lda.models import BUILT_IN
 from ppl_lda.posterior import archive, file
 from ppl_lda.posterior.archive import Archive
 
@@ -49,6 +54,17 @@ def test_a_large_file_is_mapped_and_outlives_its_name(result, tmp_path, monkeypa
     loaded.doc_topic[0] = 0
     np.testing.assert_array_equal(loaded.topic_word, result.topic_word)
     np.testing.assert_array_equal(load(tmp_path / "m.lda").doc_topic, result.doc_topic)
+
+
+def test_every_kind_of_array_is_mapped_as_it_was_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "_MOST_COPIED_BYTES", 0)
+    monkeypatch.setattr(archive, "_LEAST_MAPPED_BYTES", 8)
+    arrays = {kind: np.arange(6).reshape(2, 3).astype(kind) for kind in ("?", "u1", "i2", "f2", "f4", "i8", "f8")}
+    arrays |= {"none": np.empty((0, 2)), "one": np.array(2.0)}
+    Archive("test", 1).write(tmp_path / "a", arrays, {})
+    found, _ = Archive("test", 1).read(tmp_path / "a")
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(found[name], array, strict=True)
 
 
 def test_the_library_reads_every_kind_of_array_that_is_written(tmp_path):
@@ -121,6 +137,35 @@ def test_a_name_in_a_file_is_never_imported(saved, tmp_path):
     result.save(tmp_path / "m.lda")
     with pytest.raises(ValueError, match="m.lda needs a model"):
         load(tmp_path / "m.lda")
+
+
+def test_every_built_in_model_and_engine_is_made_at_its_first_use():
+    assert (set(BUILT_IN), set(METHODS)) == (remaking.MODEL_KEYS, remaking.ENGINE_KEYS)
+
+
+def test_an_unknown_engine_asks_for_an_upgrade(saved, tmp_path):
+    result = load(saved)
+    result.run["engine"]["key"] = "later"
+    result.save(tmp_path / "m.lda")
+    with pytest.raises(ValueError, match="m.lda needs a model or engine.*later.*Upgrade"):
+        load(tmp_path / "m.lda")
+
+
+@pytest.mark.parametrize("part", ["model", "engine"])
+def test_an_unknown_setting_asks_for_an_upgrade_once_it_is_needed(part, saved, tmp_path):
+    result = load(saved)
+    result.run[part]["settings"]["later"] = 1
+    result.save(tmp_path / "m.lda")
+    loaded = load(tmp_path / "m.lda")
+    assert loaded.top_words() == result.top_words()
+    with pytest.raises(ValueError, match="m.lda needs a model or engine.*later.*Upgrade"):
+        loaded.transform(["cat"])
+
+
+def test_a_loaded_result_can_be_copied_before_its_model_is_made(result, saved):
+    for twin in (copy.copy(load(saved)), copy.deepcopy(load(saved)), dataclasses.replace(load(saved))):
+        assert twin.model is twin.model
+        np.testing.assert_array_equal(twin.transform(["cat dog"]), result.transform(["cat dog"]))
 
 
 def test_a_failed_save_leaves_the_earlier_file_whole(result, tmp_path, monkeypatch):

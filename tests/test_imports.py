@@ -1,0 +1,79 @@
+"""Start-up is mostly imports. Each test runs a new process, and looks at the modules that it ended with."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+from ppl_lda import HDP, SVI, Corpus, fit, load
+
+TESTS = Path(__file__).parent
+MODELS = [*sorted(TESTS.glob("posterior/version-*.lda")), *sorted(TESTS.glob("released/*/*.lda"))]
+FOR_FITTING = {"torch", "pyro", "numba"}
+
+
+def run(code, *arguments):
+    """The lines that the code printed, and the modules that it imported."""
+    program = f"import sys\n{dedent(code)}\nprint(*sys.modules)"
+    command = [sys.executable, "-X", "utf8", "-c", program, *map(str, arguments)]
+    output = subprocess.check_output(command, cwd=TESTS.parent, encoding="utf-8", timeout=200)
+    *lines, modules = output.splitlines()
+    return lines, set(modules.split())
+
+
+def test_help_imports_no_numerical_library():
+    code = """
+        from ppl_lda.cli import app
+        from typer.main import get_command
+
+        group = get_command(app)
+        for words in [[], *([name] for name in group.commands)]:
+            group([*words, "--help"], standalone_mode=False)
+    """
+    lines, modules = run(code)
+    assert sum("Usage:" in line for line in lines) > 10
+    assert not modules & {*FOR_FITTING, "numpy", "pandas", "scipy"}
+
+
+def test_the_topics_command_imports_no_torch(texts, tmp_path):
+    fit(HDP(6), Corpus.from_texts(texts), SVI(2)).save(tmp_path / "hdp.lda")
+    models = [*MODELS, tmp_path / "hdp.lda"]
+    code = """
+        from ppl_lda.cli import app
+
+        folder, *models = sys.argv[1:]
+        for model in models:
+            app(["topics", model, "--json"], standalone_mode=False)
+        for model in models:
+            app(["topics", model, "--csv", f"{folder}/a.csv", "--mixes", f"{folder}/b.csv"], standalone_mode=False)
+    """
+    lines, modules = run(code, tmp_path, *models)
+    assert not modules & FOR_FITTING
+    printed = {model.name: json.loads(line) for model, line in zip(models, lines, strict=False)}
+    assert [printed[model.name]["topics"] for model in models] == [load(model).top_words() for model in models]
+    effects = load(TESTS / "released/0.1.0/dmr.lda").effects().reset_index()
+    assert printed["dmr.lda"]["effects"] == json.loads(effects.to_json(orient="records"))
+
+
+def test_a_saved_model_s_tables_import_no_torch(tmp_path):
+    code = """
+        from ppl_lda import align_topics, load, write_csv
+        from ppl_lda.posterior import archive
+
+        folder, *models = sys.argv[1:]
+        for archive._MOST_COPIED_BYTES in (archive._MOST_COPIED_BYTES, 0):  # a large file is read in another way
+            for model in models:
+                result = load(model)
+                result.top_documents(0), result.mixes_table(), result.reliability, result._repr_html_()
+                hasattr(result, "_ipython_display_")
+                print(len(result.topics_table(2)) // result.n_topics)
+        result = load("tests/posterior/version-3.lda")
+        result.top_words(by="frex"), result.intervals(), result.coherence(["cat dog"]), align_topics(result, result)
+        result.report(f"{folder}/page.html")
+        result.save(f"{folder}/again.lda")
+        write_csv(result.topics_table(), f"{folder}/topics.xlsx")
+    """
+    lines, modules = run(code, tmp_path, *MODELS)
+    assert lines == ["2"] * 2 * len(MODELS)
+    assert not modules & FOR_FITTING
