@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyro
+import scipy
 import torch
 from pyro.distributions import Dirichlet, Normal
-from scipy.special import softmax
 from torch import Tensor
 
 from ppl_lda.checks import number, whole_number
@@ -104,7 +104,7 @@ class DynamicTopics(TopicModel):
     def topics_by_period(self, result: Any) -> pd.DataFrame:
         """Each word's probability, with a row for the middle of each period and each topic."""
         walk = np.tensordot(self.waves().numpy(), result.params["amplitudes_loc"], 1)
-        topics = softmax(self.background + _TOPIC_SPREAD * result.params["centre_loc"] + walk, -1)
+        topics = scipy.special.softmax(self.background + _TOPIC_SPREAD * result.params["centre_loc"] + walk, -1)
         rows = pd.MultiIndex.from_product([self.axis.middles, range(self.n_topics)], names=[self.column, "topic"])
         return pd.DataFrame(topics.reshape(len(rows), -1), rows, result.vocabulary)
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyro
+import scipy
 import torch
 from pyro.distributions import Dirichlet, MultivariateNormal, Normal, constraints
-from scipy.special import softmax
 from torch import Tensor
 
 from ppl_lda.checks import number, whole_number
@@ -129,7 +129,7 @@ class STM(CTM):
         if not self.content:
             raise ValueError("This STM has no content column. Fit one with STM(n_topics, content=...).")
         deviations = sum(result.params[f"{site}_loc"].astype(float) for site in ("by_topic", "by_level", "by_both"))
-        topics = softmax(self.background + deviations, -1)
+        topics = scipy.special.softmax(self.background + deviations, -1)
         rows = pd.MultiIndex.from_product([self.groups.levels, range(self.n_topics)], names=[self.content, "topic"])
         return pd.DataFrame(topics.reshape(len(rows), -1), rows, result.vocabulary)
 

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
-from scipy.special import digamma
 from torch import Tensor
 
 from ppl_lda.graph import Structure
@@ -83,6 +82,8 @@ def fixed_point(start: Tensor, counts: Tensor, ranks: Ranks = ALONE) -> Tensor:
 
     a_k <- a_k sum_d (psi(n_dk + a_k) - psi(a_k)) / sum_d (psi(n_d + sum a) - psi(sum a))
     """
+    from scipy.special import digamma  # slow to import, and small fits do without
+
     if counts.shape[1] == 1 or not ranks.any(counts.any()):
         return start
     table = counts.cpu().numpy()

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor
 from torch.distributions import transform_to
 
@@ -27,6 +26,8 @@ def search(
     ranks: Ranks,
 ) -> None:
     """Raise the sum of `objective` over the batches of all the ranks."""
+    from scipy.optimize import minimize  # slow to import, and most fits do without
+
     names = problem.outline.free_params
     if not names:
         return

@@ -7,7 +7,6 @@ to them, and the others' once the diagonal ends. The grid and the random stream 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import gammaln
 
 from ..blocks import even_cuts, grid_size
 from ..hard_counts import HardCounts
@@ -57,6 +56,8 @@ class _BlockScan:
         return [array for own in self.rows for rows in own for array in rows]
 
     def __call__(self, random: np.random.Generator) -> None:
+        from scipy.special import gammaln  # slow to import, and most fits do without
+
         state, size, n_k = self.state, self.size, self.state.n_k.numpy()
         if self.prepared_for is not state.eta_total:
             self.chains, self.prepared_for = [self._chain(c) for c in range(len(n_k))], state.eta_total
