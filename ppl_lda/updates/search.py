@@ -26,11 +26,11 @@ def search(
     ranks: Ranks,
 ) -> None:
     """Raise the sum of `objective` over the batches of all the ranks."""
-    from scipy.optimize import minimize  # slow to import, and most fits do without
-
     names = problem.outline.free_params
     if not names:
         return
+    from scipy.optimize import minimize  # slow to import, and most fits do without
+
     leaves = [problem.outline.params[name] for name in names]
     transforms = [transform_to(problem.outline.constraint(name)) for name in names]
     starts = [transform.inv(params[name]).double() for name, transform in zip(names, transforms, strict=True)]
