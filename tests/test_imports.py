@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from textwrap import dedent
 
-from ppl_lda import HDP, SVI, Corpus, fit, load
+from ppl_lda import HDP, LDA, SVI, Corpus, fit, load
 
 TESTS = Path(__file__).parent
 MODELS = [*sorted(TESTS.glob("posterior/version-*.lda")), *sorted(TESTS.glob("released/*/*.lda"))]
@@ -77,3 +77,19 @@ def test_a_saved_model_s_tables_import_no_torch(tmp_path):
     lines, modules = run(code, tmp_path, *MODELS)
     assert lines == ["2"] * 2 * len(MODELS)
     assert not modules & FOR_FITTING
+
+
+def test_a_small_fit_imports_only_what_it_runs(texts, tmp_path):
+    path = tmp_path / "texts.txt"
+    path.write_text("\n".join(texts), encoding="utf-8")
+    code = """
+        from ppl_lda.cli import app
+
+        app(["fit", sys.argv[1], "-k", "3", "--json"], standalone_mode=False)
+    """
+    expected = fit(LDA(3), Corpus.read(path))  # which leaves the kernels in the cache
+    [line], modules = run(code, path)
+    assert json.loads(line)["topics"] == expected.top_words()
+    assert modules >= FOR_FITTING
+    slow = {"scipy.linalg", "scipy.optimize", "scipy.stats", "numba.np.arraymath", "torch._dynamo", "sympy"}
+    assert not modules & slow

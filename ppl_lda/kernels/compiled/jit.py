@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numba import extending
 from numba.core import caching
+from numba.core.runtime import rtsys
 from torch import Tensor
 
 # numba's own annotations omit `_nrt`, and count the typing context among an intrinsic's arguments.
@@ -33,12 +34,21 @@ _KERNELS = Path(__file__).parents[1]
 _SOURCES = _digest(b"".join(_digest(path.read_bytes()) for path in sorted(_KERNELS.rglob("*.py"))))
 
 
+def _is_needed(environment: Any) -> bool:
+    """An environment holds Python objects for a function that a kernel calls, and loading it imports their module.
+
+    numba's own functions seldom have any, and its module for `np.searchsorted` imports SciPy's linear algebra.
+    """
+    return bool(environment.consts) or not environment.globals["__name__"].startswith("numba.")
+
+
 class _CacheFiles(caching.IndexDataCacheFile):
     """A kernel's files in numba's disk cache. If they are stale, damaged or unwritable, it is compiled again."""
 
     def save(self, key: Any, data: Any) -> None:
+        *code, environments = data
         with suppress(OSError):
-            super().save(key, data)
+            super().save(key, (*code, tuple(filter(_is_needed, environments))))
 
     def _load_index(self) -> dict:
         try:
@@ -57,10 +67,18 @@ class _CacheFiles(caching.IndexDataCacheFile):
         return super()._load_data(name) if stored == dumped + _digest(_SOURCES + dumped) else None
 
 
+class _Cache(caching.FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba's own would first import and register all that it can compile. Machine code needs only the runtime."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Any) -> Any:
     compiled = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install folder nor the user's cache can be written
-        cache: Any = caching.FunctionCache(function)
+        cache: Any = _Cache(function)
         cache._cache_file = _CacheFiles(cache.cache_path, cache._impl.filename_base, _SOURCES)
         compiled._cache = cache
     return compiled
