@@ -36,8 +36,8 @@ def test_help_imports_no_numerical_library():
     assert not modules & {*FOR_FITTING, "numpy", "pandas", "scipy"}
 
 
-def test_the_topics_command_imports_no_torch(texts, tmp_path):
-    fit(HDP(6), Corpus.from_texts(texts), SVI(2)).save(tmp_path / "hdp.lda")
+def test_the_topics_command_imports_no_torch(tiny, tmp_path):
+    fit(HDP(3), tiny, SVI(1, init="random"), backend="torch").save(tmp_path / "hdp.lda")
     models = [*MODELS, tmp_path / "hdp.lda"]
     code = """
         from ppl_lda.cli import app
@@ -93,3 +93,15 @@ def test_a_small_fit_imports_only_what_it_runs(texts, tmp_path):
     assert modules >= FOR_FITTING
     slow = {"scipy.linalg", "scipy.optimize", "scipy.stats", "numba.np.arraymath", "torch._dynamo", "sympy"}
     assert not modules & slow
+
+
+def test_a_command_runs_with_the_garbage_collector_on():
+    code = """
+        import gc
+        from ppl_lda.cli.starting import after_importing
+
+        after_importing("wave", lambda: print(gc.isenabled(), gc.get_freeze_count() > 0))()
+    """
+    lines, modules = run(code)
+    assert lines == ["True True"]
+    assert "wave" in modules

@@ -10,9 +10,7 @@ import typer
 
 from ppl_lda.cli import converting, effects, fitting, studying, using
 from ppl_lda.cli.groups import spread
-
-# Python's own number is 10. With this one, a command's imports end before the first.
-_COLLECTIONS_PER_FULL_ONE = 100
+from ppl_lda.cli.starting import after_importing
 
 app = typer.Typer(
     help="Fit topic models to English or Chinese text.",
@@ -22,25 +20,24 @@ app = typer.Typer(
 )
 _USING = (using.topics, using.infer, using.evaluate, using.report, effects.share_effects, effects.prevalence)
 _STUDYING = (studying.explain, studying.compare, studying.select_k)
+_WITHOUT_TORCH: dict[Any, str] = {
+    using.topics: "ppl_lda.fitting.result",
+    using.report: "ppl_lda.fitting.result",
+    converting.convert: "ppl_lda.corpus",
+}
 for command in (fitting.demo, fitting.fit, *_USING, *_STUDYING, converting.convert):
-    app.command()(spread(command))
+    needed = _WITHOUT_TORCH.get(command, "ppl_lda.fitting.loop")
+    app.command()(spread(after_importing(needed, command)))
 
 
 def main() -> None:
-    _spare_the_imports()
+    atexit.register(gc.freeze)  # or the collector would walk every object several times on the way out
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     warnings.showwarning = _show_warning
     try:
         app(prog_name="ppl-lda")
     except (ValueError, OSError, ImportError) as error:
         sys.exit(f"Error: {error}")
-
-
-def _spare_the_imports() -> None:
-    """Imports make hundreds of thousands of lasting objects, and a full collection of garbage walks them all."""
-    young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, _COLLECTIONS_PER_FULL_ONE)
-    atexit.register(gc.freeze)  # or Python would walk them several times more on its way out
 
 
 def _show_warning(message: Any, *where: Any, **options: Any) -> None:
