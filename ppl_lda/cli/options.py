@@ -28,6 +28,7 @@ Scan = Annotated[str | None, Option(help="For gibbs: auto, sequential, parallel 
 Method = Annotated[Methods, Option(case_sensitive=False, help="The inference method; vem is variational EM.")]
 Passes = Annotated[int | None, Option(min=1, help="The most passes over the corpus; for gibbs, the sweeps.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Starts = Annotated[int | None, Option(min=1, help="Short runs to pool for the start; by default, by corpus size.")]
 Threads = Annotated[int | None, Option(min=1, help="By default, one per core.")]
 Words = Annotated[int, Option("--words", "-n", min=1, help="Words to show for each topic.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of a table.")]

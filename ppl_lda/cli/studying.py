@@ -83,6 +83,7 @@ def select_k(
     grid: Annotated[str, Option(help="The numbers of topics to try.")] = "5,10,20,40,80",
     method: options.Method = options.Methods.svi,
     seeds: Seeds = 3,
+    starts: options.Starts = None,
     model_choice: ModelChoice,
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -90,7 +91,7 @@ def select_k(
     word_choice: WordChoice,
     metadata: Metadata = None,
 ) -> None:
-    """Choose the number of topics by held-out score, with coherence and stability beside it."""
+    """Suggest a range for the number of topics, by held-out score and by how often the topics recur."""
     from ppl_lda import studies
     from ppl_lda.engines import METHODS
 
@@ -104,9 +105,15 @@ def select_k(
         model=lambda k: model_choice.build(k, reading),
         engine=METHODS[method](),
         seeds=seeds,
+        starts=starts,
         threads=threads,
     )
+    suggested = table["k"][table["suggested"]].tolist()
     if as_json:
-        print_json({"best": int(table["k"][table["best"]].item()), "rows": table})
-    else:
-        print_frame(table.assign(best=table["best"].map({True: "*", False: ""})))
+        return print_json({"best": int(table["k"][table["best"]].item()), "suggested": suggested, "rows": table})
+    marks = {name: table[name].map({True: "*", False: ""}) for name in ("best", "suggested")}
+    print_frame(table.assign(**marks).drop(columns="reason"))
+    for k, reason in zip(table["k"], table["reason"], strict=True):
+        note(f"K={k}: {reason}.")
+    span = f"K from {suggested[0]} to {suggested[-1]}" if len(suggested) > 1 else f"K={suggested[0]}"
+    return note(f"Suggested: {span}.")

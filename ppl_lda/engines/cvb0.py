@@ -10,7 +10,11 @@ from ppl_lda.graph import NotConjugate, Structure
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.collapsed import Collapsed
 from ppl_lda.updates.fixed_point import has_left_schedule, is_due
+from ppl_lda.updates.pooling.handover import pooled_counts
 from ppl_lda.updates.rules import mean_field_for
+
+# A pooled start would take longer than a run with fewer sweeps, so that has one only on request.
+_LONG_RUN = 200
 
 
 @dataclass
@@ -41,14 +45,19 @@ class CVB0(Engine[CVB0State]):
             raise NotConjugate(structure.outer_latents[0], reason)
 
     def init(self, problem: Problem) -> CVB0State:
-        return self._begin(problem, may_compile=True)
+        return self._begin(problem, may_compile=True, is_fresh=True)
 
-    def _begin(self, problem: Problem, may_compile: bool) -> CVB0State:
+    def _begin(self, problem: Problem, may_compile: bool, is_fresh: bool) -> CVB0State:
+        """One that a checkpoint will overwrite is not fresh."""
         params = problem.start()
         batch = problem.batch()
         with problem.reading(params, batch) as structure:
             self.check(structure)
-        return CVB0State(params, collapsed=Collapsed(problem, params, batch, may_compile))
+        pooled = is_fresh and pooled_counts(problem, params, by_default=self.passes >= _LONG_RUN)
+        collapsed = Collapsed(problem, params, batch, may_compile)
+        if pooled:
+            collapsed.take_up(pooled)
+        return CVB0State(params, collapsed=collapsed)
 
     def step(self, problem: Problem, state: CVB0State) -> CVB0State:
         moved = state.collapsed.sweep(self.passes) / problem.n_tokens
@@ -65,9 +74,11 @@ class CVB0(Engine[CVB0State]):
         return vars(state) | own | {"limit": self.passes}
 
     def restore(self, problem: Problem, saved: dict[str, Any]) -> CVB0State:
-        fresh = self._begin(problem, may_compile=not saved.pop("is_interpreted", True))
+        problem.start()
         limit = saved.pop("limit", 0)
-        if saved["passes"] < self.passes and has_left_schedule(problem.outline, saved["passes"], limit):
+        starts_over = saved["passes"] < self.passes and has_left_schedule(problem.outline, saved["passes"], limit)
+        fresh = self._begin(problem, may_compile=not saved.pop("is_interpreted", True), is_fresh=starts_over)
+        if starts_over:
             return fresh
         collapsed = fresh.collapsed
         collapsed.params = saved["params"]

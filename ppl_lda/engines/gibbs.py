@@ -23,8 +23,12 @@ from ppl_lda.updates.mcmc.moves import Moves, has_moves
 from ppl_lda.updates.mcmc.start import Start, start_chain
 from ppl_lda.updates.mcmc.summary import Summary, narrow_guide
 from ppl_lda.updates.occupancy import Occupancy
+from ppl_lda.updates.pooling.handover import pooled_counts
 from ppl_lda.updates.rules import mean_field_for
 from ppl_lda.updates.samplers import Sampler, TopicSampler, topic_site
+
+# A pooled start would be much of the time of a run with fewer sweeps, so that has one only on request.
+_LONG_RUN = 500
 
 
 @dataclass(kw_only=True)
@@ -93,6 +97,9 @@ class Gibbs(Engine[GibbsState]):
     def _begin(self, problem: Problem, scan: str, may_compile: bool = True, is_fresh: bool = True) -> GibbsState:
         params = problem.start()
         batch = problem.batch(problem.shard.rows)
+        self.check(problem.outline)
+        may_pool = is_fresh and not has_moves(problem.outline)
+        pooled = may_pool and pooled_counts(problem, params, by_default=self.sweeps >= _LONG_RUN)
         with problem.reading(params, batch) as structure:
             self.check(structure)
             if problem.ranks.size > 1:
@@ -101,6 +108,8 @@ class Gibbs(Engine[GibbsState]):
                     raise ValueError(f"Gibbs on several ranks needs scan='partial', and this fit's is {scan!r}.")
             if not has_moves(problem.outline):
                 sampler = make_sampler(problem, structure, self.chains, scan, may_compile)
+                if pooled:
+                    sampler.take_up(structure, pooled, problem.random("take up"))
                 learned = [_own_params(problem, params) for _ in range(self.chains)]
                 return GibbsState(params, batch=batch, sampler=sampler, learned=learned)
         starts = [start_chain(problem, batch, chain, scan, may_compile, is_fresh) for chain in range(self.chains)]

@@ -31,13 +31,15 @@ def identity(problem: Problem, engine: Engine) -> dict[str, Any]:
         "engine": [type(engine).__name__, engine.settings()],
         # Whatever its name, the limit on the passes may be raised.
         "engine_arguments": {name: value for name, value in own_arguments.items() if value != engine.passes},
-        **{name: str(getattr(problem, name)) for name in ("seed", "backend", "dtype")},
+        **{name: str(getattr(problem, name)) for name in ("seed", "backend", "dtype", "starts")},
     }
     return json.loads(json.dumps(facts, default=str))
 
 
 def difference(saved: dict[str, Any], own: dict[str, Any], free_settings: set[str]) -> str | None:
-    """What the saved fit had otherwise, if anything. A checkpoint of version 1 has no arguments."""
+    """What the saved fit had otherwise, if anything. A checkpoint of version 1 has no arguments or starts."""
+    if saved.get("starts", own["starts"]) != own["starts"]:
+        return f"number of starts (starts={saved['starts']})"
     for name in ("corpus", "seed", "backend", "dtype"):
         if saved[name] != own[name]:
             return name if name == "corpus" else f"{name} ({saved[name]})"

@@ -1,5 +1,6 @@
 """fit(): the loop around every engine."""
 
+import warnings
 from collections.abc import Callable
 from os import PathLike
 from time import perf_counter
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
-from ppl_lda.checks import number
+from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.engines import SVI, Engine, Problem, State
 from ppl_lda.fitting.checkpoint import Checkpoint
@@ -21,6 +22,7 @@ from ppl_lda.limits import check_memory
 from ppl_lda.models import TopicModel
 from ppl_lda.ppl.allocation import BYTES_PER_CELL
 from ppl_lda.storage import uninterrupted
+from ppl_lda.updates.pooling.runs import pooling_bytes
 
 
 def fit(
@@ -38,6 +40,7 @@ def fit(
     checkpoint: str | PathLike | None = None,
     checkpoint_seconds: float = 60,
     distributed: bool = False,
+    starts: int | None = None,
 ) -> Result:
     """Fit a model to a corpus. Ctrl-C raises `Interrupted`, whose `result` has what was learned.
 
@@ -51,11 +54,14 @@ def fit(
         callback: called after each pass. Its time is not counted in the history.
         checkpoint: a file to write every `checkpoint_seconds` and at the end. If it exists, the fit resumes.
         distributed: share the documents among the ranks that torchrun started. All get the whole result.
+        starts: how many short runs the start pools, so that every seed finds the same topics. They also give each
+            topic its `reliability`. By default, small corpora get 16 and large ones 1.
     """
     engine = SVI() if engine is None else engine
     if not isinstance(engine, Engine):
         raise TypeError(f"engine must be an Engine, such as SVI(), not {engine!r:.60}.")
     problem = Problem(model, corpus, seed, threads, backend, device, dtype, distributed)
+    problem.starts = None if starts is None else whole_number("starts", starts)
     if model.known:  # it comes from another fit, whose corpus may have had other authors or words
         problem.model = model.prepared(corpus)
     problem.model = problem.model.suited_to(corpus)
@@ -75,6 +81,8 @@ def fit(
     with tqdm(total=engine.passes, desc=type(engine).__name__, unit="pass", disable=hidden, leave=False) as bar:
         try:
             run = Progress.resume(problem, engine, saved) if saved else Progress.begin(problem, engine)
+            if not saved:
+                _check_pooled(problem)
             _train(run, bar, callback, store, interval)
             return run.result()
         except KeyboardInterrupt:
@@ -96,6 +104,12 @@ def _check_ranks(problem: Problem, engine: Engine) -> None:
             raise ValueError(f"The ranks must all run the same fit, but they differ in the {what}.")
 
 
+def _check_pooled(problem: Problem) -> None:
+    if (problem.starts or 1) > 1 and not problem.short_runs:
+        reason = "its engine starts at random, or LDA's topics cannot start its model"
+        warnings.warn(f"starts={problem.starts} has no effect on this fit: {reason}.", stacklevel=3)
+
+
 def _check_memory(problem: Problem, engine: Engine) -> None:
     """A GPU reports for itself when it is full."""
     cells = 0
@@ -104,9 +118,9 @@ def _check_memory(problem: Problem, engine: Engine) -> None:
             cells += value.numel()
         elif not problem.corpus.on_disk:
             cells += len(problem.corpus) * value[0].numel()
-    needed = BYTES_PER_CELL * cells + engine.memory(problem)
+    needed = BYTES_PER_CELL * cells + engine.memory(problem) + pooling_bytes(problem)
     if problem.device.type == "cpu":
-        remedy = "Use fewer topics, words or draws, or SVI on a converted corpus."
+        remedy = "Use fewer topics, words, draws or starts, or SVI on a converted corpus."
         check_memory(f"This fit by {type(engine).__name__}", needed, remedy)
 
 

@@ -41,6 +41,7 @@ class Progress:
         with problem.isolated("init"):
             state = engine.restore(problem, saved["state"])
             problem.route = saved["route"]
+            problem.short_runs = problem.short_runs or saved.get("short_runs", [])
         kept = min(state.passes, len(saved["rows"])) if "passes" in saved["state"] else len(saved["rows"])
         if kept > engine.passes:
             message = f"The checkpoint has run {kept} passes, more than the {engine.passes} asked for. All are kept."
@@ -49,7 +50,7 @@ class Progress:
 
     def snapshot(self) -> dict[str, Any]:
         own = {"seconds": self.seconds, "rows": self.rows, "changes": self.changes, "route": self.problem.route}
-        return {"state": self.engine.gather(self.problem, self.state), **own}
+        return {"state": self.engine.gather(self.problem, self.state), "short_runs": self.problem.short_runs, **own}
 
     @property
     def passes(self) -> int:

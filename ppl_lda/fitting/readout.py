@@ -19,6 +19,7 @@ from ppl_lda.posterior import Posterior
 from ppl_lda.ppl.masked import is_dirichlet
 from ppl_lda.runtime.on_disk import copy_of, is_mapped
 from ppl_lda.runtime.problem import Params
+from ppl_lda.updates.pooling.consensus import recurrence
 from ppl_lda.updates.samplers import topic_site
 
 
@@ -97,6 +98,9 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
     for name, table in tables.items():
         if not _is_finite(torch.from_numpy(table)):
             raise ValueError(f"The model's {name} is not finite, though its parameters are. Check that readout.")
+    if problem.short_runs:
+        run["starts"] = len(problem.short_runs)
+        run["reliability"] = recurrence(tables["topic_word"], problem.short_runs).tolist()
     return Posterior(
         **tables,
         params={name: _array(value) for name, value in params.items()},

@@ -80,7 +80,8 @@ def update(
                 raise ValueError(f"The parameter {name!r} has no entries for new words. Use new_words='ignore'.")
             fixed[name] = _widened(value, shapes[name][-1], value)
 
-    found = fit(_Continued(extended, priors, fixed), corpus, engine, **{"seed": result.run["seed"], **how})
+    defaults: dict[str, Any] = {"seed": result.run["seed"], "starts": 1}  # the priors already say what each topic is
+    found = fit(_Continued(extended, priors, fixed), corpus, engine, **defaults | how)
     run = found.run | {"model": describe_model(extended), "topic_names": extended.topic_names(), "updated": True}
     params = fixed | found.params
     return replace(found, model=extended, params=params, priors=found.priors | own_priors, run=run)

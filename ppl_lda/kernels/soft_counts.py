@@ -17,6 +17,8 @@ from .pairs import Pairs
 _DIAGONALS = 8
 # Rounding can take "count + prior - phi" to zero or below; this keeps products of such terms normal in float32.
 _SMALLEST_PRIOR = 1e-12
+# Taking a larger count out of a float32 table would leave rounding errors the size of a token.
+LARGEST_FLOAT32_COUNT = 2**20
 
 
 @dataclass

@@ -43,6 +43,7 @@ function drawTopics() {
     const button = add(byId("topics"), "button", { "data-topic": k, style: `--size: ${percent(relative)}` });
     add(button, "b", {}, k);
     add(button, "span", {}, percent(topic.size));
+    if (topic.reliability !== null) add(button, "span", { class: "reliability" }, `recurs ${Math.round(100 * topic.reliability)}%`);
     button.append(topic.name && `${topic.name}: `, ranked(topic, 1).slice(0, 6).map(([word]) => word).join(" "));
     const [x, y] = topic.place.map((position) => 130 * position);
     const mark = add(byId("map"), "g", { "data-topic": k, transform: `translate(${x} ${y})` });

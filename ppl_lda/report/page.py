@@ -31,6 +31,7 @@ def render(result: Posterior, corpus: Corpus | None, mixes: np.ndarray | None) -
         {
             "name": result.topic_names[k],
             "size": sizes[k],
+            "reliability": None if result.reliability is None else result.reliability[k],
             "place": places[k].tolist(),
             "words": [[result.vocabulary[w], result.topic_word[k, w], overall[w]] for w in shown[k]],
             "documents": [] if corpus is None or mixes is None else _top_documents(corpus, mixes[:, k]),

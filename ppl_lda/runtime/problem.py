@@ -53,6 +53,8 @@ class Problem:
         is_new: whether the documents are new ones. Each then gets the same noise, alone and in a batch.
         at_points: whether the sites that are not conjugate are held at points, which `hold_points` decides.
         started: the parameters to keep if Ctrl-C comes before the first pass has ended.
+        starts: how many short runs the start is to pool; None leaves that to the corpus's size.
+        short_runs: their topics, once it has pooled any.
         uses_segments: whether the model asks for the corpus's segments, known once `start` has run.
     """
 
@@ -63,6 +65,7 @@ class Problem:
     uses_segments = False
     default_dtype = torch.float32
     started: Params | None = None
+    starts: int | None = None
 
     def __init__(
         self,
@@ -95,6 +98,7 @@ class Problem:
         self.shard = Shard(corpus, self.ranks, self.device)
         self.n_tokens = corpus.n_tokens
         self.route = "fused"
+        self.short_runs: list[np.ndarray] = []
         self._memo: dict[Any, Tensor] = {}
         self._reader = Reader(self.model)
 

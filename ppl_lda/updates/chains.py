@@ -12,7 +12,15 @@ from ppl_lda.kernels import parallel
 from ppl_lda.runtime.problem import Problem
 from ppl_lda.updates.responses.moments import ShareMoments
 from ppl_lda.updates.responses.sampler import ResponseSampler
-from ppl_lda.updates.samplers import DerivedSampler, Sampler, Tables, TopicSampler, automatic_scan, topics_table
+from ppl_lda.updates.samplers import (
+    POOLED_SWEEPS,
+    DerivedSampler,
+    Sampler,
+    Tables,
+    TopicSampler,
+    automatic_scan,
+    topics_table,
+)
 
 
 def make_sampler(problem: Problem, structure: Structure, chains: int, scan: str, may_compile: bool = True) -> Sampler:
@@ -63,6 +71,12 @@ class GeneratedSampler(Sampler):
     def follow(self, structures: Sequence[Structure]) -> None:
         self.chain.follow(structures[0])
 
+    def take_up(self, structure: Structure, pooled: Tables, random: np.random.Generator) -> None:
+        with self.chain.borrowing(pooled):
+            for _ in range(POOLED_SWEEPS):
+                self.sweep(random)
+        self.chain.recompute_log_joint()
+
     def assignments(self) -> Tables:
         return {site: values[None] for site, values in self.chain.assignments().items()}
 
@@ -112,6 +126,9 @@ class Chains(Sampler):
     def follow(self, structures: Sequence[Structure]) -> None:
         for chain, structure in zip(self.chains, structures, strict=True):
             chain.follow([structure])
+
+    def take_up(self, structure: Structure, pooled: Tables, random: np.random.Generator) -> None:
+        self.chains[0].take_up(structure, pooled, random)
 
     def assignments(self) -> Tables:
         values = [chain.assignments() for chain in self.chains]

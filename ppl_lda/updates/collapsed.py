@@ -1,5 +1,7 @@
 """CVB0 on some documents. It serves both the engine and the collapsed start."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import torch
@@ -13,12 +15,13 @@ from ppl_lda.graph.responses import MEAN
 from ppl_lda.kernels import reference
 from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.kernels.reads import Expectations
-from ppl_lda.kernels.soft_counts import SoftCounts
+from ppl_lda.kernels.soft_counts import LARGEST_FLOAT32_COUNT, SoftCounts
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.runtime.ranks import ALONE
 from ppl_lda.updates.fixed_point import is_due, learn_from_counts
 from ppl_lda.updates.occupancy import Occupancy
+from ppl_lda.updates.pooling.handover import Counts, leaning
 from ppl_lda.updates.responses.moments import ShareMoments, expand
 
 if TYPE_CHECKING:
@@ -28,8 +31,8 @@ if TYPE_CHECKING:
 _STAND_IN_ALPHA = 0.1
 # It first holds them near the model's own for this many sweeps, so that each topic takes the number meant for it.
 _HELD_SWEEPS = 20
-# Taking a larger count out of a float32 table would leave rounding errors the size of a token.
-_LARGEST_FLOAT32_COUNT = 2**20
+# The sweeps in which a random start leans on pooled counts.
+_TAKE_UP_SWEEPS = 4
 
 
 def is_tuned(structure: Structure) -> bool:
@@ -63,6 +66,25 @@ class Collapsed:
             self.read_priors()
         return moved
 
+    def take_up(self, pooled: Counts) -> None:
+        """Move from the random start to the topics of these counts."""
+        with self._leaning_on(pooled):
+            for _ in range(_TAKE_UP_SWEEPS):
+                self.counts.sweep()
+
+    @contextmanager
+    def _leaning_on(self, pooled: Counts) -> Iterator[None]:
+        if not isinstance(self.counts, _Topics | _Derived):
+            with self.counts.borrowing(pooled):
+                yield
+            return
+        with self.problem.reading(self.params, self.batch) as structure:
+            self.counts.read(leaning(structure, pooled))
+        try:
+            yield
+        finally:
+            self.read_priors()
+
     def read_priors(self) -> None:
         with self.problem.reading(self.params, self.batch) as structure:
             self.counts.read(structure)
@@ -88,7 +110,7 @@ def _counts(problem: Problem, structure: Structure, may_compile: bool) -> "_Topi
 
         return Expected(structure, problem.random("start"))
 
-    is_light = not (structure.batch.count > _LARGEST_FLOAT32_COUNT).any()
+    is_light = not (structure.batch.count > LARGEST_FLOAT32_COUNT).any()
     return (may_compile and is_light and compiled(problem.kernels, structure, generated)) or _Derived(
         problem, structure
     )
@@ -100,7 +122,7 @@ class _Topics:
     def __init__(self, problem: Problem, structure: Structure) -> None:
         assert structure.fused
         pairs = structure.batch.pairs
-        is_large = bool((pairs.count > _LARGEST_FLOAT32_COUNT).any())
+        is_large = bool((pairs.count > LARGEST_FLOAT32_COUNT).any())
         dtype = torch.float64 if is_large else problem.dtype
         self.kernels = reference if is_large else problem.kernels
         self.names = [factor.table.name if factor.table else "" for factor in structure.fused]

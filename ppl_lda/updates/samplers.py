@@ -16,6 +16,7 @@ from ppl_lda.kernels.reads import Assignments
 from ppl_lda.kernels.tokens import Tokens
 from ppl_lda.ppl.isolation import reseed
 from ppl_lda.runtime.problem import Problem
+from ppl_lda.updates.pooling.handover import leaning
 from ppl_lda.updates.responses.moments import ShareMoments
 
 # By site, as rows x values, perhaps after an axis for the chain.
@@ -26,6 +27,8 @@ _SEQUENTIAL_TOKENS = {"numba": 50_000, "torch": 500}
 # No chain would ever draw a topic with a smaller prior, and its weights would be denormal in float32, which is slow.
 _LEAST_ALPHA = 1e-20
 _TAKE_UP_SWEEPS = 5
+# The sweeps in which a random start leans on pooled counts.
+POOLED_SWEEPS = 8
 
 
 def topic_site(structure: Structure) -> str | None:
@@ -88,6 +91,14 @@ class Sampler(ABC):
     def follow(self, structures: Sequence[Structure]) -> None:
         """`read` after a move, which may leave the log joint behind. Sweeps go on adding their changes to it."""
         self.read(structures)
+
+    def take_up(self, structure: Structure, pooled: Tables, random: np.random.Generator) -> None:
+        """Move the first chain from its random start to the topics of these counts. The others stay apart."""
+        others = [structure] * (len(self.log_joint) - 1)
+        self.read([leaning(structure, pooled), *others])
+        for _ in range(POOLED_SWEEPS):
+            self.sweep(random)
+        self.read([structure, *others])
 
     def share_moments(self, chain: int) -> ShareMoments | None:
         """What any responses read."""
@@ -227,4 +238,5 @@ class DerivedSampler(Sampler):
 
 def _priors_by_chain(structures: Sequence[Structure]) -> Tables:
     priors = [structure.priors for structure in structures]
-    return {name: torch.stack([unbroadcast(own[name]) for own in priors]) for name in priors[0]}
+    by_site = {name: [unbroadcast(own[name]) for own in priors] for name in priors[0]}
+    return {name: torch.stack(torch.broadcast_tensors(*own)) for name, own in by_site.items()}

@@ -54,3 +54,9 @@ def test_a_fit_from_one_start_shows_none(result, cli):
         cli("topics m.lda --json")[1],
     ]
     assert all(view and "reliability" not in view.lower() for view in views)
+
+
+def test_fit_pools_as_many_starts_as_it_is_asked_to(cli):
+    found = json.loads(cli("fit texts.txt -k 3 --starts 4 --out m.lda --json")[1])
+    assert load("m.lda").run["starts"] == 4
+    assert len(found["reliability"]) == 3 and min(found["reliability"]) > 0.5

@@ -8,7 +8,7 @@ import torch
 from ppl_lda import LDA, SVI, Corpus, fit
 from ppl_lda.engines import Problem
 from ppl_lda.ppl import MeanField, NaturalELBO, Parameters
-from ppl_lda.updates import start
+from ppl_lda.updates import sample, start
 from tests import oracles
 from tests.edits import Edited, roundabout
 from tests.oracles import ALPHA, ETA, TINY
@@ -111,7 +111,7 @@ def test_it_stops_on_convergence_unless_tol_is_zero(bars):
 
 
 def test_a_start_on_a_sample_stands_for_the_whole_corpus(bars, monkeypatch):
-    monkeypatch.setattr(start, "_BUDGET_BYTES", bars.counts.nnz * start._FEWEST_PAIR_BYTES // 4)
+    monkeypatch.setattr(sample, "_BUDGET_BYTES", bars.counts.nnz * sample._FEWEST_PAIR_BYTES // 4)
     problem = Problem(LDA(10, 1.0, 1.0), bars)
     with problem.isolated():
         params, _ = start.begin(problem, "collapsed")

@@ -19,6 +19,7 @@ PROBE = """<script>
 const texts = (selector) => [...document.querySelectorAll(selector)].map((element) => element.textContent);
 const seen = { title: document.title, images: document.images.length, list: texts("#topics b"), topics: [] };
 seen.marks = [...document.querySelectorAll("#map circle")].map((circle) => circle.getBoundingClientRect().width);
+seen.reliability = texts("#topics .reliability");
 seen.curve = document.querySelector("#curve polyline").points.length;
 for (const k of data.topics.keys()) {
   document.querySelector(`#map [data-topic="${k}"]`).dispatchEvent(new Event("click"));
@@ -59,11 +60,21 @@ def test_the_page_shows_each_topic_under_its_own_number_and_text_stays_text(resu
     seen = browse(result)
     assert (seen["title"], seen["images"], seen["curve"]) == ("3 topics", 0, len(result.history))
     assert seen["list"] == [str(k) for k in np.argsort(-result.topic_sizes, kind="stable")]
+    assert seen["reliability"] == []
     for k, topic in enumerate(seen["topics"]):
         frequent, distinctive = topic["words"]
         assert topic["number"] == str(k) and frequent[0] == HOSTILE and set(frequent[:9]) == set(result.top_words(9)[k])
         assert set(distinctive[:8]) in [set(words.split()) for words in THEMES.values()]
         assert topic["documents"] == [result.corpus.excerpt(row) for row in result.top_documents(k).index]
+
+
+def test_each_topic_has_its_reliability_if_the_fit_has_any(result, browse):
+    seen = browse(replace(result, run=result.run | {"reliability": [0.25, 1.0, 0.0]}))
+    assert dict(zip(seen["list"], seen["reliability"], strict=True)) == {
+        "0": "recurs 25%",
+        "1": "recurs 100%",
+        "2": "recurs 0%",
+    }
 
 
 def test_identical_and_unused_topics_render(result, browse):

@@ -8,7 +8,8 @@ An outer unit needs all its words at once. A cell is then a block of whole docum
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -100,6 +101,22 @@ class Sweeps(ABC):
             own = np.float32(prior[0, 0]) if cells.is_uniform else packings[cells].pack(prior, np.float32)
             self.arguments[f"{cells.name}_prior"] = own
             self.arguments[f"{totals.name}_prior"] = packings[totals].pack(prior.sum(1), np.float32, padding=1)
+
+    @contextmanager
+    def borrowing(self, further: dict[str, Tensor]) -> Iterator[None]:
+        """Some tables have further counts for a while. Their priors could not, since the source may take one number."""
+        lowered = self.lowered
+        stores = {lowered.cells[site]: counts for site, counts in further.items() if site in lowered.cells}
+        packed = {store: lowered.packings[store].pack(counts, self.count_type) for store, counts in stores.items()}
+        for store, counts in packed.items():
+            self.counts[store] += counts
+        self.add_up_rows()
+        try:
+            yield
+        finally:
+            for store, counts in packed.items():
+                self.counts[store] -= counts
+            self.add_up_rows()
 
     def table(self, site: str) -> Tensor:
         """Its counts, as rows x values."""

@@ -40,7 +40,7 @@ def start_chain(problem: Problem, batch: Batch, chain: int, scan: str, may_compi
 
 def _variational(problem: Problem, chain: int) -> Params:
     """A draw from a rough variational fit. In many dimensions its centre is no typical point, and HMC would stay."""
-    params, _ = begin(problem, "collapsed", from_anchors=chain == 0)
+    params, _ = begin(problem, "collapsed", is_apart=chain > 0)
     for _ in range(_EM_PASSES if problem.at_points else 0):
         em_pass(problem, params, mean_field_for(problem))
     for name, site in problem.outline.points.items():

@@ -6,11 +6,15 @@ correlated, and it has no local optima.
 """
 
 import numpy as np
+import scipy
+import torch
 from scipy.sparse import csr_matrix
+from torch import Tensor
 
-# The subspace is found with this many more directions than it needs, in this many products.
-_SPARE = 10
-_POWERS = 3
+from ppl_lda.kernels import Pairs
+from ppl_lda.kernels.soft_counts import SoftCounts
+
+_TOLERANCE = 1e-4
 # A rare word's place is noisy. So the corners are among the words that make up this share of the tokens,
 _COMMON_SHARE = 0.9
 # and a word in this many documents counts as halfway between its place and the middle.
@@ -18,6 +22,18 @@ _HALF_TRUSTED = 100
 # Every word keeps a little of every topic.
 _LEAST_WEIGHT = 1e-3
 _FLAT = 1e-5
+
+
+def anchor_start(
+    pairs: Pairs, alpha: Tensor, eta: Tensor, dtype: torch.dtype, random: np.random.Generator
+) -> SoftCounts | None:
+    """CVB0's first state. Anchor words know nothing of priors that tell the topics apart, unless by their sizes."""
+    are_alike = bool((alpha == alpha[0]).all() and (eta == eta[0]).all() and alpha.all())
+    shares = word_topics(pairs.as_matrix(), len(eta), random) if are_alike else None
+    if shares is None:
+        return None
+    rank_by_size = alpha[0].argsort(descending=True, stable=True).argsort()
+    return SoftCounts.by_word(pairs, alpha, eta, torch.tensor(shares).to(alpha.device, dtype)[:, rank_by_size])
 
 
 def word_topics(counts: csr_matrix, n_topics: int, random: np.random.Generator) -> np.ndarray | None:
@@ -37,22 +53,21 @@ def word_topics(counts: csr_matrix, n_topics: int, random: np.random.Generator) 
 
 def _places(counts: csr_matrix, frequency: np.ndarray, n_topics: int, random: np.random.Generator) -> np.ndarray:
     """Each word's neighbours, in the leading eigenvectors of the co-occurrence matrix, which is never formed."""
-    per_neighbour = 1 / (counts.sum(1).A - 1)
+    per_neighbour = 1 / (counts.sum(1).A1 - 1)
     with_itself = counts.T @ per_neighbour
     # Scaling evens out the noise of common and rare words.
-    scale = (frequency + np.median(frequency[frequency > 0]))[:, None] ** -0.5
+    scale = (frequency + np.median(frequency[frequency > 0])) ** -0.5
 
-    def together(vectors: np.ndarray) -> np.ndarray:
-        scaled = scale * vectors
+    def together(vector: np.ndarray) -> np.ndarray:
+        scaled = scale * vector.ravel()
         return scale * (counts.T @ (per_neighbour * (counts @ scaled)) - with_itself * scaled)
 
-    basis = random.standard_normal((len(frequency), min(n_topics + _SPARE, len(frequency))))
-    for _ in range(_POWERS):
-        basis = np.linalg.qr(together(basis))[0]
-    image = together(basis)
-    values, vectors = np.linalg.eigh(basis.T @ image)
-    whitened = image @ vectors[:, -n_topics:] / np.sqrt(np.abs(values[-n_topics:]).clip(_FLAT))
-    return whitened / (scale * frequency.clip(1)[:, None])
+    # Eigenvectors that had not converged would depend on the seed, and so would the corners.
+    matrix = scipy.sparse.linalg.LinearOperator((len(frequency),) * 2, together, dtype=float)
+    first = random.standard_normal(len(frequency))
+    values, vectors = scipy.sparse.linalg.eigsh(matrix, n_topics, which="LA", v0=first, tol=_TOLERANCE)
+    whitened = vectors * np.sqrt(values.clip(0))
+    return whitened / (scale * frequency.clip(1))[:, None]
 
 
 def _corners(places: np.ndarray, frequency: np.ndarray, n_documents: np.ndarray) -> np.ndarray | None:

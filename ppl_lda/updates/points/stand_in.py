@@ -3,6 +3,7 @@
 Computed topics have no counts to collapse, and a hyperprior's mean may be so large that all topics stay alike.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,12 +17,13 @@ from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates import rest
-from ppl_lda.updates.points.anchors import word_topics
+from ppl_lda.updates.points.anchors import anchor_start
 from ppl_lda.updates.points.coordinates import is_simplex
 from ppl_lda.updates.points.evidence import Chunk, Evidence, View, shared_params, shared_reads
 from ppl_lda.updates.points.expected import Expected
 from ppl_lda.updates.points.m_step import maximise_rest
 from ppl_lda.updates.points.pruning import can_switch_off, sweep_and_prune
+from ppl_lda.updates.pooling.runs import pooled_topics
 from ppl_lda.updates.tables import set_tables
 
 # The stand-in's alpha and eta, and its E-step's iterations and tolerance.
@@ -58,10 +60,10 @@ def _computed_topics(structure: Structure) -> Tensor | None:
     return grouped.by_topic(grouped.w.probs).unflatten(1, (-1, structure.batch.n_words)).mean(1)
 
 
-def start_from_lda(problem: Problem, params: Params, sample: Batch, from_anchors: bool) -> None:
+def start_from_lda(problem: Problem, params: Params, sample: Batch, is_apart: bool) -> None:
     """Give each token the topics that LDA would, and fit to those counts all that they bear on."""
     with problem.reading(params, sample) as structure:
-        state = _fit_lda(problem, sample.pairs, *_priors(structure), from_anchors)
+        state = _fit_lda(problem, sample.pairs, *_priors(structure), is_apart)
     log_topics = problem.ranks.copy_from(0, expected_log(state.lambda_))
 
     evidence = Evidence()
@@ -97,25 +99,28 @@ def break_symmetry(outline: Structure, params: Params) -> None:
             params[name] = params[name] + _JITTER * torch.randn_like(params[name])
 
 
-def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, from_anchors: bool) -> SoftCounts:
-    """Anchor words know nothing of priors that tell the topics apart, unless by their sizes."""
+def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, is_apart: bool) -> SoftCounts:
+    """Anchor words give these models the same topics on every seed, so short runs are pooled only on request."""
     random = problem.random("start")
     if can_switch_off(problem.outline):
         state = SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
         sweep_and_prune(problem, state, _SWEEPS)
         return state
-    are_alike = bool((alpha == alpha[0]).all() and (eta == eta[0]).all() and alpha.all())
-    shares = word_topics(pairs.as_matrix(), len(eta), random) if from_anchors and are_alike else None
-    if shares is None:
-        state = SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
-    else:
-        rank_by_size = alpha[0].argsort(descending=True, stable=True).argsort()
-        state = SoftCounts.by_word(
-            pairs, alpha, eta, torch.tensor(shares).to(alpha.device, problem.dtype)[:, rank_by_size]
-        )
-    for _ in range(_SWEEPS if shares is None or problem.outline.local_tables else _SWEEPS_FROM_ANCHORS):
+    informed = None if is_apart else _informed_start(problem, pairs, alpha, eta, random)
+    state = informed or SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
+    for _ in range(_SWEEPS if informed is None or problem.outline.local_tables else _SWEEPS_FROM_ANCHORS):
         problem.kernels.cvb0_sweep(state)
     return state
+
+
+def _informed_start(
+    problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, random: np.random.Generator
+) -> SoftCounts | None:
+    starts = problem.starts or 1
+    if starts == 1 or not alpha.all():
+        return anchor_start(pairs, alpha, eta, problem.dtype, random)
+    topics = pooled_topics(problem, pairs, alpha, eta, starts) + eta
+    return SoftCounts.by_word(pairs, alpha, eta, (topics / topics.sum(0)).T.to(problem.dtype).contiguous())
 
 
 def _moves(structure: Structure, table: Table) -> bool:

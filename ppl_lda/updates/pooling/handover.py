@@ -1,0 +1,140 @@
+"""From LDA's pooled topics to the tables that emit a model's words, where its graph allows that."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ppl_lda.graph import Structure
+from ppl_lda.graph.prior_mixes import prior_mixes
+from ppl_lda.graph.sites import Factor
+from ppl_lda.kernels import Pairs
+from ppl_lda.ppl import Batch
+from ppl_lda.runtime.problem import Params, Problem
+from ppl_lda.updates.pooling.runs import default_starts, pooled_topics
+from ppl_lda.updates.sample import sample_rows
+
+# By site, as rows x values.
+Counts = dict[str, Tensor]
+
+# The alpha and the mean eta of the LDA that stands in for another model.
+_PRIOR = 0.1
+_MOST_TILT = 1e3
+# A model is asked about so many documents, to see whether it tells its topics apart.
+_PROBED_DOCUMENTS = 32
+# The pooled counts outweigh a random start's this many times, as far as an int32 allows.
+_WEIGHT = 10
+_MOST_COUNTS = 2**29
+
+
+def pooled_counts(problem: Problem, params: Params, by_default: bool = True) -> Counts | None:
+    """Counts for a collapsed method to lean on in its first sweeps. None if it is to start at random."""
+    n_topics = problem.outline.latents.get(str(problem.outline.graph.roles.topic), 1)
+    starts = problem.starts or (default_starts(problem, n_topics) if by_default else 1)
+    if starts == 1 or n_topics == 1 or not _emits_by_topic(problem, n_topics):
+        return None
+    rows = sample_rows(problem)
+    with problem.reading(params, problem.batch(rows[:_PROBED_DOCUMENTS])) as probe:
+        if not probe.lda and _tells_topics_apart(problem, probe):
+            return None
+    with problem.reading(params, problem.batch(rows)) as structure, torch.no_grad():
+        pairs = Pairs.from_counts(structure.batch.pairs.as_matrix(), problem.device)
+        weight = min(_WEIGHT * structure.batch.scale, _MOST_COUNTS / float(pairs.count.sum()))
+        if structure.lda:
+            alpha, eta = (table.prior.detach() for table in structure.lda)
+            return {structure.lda[1].name: weight * pooled_topics(problem, pairs, alpha, eta, starts)}
+        examples = _one_pair_per_word(structure.batch)
+        emitted = _prior_emissions(structure, examples)
+        alpha = emitted.new_tensor(_PRIOR).expand(pairs.n_documents, n_topics)
+        topics = pooled_topics(problem, pairs, alpha, _tilted_eta(structure, examples, emitted), starts)
+        return _hand_over(structure, examples, emitted, weight * topics)
+
+
+def leaning(structure: Structure, counts: Counts) -> Structure:
+    """With the counts added to their tables' priors."""
+    tables = dict(structure.tables)
+    for name, own in counts.items():
+        prior = tables[name].prior.detach()
+        tables[name] = replace(tables[name], prior=prior + own.to(prior))
+    return replace(structure, tables=tables)
+
+
+def _emits_by_topic(problem: Problem, n_topics: int) -> bool:
+    """Whether shared tables emit the words, with one row for a topic in each field, and perhaps a few for no topic."""
+    too_many = 2 * n_topics * max(len(problem.corpus.fields), 1)
+    tables = [factor.table for factor in problem.outline.emissions if factor.index]
+    are_plain = all(table and not table.local and len(table.prior) < too_many for table in tables)
+    return are_plain and bool(tables)
+
+
+def _tells_topics_apart(problem: Problem, structure: Structure) -> bool:
+    """Whether the model, before it has seen a document's words, expects one topic of it more than another."""
+    if structure.fused:
+        mixes = prior_mixes(problem.model.model, structure)
+        return not torch.allclose(mixes, mixes[:, :1])
+    logs = _log_means(structure)
+    emissions = structure.emissions
+    for level in {"token", structure.outer}:
+        factors = [own for own in structure.at(level) if structure.is_enumerated(own) and own not in emissions]
+        scores = sum((own.score(logs).detach() for own in factors), torch.zeros((), device=problem.device))
+        expected = _by_topic(structure, scores.expand(structure.shape(level))).logsumexp(1)
+        if not torch.allclose(expected, expected[:1], atol=1e-4):
+            return True
+    return False
+
+
+def _log_means(structure: Structure) -> Counts:
+    return {name: (prior / prior.sum(1, keepdim=True)).log() for name, prior in structure.priors.items()}
+
+
+def _by_topic(structure: Structure, cells: Tensor) -> Tensor:
+    """From an axis for each discrete site, to topics x the other sites' joint values x units."""
+    axis = list(reversed(structure.latents)).index(str(structure.graph.roles.topic))
+    return cells.movedim(axis, 0).reshape(cells.shape[axis], -1, cells.shape[-1])
+
+
+def _one_pair_per_word(batch: Batch) -> Tensor:
+    positions = torch.arange(len(batch.word), device=batch.word.device)
+    last = positions.new_full([batch.n_words], -1).scatter_reduce_(0, batch.word, positions, "amax")
+    return last[last >= 0]
+
+
+def _reads(structure: Structure, factor: Factor, examples: Tensor) -> list[Tensor]:
+    """The row and the value that each of these pairs reads, and whether it does, arranged `_by_topic`."""
+    is_on = torch.ones((), dtype=torch.bool, device=examples.device) if factor.weight is None else factor.weight != 0
+    shape = structure.shape("token")
+    return [_by_topic(structure, part.expand(shape)[..., examples]) for part in (*factor.indices, is_on)]
+
+
+def _prior_emissions(structure: Structure, examples: Tensor) -> Tensor:
+    """The weight of each pair's word and other sites given its topic, at the means of the shared tables' priors."""
+    logs = _log_means(structure)
+    total = torch.zeros((), dtype=torch.float64, device=examples.device)
+    for factor in structure.at("token"):
+        if factor.table and not factor.table.local:
+            row, value, is_on = _reads(structure, factor, examples)
+            total = total + logs[factor.table.name][row, value].double().where(is_on, 0)
+    return total.exp()
+
+
+def _tilted_eta(structure: Structure, examples: Tensor, emitted: Tensor) -> Tensor:
+    """A word that the model expects more of one topic gets that topic in LDA too."""
+    by_topic = emitted.sum(1)
+    tilts = (by_topic / by_topic.amin(0)).nan_to_num(1).clamp(max=_MOST_TILT)
+    eta = emitted.new_full((len(emitted), structure.batch.n_words), _PRIOR)
+    if not torch.allclose(tilts, torch.ones_like(tilts)):
+        eta[:, structure.batch.word[examples]] *= tilts
+    return eta
+
+
+def _hand_over(structure: Structure, examples: Tensor, emitted: Tensor, topics: Tensor) -> Counts:
+    """A topic's tokens of a word are shared among the other sites' values as the priors expect."""
+    shares = (emitted / emitted.sum(1, keepdim=True)).nan_to_num(0)
+    tokens = topics[:, None, structure.batch.word[examples]] * shares
+    counts: Counts = {}
+    for factor in structure.emissions:
+        if factor.table:
+            row, value, is_on = _reads(structure, factor, examples)
+            own = counts.setdefault(factor.table.name, tokens.new_zeros(factor.shape))
+            own.index_put_((row, value), tokens * is_on, accumulate=True)
+    return counts
