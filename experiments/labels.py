@@ -20,17 +20,20 @@ def top_topics(path: Path, k: int, seed: int, model: Path) -> np.ndarray:
 
 
 def main() -> None:
-    options = parser(f"{__doc__} Each corpus is a CSV file with the columns label and text.").parse_args()
+    arguments = parser(f"{__doc__} Each corpus is a CSV file with the columns label and text.")
+    arguments.add_argument("--seeds", type=int, default=12)
+    options = arguments.parse_args()
     rows = []
     with TemporaryDirectory() as folder:
         SMALL.to_csv(small := Path(folder, "small.csv"), index=False)
         for path in [small] if options.small else options.corpora:
             labels = pd.read_csv(path)["label"]
-            row = {"Corpus": path.name, "K": labels.nunique()}
-            for seed in range(1 if options.small else 5):
+            scores = []
+            for seed in range(1 if options.small else options.seeds):
                 topics = top_topics(path, labels.nunique(), seed, Path(folder, "model.lda"))
-                row[f"Seed {seed}"] = normalized_mutual_info_score(labels, topics)
-            rows.append(row)
+                scores.append(normalized_mutual_info_score(labels, topics))
+            spread = {"Lowest": min(scores), "Median": float(np.median(scores)), "Highest": max(scores)}
+            rows.append({"Corpus": path.name, "K": labels.nunique(), "Seeds": len(scores), **spread})
     show("NMI of the top topic with the labels", rows)
 
 

@@ -99,6 +99,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         if not _is_finite(torch.from_numpy(table)):
             raise ValueError(f"The model's {name} is not finite, though its parameters are. Check that readout.")
     if problem.short_runs:
+        run.setdefault("start", "collapsed")
         run["starts"] = len(problem.short_runs)
         run["reliability"] = recurrence(tables["topic_word"], problem.short_runs).tolist()
     return Posterior(

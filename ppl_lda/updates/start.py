@@ -1,6 +1,7 @@
 """Where mean-field inference begins. From a random start it stalls in a poor optimum; from CVB0's it does not."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -56,22 +57,29 @@ def _begin_alone(problem: Problem, start: str, is_apart: bool) -> tuple[Params, 
     break_symmetry(outline, params)
     if not _has_collapsed_start(structure):
         return params, "random"
-    pooled = None if is_apart else pooled_counts(problem, params)
     if structure.outer_latents:
-        _start_from_draws(problem, params, batch, pooled)
+        _start_from_draws(problem, params, batch, None if is_apart else pooled_counts(problem, params))
         return params, "collapsed"
+    salvage = partial(_start_from_sweeps, problem, params, batch, is_cut_short=True)
+    _start_from_sweeps(problem, params, batch, None if is_apart else pooled_counts(problem, params, salvage=salvage))
+    return params, "collapsed"
+
+
+def _start_from_sweeps(
+    problem: Problem, params: Params, batch: Batch, pooled: Counts | None, is_cut_short: bool = False
+) -> None:
     collapsed = Collapsed(problem, params, batch)
     sweeps = _DERIVED_SWEEPS if collapsed.is_interpreted else _SWEEPS
+    if pooled and not problem.outline.free_params:
+        sweeps = min(sweeps, _POOLED_SWEEPS)
     try:
         if pooled:
             collapsed.take_up(pooled)
-            sweeps = sweeps if outline.free_params else min(sweeps, _POOLED_SWEEPS)
-        for _ in range(sweeps):
+        for _ in range(0 if is_cut_short else sweeps):
             collapsed.sweep(sweeps)
-    finally:  # most of a default fit is spent here, so Ctrl-C must keep it
+    finally:  # most of a default fit is spent in the start, so Ctrl-C must keep it
         collapsed.write()
         problem.started = params
-    return params, "collapsed"
 
 
 def _expects_different_mixes(problem: Problem, structure: Structure) -> bool:

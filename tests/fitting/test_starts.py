@@ -1,5 +1,7 @@
 """The pooled start: the same topics on every seed, for every engine and variant, and how often each recurred."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 import ppl_lda as p
 from ppl_lda import CVB0, LDA, SVI, Corpus, Gibbs, VariationalEM, fit, load
+from ppl_lda.kernels import compiled
 from ppl_lda.updates import chains
 from ppl_lda.updates.pooling.consensus import consensus, recurrence
 from ppl_lda.updates.pooling.runs import default_starts
@@ -157,6 +160,23 @@ def test_a_checkpoint_and_a_saved_model_keep_the_reliability(themes, name, tmp_p
     np.testing.assert_array_equal(resumed.reliability, whole.reliability)
     with pytest.raises(ValueError, match="another number of starts"):
         fit(LDA(8), themes, ENGINES[name], **how | {"starts": 2})
+
+
+def test_ctrl_c_during_the_runs_keeps_the_first_so_far(themes, monkeypatch):
+    sweep = compiled.cvb0_sweep
+    calls = count()
+
+    def interrupted(state):
+        if next(calls) == 60:
+            raise KeyboardInterrupt
+        return sweep(state)
+
+    monkeypatch.setattr(compiled, "cvb0_sweep", interrupted)
+    with pytest.raises(p.Interrupted) as caught:
+        fit(LDA(6, 0.1, 0.1), themes, starts=8, threads=1)
+    kept = caught.value.result
+    assert recurrence(THEMES, [kept.topic_word]).mean() > 0.5
+    assert kept.reliability is None
 
 
 def test_a_converted_corpus_gives_the_same_pool(themes, tmp_path):

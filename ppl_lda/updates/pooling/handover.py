@@ -1,5 +1,6 @@
 """From LDA's pooled topics to the tables that emit a model's words, where its graph allows that."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -11,7 +12,7 @@ from ppl_lda.graph.sites import Factor
 from ppl_lda.kernels import Pairs
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
-from ppl_lda.updates.pooling.runs import default_starts, pooled_topics
+from ppl_lda.updates.pooling.runs import default_starts, pooled_topics, topics_to_pool
 from ppl_lda.updates.sample import sample_rows
 
 # By site, as rows x values.
@@ -27,9 +28,16 @@ _WEIGHT = 10
 _MOST_COUNTS = 2**29
 
 
-def pooled_counts(problem: Problem, params: Params, by_default: bool = True) -> Counts | None:
-    """Counts for a collapsed method to lean on in its first sweeps. None if it is to start at random."""
-    n_topics = problem.outline.latents.get(str(problem.outline.graph.roles.topic), 1)
+def pooled_counts(
+    problem: Problem, params: Params, by_default: bool = True, salvage: Callable[[Counts], None] | None = None
+) -> Counts | None:
+    """Counts for a collapsed method to lean on in its first sweeps. None if it is to start at random.
+
+    Args:
+        by_default: whether to pool even if no number of starts was asked for.
+        salvage: is given the first run's counts so far, on Ctrl-C.
+    """
+    n_topics = topics_to_pool(problem)
     starts = problem.starts or (default_starts(problem, n_topics) if by_default else 1)
     if starts == 1 or n_topics == 1 or not _emits_by_topic(problem, n_topics):
         return None
@@ -37,17 +45,39 @@ def pooled_counts(problem: Problem, params: Params, by_default: bool = True) -> 
     with problem.reading(params, problem.batch(rows[:_PROBED_DOCUMENTS])) as probe:
         if not probe.lda and _tells_topics_apart(problem, probe):
             return None
-    with problem.reading(params, problem.batch(rows)) as structure, torch.no_grad():
-        pairs = Pairs.from_counts(structure.batch.pairs.as_matrix(), problem.device)
-        weight = min(_WEIGHT * structure.batch.scale, _MOST_COUNTS / float(pairs.count.sum()))
+    with problem.reading(params, problem.batch(rows)) as structure:
+        stand_in = _StandIn(structure, n_topics)
+    try:
+        return stand_in.counts(pooled_topics(problem, stand_in.pairs, stand_in.alpha, stand_in.eta, starts))
+    except KeyboardInterrupt:
+        runs, problem.short_runs = problem.short_runs, []
+        if salvage and runs:
+            salvage(stand_in.counts(torch.from_numpy(runs[0]).to(problem.device)))
+        raise
+
+
+class _StandIn:
+    """The LDA that is run in a model's place, with the model's own priors if it has LDA's shape."""
+
+    def __init__(self, structure: Structure, n_topics: int) -> None:
+        self.structure = structure
+        batch = structure.batch
+        self.pairs = Pairs.from_counts(batch.pairs.as_matrix(), batch.word.device)
         if structure.lda:
-            alpha, eta = (table.prior.detach() for table in structure.lda)
-            return {structure.lda[1].name: weight * pooled_topics(problem, pairs, alpha, eta, starts)}
-        examples = _one_pair_per_word(structure.batch)
-        emitted = _prior_emissions(structure, examples)
-        alpha = emitted.new_tensor(_PRIOR).expand(pairs.n_documents, n_topics)
-        topics = pooled_topics(problem, pairs, alpha, _tilted_eta(structure, examples, emitted), starts)
-        return _hand_over(structure, examples, emitted, weight * topics)
+            self.alpha, self.eta = (table.prior.detach() for table in structure.lda)
+            return
+        self.examples = _one_pair_per_word(batch)
+        self.emitted = _prior_emissions(structure, self.examples)
+        self.alpha = self.emitted.new_tensor(_PRIOR).expand(self.pairs.n_documents, n_topics)
+        self.eta = _tilted_eta(structure, self.examples, self.emitted)
+
+    def counts(self, topics: Tensor) -> Counts:
+        """Of the model's tables, from LDA's topics x words."""
+        structure = self.structure
+        weight = min(_WEIGHT * structure.batch.scale, _MOST_COUNTS / float(self.pairs.count.sum()))
+        if structure.lda:
+            return {structure.lda[1].name: weight * topics}
+        return _hand_over(structure, self.examples, self.emitted, weight * topics)
 
 
 def leaning(structure: Structure, counts: Counts) -> Structure:

@@ -27,6 +27,11 @@ _FEWEST_TOKENS = 5_000
 _ABREAST_BYTES = 2**29
 
 
+def topics_to_pool(problem: Problem) -> int:
+    """One, if no discrete site chooses a word's topic."""
+    return problem.outline.latents.get(str(problem.outline.graph.roles.topic), 1)
+
+
 def default_starts(problem: Problem, n_topics: int) -> int:
     work = problem.corpus.counts.nnz * padded(n_topics)
     if work > _MOST_WORK or problem.n_tokens < _FEWEST_TOKENS:
@@ -36,8 +41,7 @@ def default_starts(problem: Problem, n_topics: int) -> int:
 
 def pooling_bytes(problem: Problem) -> int:
     """For the runs that were asked for: three float32 copies of their topics, and the distances between those."""
-    n_topics = problem.outline.latents.get(str(problem.outline.graph.roles.topic), 1)
-    n_pooled = n_topics * problem.starts if problem.starts and problem.starts > 1 else 0
+    n_pooled = topics_to_pool(problem) * problem.starts if problem.starts and problem.starts > 1 else 0
     return 12 * n_pooled * len(problem.corpus.vocabulary) + 24 * n_pooled**2
 
 
@@ -55,16 +59,17 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
     threads = problem.threads if problem.backend == "numba" else 1
     at_once = int(np.clip(_ABREAST_BYTES // n_bytes, 1, threads))
     mean_length = float(pairs.count.sum() / pairs.n_documents)
-    found = []
+    runs = problem.short_runs
+    runs.clear()
     for first in range(0, starts + 1, at_once):
-        states = [first_state(run) for run in range(first, min(first + at_once, starts + 1))]
-        found += _run(problem, [state for state in states if state], alpha, mean_length)
-    problem.short_runs[:] = found[:starts]
-    pooled = consensus(found[:starts], found[starts] if len(found) > starts else None)
+        numbers = range(first, min(first + at_once, starts + 1))
+        _run(problem, [state for state in map(first_state, numbers) if state], alpha, mean_length)
+    anchored = runs.pop() if len(runs) > starts else None
+    pooled = consensus(runs, anchored)
     return problem.ranks.copy_from(0, torch.from_numpy(pooled).to(problem.device))
 
 
-def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, mean_length: float) -> list[np.ndarray]:
+def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, mean_length: float) -> None:
     """Alpha first weighs as much as a document's words, so that the broad themes part before any document commits."""
 
     def sweep(state: SoftCounts, factor: float) -> None:
@@ -76,6 +81,8 @@ def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, mean_length:
             sweep(state, factor)
 
     highest = max(mean_length / float(alpha.sum(1).mean()), 1)
-    for factor in [*np.geomspace(highest, 1, _FALLING_SWEEPS), *[1] * _LAST_SWEEPS]:
-        parallel(sweep_alone if len(states) > 1 else sweep, [(state,) for state in states], factor)
-    return [state.expected()[1].float().contiguous().cpu().numpy() for state in states]
+    try:
+        for factor in [*np.geomspace(highest, 1, _FALLING_SWEEPS), *[1] * _LAST_SWEEPS]:
+            parallel(sweep_alone if len(states) > 1 else sweep, [(state,) for state in states], factor)
+    finally:  # so that Ctrl-C leaves something to keep
+        problem.short_runs.extend(state.expected()[1].float().contiguous().cpu().numpy() for state in states)
