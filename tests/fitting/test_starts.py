@@ -90,7 +90,7 @@ def test_every_engine_starts_from_the_pool_on_any_number_of_threads(themes, name
 
 
 VARIANTS = {
-    "pachinko": p.Pachinko(6, n_groups=2),
+    "pachinko": p.Pachinko(6, n_groups=4),
     "keyatm": p.KeyATM(6, {"last": ["w47", "w46"], "first": ["w0", "w1"]}),
     "seeded": p.SeededLDA(6, {"last": ["w47", "w46"], "first": ["w0", "w1"]}),
     "correlated": p.CTM(6),
@@ -187,7 +187,12 @@ def test_a_converted_corpus_gives_the_same_pool(themes, tmp_path):
     np.testing.assert_array_equal(there.reliability, here.reliability)
 
 
-@pytest.mark.parametrize(("model", "engine"), [(LDA(3), SVI(1, init="random")), (p.HDP(6), SVI(1))])
+GROUPED_BY_HAND = p.Pachinko(6, 2, alpha=np.kron(np.eye(2), np.ones(3)) + 0.01)
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"), [(LDA(3), SVI(1, init="random")), (p.HDP(6), SVI(1)), (GROUPED_BY_HAND, SVI(1))]
+)
 def test_starts_that_cannot_be_pooled_get_a_warning(themes, model, engine):
     with pytest.warns(UserWarning, match="starts=4 has no effect"):
         assert fit(model, themes, engine, starts=4).reliability is None

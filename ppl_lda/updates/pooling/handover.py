@@ -23,6 +23,8 @@ _PRIOR = 0.1
 _MOST_TILT = 1e3
 # A model is asked about so many documents, to see whether it tells its topics apart.
 _PROBED_DOCUMENTS = 32
+# LDA numbers its topics by chance, which a prior would resist if its rows differed by more than this factor.
+_MILD_PREFERENCE = 3
 # The pooled counts outweigh a random start's this many times, as far as an int32 allows.
 _WEIGHT = 10
 _MOST_COUNTS = 2**29
@@ -43,10 +45,11 @@ def pooled_counts(
         return None
     rows = sample_rows(problem)
     with problem.reading(params, problem.batch(rows[:_PROBED_DOCUMENTS])) as probe:
-        if not probe.lda and _tells_topics_apart(problem, probe):
+        sizes = None if probe.lda else _expected_sizes(problem, probe)
+        if sizes is None and not probe.lda:
             return None
     with problem.reading(params, problem.batch(rows)) as structure:
-        stand_in = _StandIn(structure, n_topics)
+        stand_in = _StandIn(structure, sizes)
     try:
         return stand_in.counts(pooled_topics(problem, stand_in.pairs, stand_in.alpha, stand_in.eta, starts))
     except KeyboardInterrupt:
@@ -59,16 +62,17 @@ def pooled_counts(
 class _StandIn:
     """The LDA that is run in a model's place, with the model's own priors if it has LDA's shape."""
 
-    def __init__(self, structure: Structure, n_topics: int) -> None:
+    def __init__(self, structure: Structure, sizes: Tensor | None) -> None:
         self.structure = structure
         batch = structure.batch
         self.pairs = Pairs.from_counts(batch.pairs.as_matrix(), batch.word.device)
         if structure.lda:
             self.alpha, self.eta = (table.prior.detach() for table in structure.lda)
             return
+        assert sizes is not None
         self.examples = _one_pair_per_word(batch)
         self.emitted = _prior_emissions(structure, self.examples)
-        self.alpha = self.emitted.new_tensor(_PRIOR).expand(self.pairs.n_documents, n_topics)
+        self.alpha = (_PRIOR * len(sizes) * sizes.double()).expand(self.pairs.n_documents, -1)
         self.eta = _tilted_eta(structure, self.examples, self.emitted)
 
     def counts(self, topics: Tensor) -> Counts:
@@ -97,20 +101,30 @@ def _emits_by_topic(problem: Problem, n_topics: int) -> bool:
     return are_plain and bool(tables)
 
 
-def _tells_topics_apart(problem: Problem, structure: Structure) -> bool:
-    """Whether the model, before it has seen a document's words, expects one topic of it more than another."""
-    if structure.fused:
-        mixes = prior_mixes(problem.model.model, structure)
-        return not torch.allclose(mixes, mixes[:, :1])
+def _expected_sizes(problem: Problem, structure: Structure) -> Tensor | None:
+    """Each topic's share before any word is seen. None if the model tells topics apart by more than their sizes."""
     logs = _log_means(structure)
+    if structure.fused:
+        return _if_alike(prior_mixes(problem.model.model, structure).T)
+    [choice] = (own for own in structure.factors if own.name == structure.graph.roles.topic)
+    rows = logs[choice.table.name].exp() if choice.table else choice.probs
+    if rows is not None and (rows.amax(0) > _MILD_PREFERENCE * rows.amin(0)).any():
+        return None
     emissions = structure.emissions
-    for level in {"token", structure.outer}:
+    sizes = torch.ones((), device=problem.device)
+    for level in sorted({"token", structure.outer}):
         factors = [own for own in structure.at(level) if structure.is_enumerated(own) and own not in emissions]
         scores = sum((own.score(logs).detach() for own in factors), torch.zeros((), device=problem.device))
-        expected = _by_topic(structure, scores.expand(structure.shape(level))).logsumexp(1)
-        if not torch.allclose(expected, expected[:1], atol=1e-4):
-            return True
-    return False
+        shares = _if_alike(_by_topic(structure, scores.expand(structure.shape(level))).logsumexp(1).softmax(0))
+        if shares is None:
+            return None
+        sizes = sizes * shares
+    return sizes / sizes.sum()
+
+
+def _if_alike(shares: Tensor) -> Tensor | None:
+    """The first column of topics x units, if all are the same."""
+    return shares[:, 0] if shares.numel() and torch.allclose(shares, shares[:, :1], rtol=1e-4) else None
 
 
 def _log_means(structure: Structure) -> Counts:
