@@ -2,11 +2,23 @@
 
 from statistics import median
 
+import numpy as np
+
 from experiments import peers
-from experiments.common import ALPHA, ETA, THREADS, parser, show, splits, timed
+from experiments.common import ALPHA, ETA, THREADS, Split, parser, show, splits, timed
 from ppl_lda import LDA, SVI, fit
 
 REPEATS = 3
+
+
+def our_runs(model: LDA, split: Split, engine: SVI) -> tuple[float, float, np.ndarray]:
+    """Seconds on our threads and on one, and the topics. They take turns, so that a busy spell slows both alike."""
+    seconds: dict[int, list[float]] = {THREADS: [], 1: []}
+    for _ in range(REPEATS):
+        for threads, own in seconds.items():
+            result, taken = timed(fit, model, split.train, engine, threads=threads)
+            own.append(taken)
+    return median(seconds[THREADS]), median(seconds[1]), result.topic_word
 
 
 def main() -> None:
@@ -22,9 +34,9 @@ def main() -> None:
             ("default", SVI(), "tomotopy", [sampled]),
         ]
         for work, engine, peer, peer_runs in contests:
-            runs = [timed(fit, model, split.train, engine, threads=THREADS) for _ in range(REPEATS)]
-            seconds, (peer_seconds, peer_topics) = median(run[1] for run in runs), min(peer_runs, key=lambda r: r[0])
-            ours = {"Seconds": seconds, "Perplexity": split.perplexity(runs[0][0].topic_word)}
+            seconds, alone, topics = our_runs(model, split, engine)
+            peer_seconds, peer_topics = min(peer_runs, key=lambda run: run[0])
+            ours = {"Seconds": seconds, "Times one thread": alone / seconds, "Perplexity": split.perplexity(topics)}
             theirs = {"Peer": peer, "Its seconds": peer_seconds, "Its perplexity": split.perplexity(peer_topics)}
             rows.append({"Corpus": split.name, "SVI": work, **ours, **theirs, "Times faster": peer_seconds / seconds})
     show(f"SVI at K={k} on {THREADS} threads", rows)

@@ -14,9 +14,11 @@ from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.ppl import Parameters
 from ppl_lda.ppl.parameters import IN_MODULE
+from ppl_lda.runtime.chunks import runs_of
 from ppl_lda.runtime.on_disk import copy_of
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.adam import Moments, RowMoments
+from ppl_lda.updates.minibatches import moves_tables_alone, step_through
 from ppl_lda.updates.natural import NaturalELBO, NaturalGradient
 from ppl_lda.updates.points.passes import em_pass, settle
 from ppl_lda.updates.priors import maximise_priors
@@ -95,18 +97,31 @@ class SVI(Engine[SVIState]):
         elbo = NaturalELBO(mean_field, state.rows, problem.shard.zeros, maximises_elsewhere=True)
         optimiser = NaturalGradient(elbo, state.moments)
         order = problem.shard.permutation(problem.random("order", state.passes))
-        batches = np.array_split(order, math.ceil(len(order) / self.batch_size))
-        repeats = math.ceil(_FEWEST_STEPS / len(batches)) if is_noisy else 1
+        n_batches = math.ceil(len(order) / self.batch_size)
+        batches = np.array_split(order, n_batches)
+        repeats = math.ceil(_FEWEST_STEPS / n_batches) if is_noisy else 1
         if problem.at_points and not problem.outline.global_tables:
             repeats = 0  # only the conjugate tables move between minibatches
-        for rows in batches * repeats:
-            optimiser.rate = self._rate(state, len(batches), is_noisy)
-            optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
-            rows, optimiser.pool = _own_part(problem, rows)
-            batch = problem.batch(rows)
-            with Parameters(state.params, batch, problem.model, training=True) as served:
-                _take_step(problem, served, optimiser)
-            state.steps += 1
+
+        def take_steps(batches: list[np.ndarray]) -> None:
+            for rows in batches:
+                optimiser.rate = self._rate(state, state.steps, n_batches, is_noisy)
+                optimiser.learning_rate = self.learning_rate / (1 + state.steps / _HALF_RATE_STEPS)
+                rows, optimiser.pool = _own_part(problem, rows)
+                batch = problem.batch(rows)
+                with Parameters(state.params, batch, problem.model, training=True) as served:
+                    _take_step(problem, served, optimiser)
+                state.steps += 1
+
+        if moves_tables_alone(problem, mean_field):
+            for run in runs_of(batches, problem.corpus, *problem.outline.latents.values()):
+                rates = [self._rate(state, state.steps + at, n_batches, is_noisy) for at in range(len(run))]
+                if step_through(problem, state.params, mean_field, run, rates):
+                    state.steps += len(run)
+                else:
+                    take_steps(run)
+        else:
+            take_steps(batches * repeats)
         _share_buffers(problem, state.params)
         if problem.at_points:
             made = em_pass(problem, state.params, mean_field, with_tables=False)
@@ -152,15 +167,15 @@ class SVI(Engine[SVIState]):
         schedule = {name: getattr(self, name) for name in ("tau", "kappa", "step_size", "learning_rate")}
         return {"passes": self.passes, "batch_size": self.batch_size, "tol": self.tol, "init": self.start, **schedule}
 
-    def _rate(self, state: SVIState, n_batches: int, is_noisy: bool) -> float:
-        """The fraction of the way that the next step goes."""
-        if is_noisy and state.start == "collapsed" and state.steps < _CATCH_UP_STEPS:
+    def _rate(self, state: SVIState, step: int, n_batches: int, is_noisy: bool) -> float:
+        """The fraction of the way that a step goes."""
+        if is_noisy and state.start == "collapsed" and step < _CATCH_UP_STEPS:
             return 0
         if self.step_size:
             return self.step_size
         if n_batches == 1 and not is_noisy:
             return 1.0
-        return (self.tau + state.steps) ** -self.kappa
+        return (self.tau + step) ** -self.kappa
 
 
 def _share_buffers(problem: Problem, params: Params) -> None:
@@ -185,11 +200,10 @@ def _own_part(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, Callable[
     """This rank's documents of a batch, and how to pool their gradients. If it has none, one stands in, unweighted."""
     if problem.ranks.size == 1:
         return rows, None
-    shard = problem.shard.rows
-    own = rows[(shard.start <= rows) & (rows < shard.stop)]
+    own = problem.shard.own(rows)
     share = len(own) / len(rows)
     if not share:
-        own = np.array([shard.start])
+        own = np.array([problem.shard.rows.start])
     return own, lambda gradient: problem.ranks.add_up(gradient.mul_(share))
 
 

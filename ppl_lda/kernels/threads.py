@@ -5,7 +5,7 @@ numba's own `parallel=True` resets Torch's thread count and kills forked childre
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
@@ -51,9 +51,10 @@ def parallel(function: Callable[..., object], tasks: Iterable[tuple], *shared: o
         work()
     finally:
         queue.clear()
-        wait(helpers)
-    for helper in helpers:
-        helper.result()
+        # A helper that has not begun has nothing left to do, and is not waited for.
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    if error := next(filter(None, errors), None):
+        raise error
 
 
 def ranges(starts: np.ndarray, cost: int) -> list[tuple[int, int]]:
@@ -64,6 +65,27 @@ def ranges(starts: np.ndarray, cost: int) -> list[tuple[int, int]]:
     tasks = _tasks(int(starts[-1]) * cost)
     cuts = np.searchsorted(starts, np.arange(1, tasks) * (starts[-1] / tasks)).tolist()
     return list(pairwise(sorted({0, *cuts, len(starts) - 1})))
+
+
+def queues(starts: np.ndarray, cost: int) -> list[tuple[np.ndarray, int]]:
+    """`ranges` for rows whose work cannot be foreseen. A task is a counter, and the row at which it ends.
+
+    The tasks that run together share their counter, from which a kernel takes one row at a time.
+    """
+    threads = _pool.get()[1]
+    cuts = ranges(starts, cost)
+    tasks = []
+    for at in range(0, len(cuts), threads):
+        together = cuts[at : at + threads]
+        counter = np.array([together[0][0]])
+        tasks += [(counter, together[-1][1])] * len(together)
+    return tasks
+
+
+def one_queue(work: int) -> list[tuple[np.ndarray]]:
+    """A task for each thread that the work is worth. All share one counter, which starts at zero."""
+    threads = min(_pool.get()[1], work // _SMALLEST_TASK)
+    return [(np.zeros(1, np.int64),)] * max(threads, 1)
 
 
 def even_ranges(rows: int, cost: int) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """Cutting a corpus into chunks, so that work on all of it takes little memory."""
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -45,3 +46,21 @@ def chunk_rows(
     cuts_by_documents = range(rows.start, rows.stop, most_documents)
     cuts = sorted({*cuts_by_documents, *cuts_by_pairs, rows.stop})
     return [slice(*ends) for ends in pairwise(cuts)]
+
+
+def runs_of(batches: list[np.ndarray], corpus: Corpus, n_topics: int) -> Iterator[list[np.ndarray]]:
+    """The batches in order, as many at a time as make a chunk on the fused route, and at least one."""
+    starts = corpus.counts.indptr
+    run: list[np.ndarray] = []
+    n_pairs = n_documents = 0
+    for rows in batches:
+        own_pairs = int((starts[rows + 1] - starts[rows]).sum())
+        is_full = n_pairs + own_pairs > _FUSED_PAIRS or (n_documents + len(rows)) * n_topics > _DOCUMENT_VALUES
+        if run and is_full:
+            yield run
+            run = []
+            n_pairs = n_documents = 0
+        run.append(rows)
+        n_pairs += own_pairs
+        n_documents += len(rows)
+    yield run

@@ -29,6 +29,10 @@ class Shard:
         self.every = [slice(*ends) for ends in pairwise([*cuts, len(corpus)])]
         self.rows = self.every[ranks.rank]
 
+    def own(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the rows that are this rank's."""
+        return rows[(self.rows.start <= rows) & (rows < self.rows.stop)]
+
     def zeros(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         """On disk if the corpus is, and otherwise on the device."""
         if self.on_disk:

@@ -76,9 +76,7 @@ class MeanField:
         (z, w), batch = structure.fused, structure.batch
         if z.table is None:
             return {w.table.name: self._token_counts(structure, self._log(w), 0)[1] * batch.scale} if w.table else {}
-        prior, gamma = z.table.prior, z.table.concentration
-        if z.table.support is not None:
-            prior, gamma = prior.clamp(min=_NOTHING), z.table.posterior.clamp(min=_NOTHING)
+        prior, gamma = positive(z.table)
         settings = (self.iterations, self.tolerance, batch.scale, self.point_mixes)
         gamma, counts = self.kernels.e_step(batch.distinct_pairs, self._log(w), prior, gamma, *settings)
         z.table.concentration.copy_(z.table.restrict(gamma))
@@ -215,6 +213,13 @@ class MeanField:
                 table.concentration.copy_(update)
             moving &= torch.cat(changes, 1).mean(1, keepdim=True) >= self.tolerance
         return counts(list(shared)) if shared else {}
+
+
+def positive(mixes: Table) -> tuple[Tensor, Tensor]:
+    """The prior and the concentration, as the E-step kernels take them."""
+    if mixes.support is None:
+        return mixes.prior, mixes.concentration
+    return mixes.prior.clamp(min=_NOTHING), mixes.posterior.clamp(min=_NOTHING)
 
 
 def has_quick_densities(structure: Structure) -> bool:

@@ -1,13 +1,16 @@
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pyro
 import pytest
 import torch
 
-from ppl_lda import LDA, SVI, Corpus, fit
-from ppl_lda.engines import Problem
+from ppl_lda import DMR, LDA, SVI, Corpus, LabeledLDA, fit
+from ppl_lda.engines import Problem, svi
+from ppl_lda.kernels import compiled
 from ppl_lda.ppl import MeanField, NaturalELBO, Parameters
+from ppl_lda.runtime import chunks
 from ppl_lda.updates import sample, start
 from tests import oracles
 from tests.edits import Edited, roundabout
@@ -73,6 +76,22 @@ def test_both_routes_and_both_backends_give_the_same_fit(bars):
     for result in fits[1:]:
         np.testing.assert_allclose(result.lambda_, fits[0].lambda_, rtol=1e-3)
         assert result.elbo == pytest.approx(fits[0].elbo, rel=1e-6)
+
+
+@pytest.mark.parametrize("most_pairs", [300, 1000, 10**6])
+@pytest.mark.parametrize("model", [LDA(4, learn_alpha=True, learn_eta=True), LabeledLDA(), DMR(4, "x")], ids=repr)
+def test_runs_of_minibatches_take_the_steps_of_single_ones(bars, monkeypatch, model, most_pairs):
+    metadata = {"label": ["a", "b; c", "a; c"] * 20, "x": np.linspace(0, 1, 60)}
+    corpus = Corpus.from_counts(bars.counts[:60], metadata=metadata)
+    engine = SVI(2, batch_size=16, tol=0, init="random")
+    monkeypatch.setattr(chunks, "_FUSED_PAIRS", most_pairs)
+    with patch.object(compiled, "natural_steps", wraps=compiled.natural_steps) as kernel:
+        in_runs = fit(model, corpus, engine)
+    assert sum(len(call.args[1]) for call in kernel.call_args_list) == 8
+    monkeypatch.setattr(svi, "step_through", lambda *_: False)
+    singly = fit(model, corpus, engine)
+    np.testing.assert_allclose(in_runs.lambda_, singly.lambda_, rtol=1e-3)
+    np.testing.assert_allclose(in_runs.history["elbo"], singly.history["elbo"], rtol=1e-6)
 
 
 @pytest.mark.parametrize(("engine", "starts"), [(SVI(), 1), (SVI(batch_size=64, init="random", tau=1, kappa=0.51), 5)])

@@ -10,6 +10,8 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.kernels import Pairs, first_phi, reference
 from ppl_lda.kernels.hard_counts import HardCounts
+from ppl_lda.kernels.layout import word_major
+from ppl_lda.kernels.reference.natural_steps import Step
 from ppl_lda.kernels.soft_counts import SoftCounts
 from ppl_lda.kernels.tokens import Tokens
 from tests import oracles
@@ -38,6 +40,14 @@ class Problem(NamedTuple):
     def e_step(self, backend, dtype, *settings, **options):
         tables = (table.to(dtype) for table in (self.log_topics, self.alpha, self.gamma))
         return backend.e_step(self.pairs, *tables, *settings, **options)
+
+    def natural_steps(self, backend, dtype, layout=word_major, add_up=None):
+        """Gamma and lambda after three steps. The first goes all the way, and no step visits the fourth document."""
+        rows = np.delete(np.arange(len(self.gamma)), 3)
+        steps = [Step(rows[::3], 3.0, 1.0), Step(rows[1::3], 2.5, 0.3), Step(rows[2::3], 4.0, 0.1)]
+        alpha, gamma, eta = (table.to(dtype) for table in (self.alpha, self.gamma, self.eta))
+        lambda_ = layout(self.lambda_.to(dtype, copy=True))
+        return backend.natural_steps(self.pairs, steps, alpha, gamma, eta, lambda_, 3, 0, add_up), lambda_
 
     def soft_counts(self, dtype, spread=False):
         """Each pair starts in one topic, unless the heavy ones are to be `spread` as in a fit."""

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ppl_lda.kernels import compiled, parallel, use_threads
 from ppl_lda.kernels.layout import word_major
-from ppl_lda.kernels.threads import ranges
+from ppl_lda.kernels.threads import queues, ranges
 from tests.kernels.problems import make_problem
 
 
@@ -22,6 +22,10 @@ def stranded_e_step(problem):
     """Small priors, and mixes that hold one topic, leave most words no topic in common with their document."""
     gamma = 0.001 + (problem.gamma == problem.gamma.amax(1, keepdim=True)) * problem.gamma
     return e_step(problem._replace(gamma=gamma, alpha=problem.alpha / 100, lambda_=problem.lambda_ - 0.045))
+
+
+def natural_steps(problem):
+    return problem.natural_steps(compiled, torch.float32)
 
 
 def cvb0_sweep(problem):
@@ -42,7 +46,9 @@ def log_likelihoods(problem):
     return [compiled.log_likelihoods(problem.pairs, problem.log_mixes, problem.log_topics)]
 
 
-@pytest.mark.parametrize("run", [e_step, stranded_e_step, cvb0_sweep, expected_log, dirichlet_kl, log_likelihoods])
+@pytest.mark.parametrize(
+    "run", [e_step, stranded_e_step, natural_steps, cvb0_sweep, expected_log, dirichlet_kl, log_likelihoods]
+)
 def test_the_thread_count_changes_no_bit(run):
     problem = make_problem(50, n_documents=30, n_words=9000)
     alone = run(problem)
@@ -79,3 +85,15 @@ def test_ranges_cover_each_row_once(sizes, cost, threads):
         tasks = ranges(np.cumsum([0, *sizes]), cost)
     assert [row for first, last in tasks for row in range(first, last)] == list(range(len(sizes)))
     assert all(first < last for first, last in tasks)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+@pytest.mark.parametrize("cost", [1, 10**4, 10**7])
+def test_queues_hand_out_each_row_once(cost, threads):
+    with use_threads(threads):
+        tasks = queues(np.arange(101), cost)
+    taken = []
+    for counter, last in tasks:
+        taken += range(counter[0], last)
+        counter[0] = last
+    assert taken == list(range(100))

@@ -46,12 +46,12 @@ def dirichlet_kl(concentration: Tensor, prior: Tensor) -> Tensor:
 def _topic_totals(table: np.ndarray) -> Tensor:
     cuts = pieces(*table.shape)
     totals = np.zeros((len(cuts), padded(table.shape[1])))
-    parallel(_add_rows, [(table[first:last], own) for (first, last), own in zip(cuts, totals, strict=True)])
+    parallel(add_up_rows, [(table[first:last], own) for (first, last), own in zip(cuts, totals, strict=True)])
     return torch.from_numpy(totals.sum(0)[: table.shape[1]])
 
 
 @kernel
-def _add_rows(table: np.ndarray, totals: np.ndarray) -> None:
+def add_up_rows(table: np.ndarray, totals: np.ndarray) -> None:
     for first in range(0, len(table), _ROWS_IN_CACHE):
         for k in range(0, table.shape[1], LANES):
             sums = load(totals, k)

@@ -6,6 +6,8 @@ Each word adds up its documents in order, so the result does not depend on the t
 """
 
 import math
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +17,9 @@ from torch import Tensor
 from ..layout import LANES, padded
 from ..pairs import Pairs
 from ..reference.e_step import pair_counts, smallest_normaliser
-from ..threads import even_ranges, parallel, ranges
+from ..threads import even_ranges, parallel, queues
 from .jit import aligned, as_array, inline, kernel
+from .lanes import prefetch, take_next
 from .simd import absolute, largest, load, load_part, maximum, splat, store, total, transpose_tile
 from .special import digamma, floored_exp, log
 from .weights import weights
@@ -28,7 +31,7 @@ _NEGLIGIBLE = 0.25
 _SMALLEST_NORMALISER = smallest_normaliser(torch.float32)
 
 
-class _Documents(NamedTuple):
+class Documents(NamedTuple):
     """The batch. `gamma` is updated; `theta` and `ratio` (n_dw / normaliser; 0 if stranded) are written."""
 
     starts: np.ndarray
@@ -38,6 +41,29 @@ class _Documents(NamedTuple):
     gamma: np.ndarray
     theta: np.ndarray
     ratio: np.ndarray
+    has_stranded: np.ndarray
+
+    @classmethod
+    def of(cls, pairs: Pairs, alpha: Tensor, gamma: Tensor) -> "Documents":
+        n_documents, n_topics = gamma.shape
+        return cls(
+            starts=pairs.starts.numpy(),
+            word=pairs.word.numpy(),
+            n_dw=as_array(pairs.count),
+            alpha=as_array(alpha),
+            gamma=as_array(gamma).copy(),
+            theta=aligned(n_documents, padded(n_topics)),
+            ratio=aligned(len(pairs.word)),
+            has_stranded=np.zeros(n_documents, bool),
+        )
+
+    def stranded(self, rows: np.ndarray) -> Tensor:
+        """The positions of these documents' stranded pairs."""
+        found = [np.empty(0, np.int64)]
+        for d in rows[self.has_stranded[rows]]:
+            start, end = self.starts[d : d + 2]
+            found.append(start + np.flatnonzero(self.ratio[start:end] == 0))
+        return torch.from_numpy(np.concatenate(found))
 
 
 class _Scratch(NamedTuple):
@@ -56,6 +82,14 @@ class _Scratch(NamedTuple):
     phi: np.ndarray
     stranded: np.ndarray
 
+    @classmethod
+    def empty(cls, width: int, most_words: int) -> "_Scratch":
+        # An odd number of vectors per row keeps the block's rows out of each other's cache sets.
+        length = padded(most_words) | LANES
+        per_word = aligned(length, dtype=np.int64), *aligned(2, length)
+        per_topic = np.empty(width, np.int64), *aligned(7, width)
+        return cls(aligned(width, length), *per_word, *per_topic)
+
 
 def e_step(
     pairs: Pairs,
@@ -70,34 +104,48 @@ def e_step(
     log_beta = as_array(log_topics.T)
     beta, _ = weights(torch.from_numpy(log_beta))
     n_words, width = beta.shape
-    starts, word, count = pairs.starts.numpy(), pairs.word.numpy(), as_array(pairs.count)
-    theta, ratio = aligned(len(gamma), width), aligned(len(word))
-    documents = _Documents(starts, word, count, as_array(alpha), as_array(gamma).copy(), theta, ratio)
+    documents = Documents.of(pairs, alpha, gamma)
+    rows = np.arange(len(gamma))
+    converger(documents, log_beta, beta, iterations, tolerance, plug_in)(rows)
 
-    def converge(first: int, last: int) -> None:
-        # An odd number of vectors per row keeps the block's rows out of each other's cache sets.
-        length = padded(int(np.diff(starts[first : last + 1]).max())) | LANES
-        per_word = aligned(length, dtype=np.int64), *aligned(2, length)
-        per_topic = np.empty(width, np.int64), *aligned(7, width)
-        scratch = _Scratch(aligned(width, length), *per_word, *per_topic)
-        _converge(first, last, documents, scratch, log_beta, beta, iterations, float(tolerance), plug_in)
-
-    parallel(converge, ranges(starts, 4 * width))
     counts = aligned(n_words, width)
-    tasks = even_ranges(n_words, width * (1 + len(word) // n_words))
-    parallel(_collect, tasks, documents, beta, np.float32(scale), counts)
-    gamma, by_word = torch.from_numpy(documents.gamma), torch.from_numpy(counts[:, : len(log_topics)])
-    if not ratio.all():
-        stranded = torch.from_numpy(np.flatnonzero(ratio == 0))
+    tasks = even_ranges(n_words, width * (1 + len(pairs.word) // n_words))
+    parallel(_collect, tasks, rows, documents, beta, np.float32(scale), counts)
+    gamma = torch.from_numpy(documents.gamma)
+    by_word = torch.from_numpy(counts[:, : len(log_topics)])
+    if len(stranded := documents.stranded(rows)):
         by_word.index_add_(0, pairs.word[stranded], scale * pair_counts(pairs, stranded, log_topics, gamma, plug_in))
     return gamma, by_word.T
 
 
+def converger(
+    documents: Documents, log_beta: np.ndarray, beta: np.ndarray, iterations: int, tolerance: float, plug_in: bool
+) -> Callable[[np.ndarray], None]:
+    """A function that converges the documents at some rows, under whatever the two tables then hold."""
+    width = beta.shape[1]
+    sizes = np.diff(documents.starts)
+    spare: SimpleQueue[_Scratch] = SimpleQueue()
+
+    def work(queue: np.ndarray, last: int, rows: np.ndarray) -> None:
+        try:
+            scratch = spare.get_nowait()
+        except Empty:
+            scratch = _Scratch.empty(width, int(sizes.max()))
+        _converge(queue, rows[:last], documents, scratch, log_beta, beta, iterations, float(tolerance), plug_in)
+        spare.put(scratch)
+
+    def converge(rows: np.ndarray) -> None:
+        starts = np.concatenate([[0], sizes[rows].cumsum()])
+        parallel(work, queues(starts, 4 * width), rows)
+
+    return converge
+
+
 @kernel
 def _converge(
-    first: int,
-    last: int,
-    documents: _Documents,
+    queue: np.ndarray,
+    rows: np.ndarray,
+    documents: Documents,
     scratch: _Scratch,
     log_beta: np.ndarray,
     beta: np.ndarray,
@@ -106,12 +154,17 @@ def _converge(
     plug_in: bool,
 ) -> None:
     n_topics = documents.gamma.shape[1]
-    for d in range(first, last):
+    while True:
+        at = take_next(queue)
+        if at >= len(rows):
+            return
+        d = rows[at]
         length = _gather(d, documents, scratch, beta)
         active, remaining = n_topics, iterations
         while True:
             _weigh_topics(scratch, active, plug_in)
-            if divide_counts(scratch, active, length) * _SMALLEST_NORMALISER > 1:
+            has_stranded = divide_counts(scratch, active, length) * _SMALLEST_NORMALISER > 1
+            if has_stranded:
                 _place_stranded(scratch, log_beta, active, length)
             if remaining == 0:
                 break
@@ -121,6 +174,7 @@ def _converge(
                 remaining = 0
             active = n_topics if settled or remaining <= 1 else _skip_unused(scratch, active, _NEGLIGIBLE * tolerance)
 
+        documents.has_stranded[d] = has_stranded
         documents.theta[d] = 0
         for slot in range(n_topics):
             documents.gamma[d, scratch.topic[slot]] = scratch.gamma[slot]
@@ -131,7 +185,7 @@ def _converge(
 
 
 @inline
-def _gather(d: int, documents: _Documents, scratch: _Scratch, beta: np.ndarray) -> int:
+def _gather(d: int, documents: Documents, scratch: _Scratch, beta: np.ndarray) -> int:
     """Fill the scratch with document d, and return its padded number of distinct words."""
     start = documents.starts[d]
     distinct = documents.starts[d + 1] - start
@@ -141,6 +195,8 @@ def _gather(d: int, documents: _Documents, scratch: _Scratch, beta: np.ndarray) 
         scratch.n_dw[n] = documents.n_dw[start + n] if n < distinct else 0
     for n in range(0, length, LANES):
         for k in range(0, beta.shape[1], LANES):
+            for upcoming in scratch.word[n + LANES : min(n + 2 * LANES, distinct)]:
+                prefetch(beta, (upcoming, k))
             transpose_tile(beta, scratch.word, scratch.block, k, n)
     for k in range(0, beta.shape[1], LANES):
         store(scratch.alpha, k, load_part(documents.alpha, (d, k), 1))
@@ -246,17 +302,27 @@ def _skip_unused(scratch: _Scratch, active: int, negligible: float) -> int:
 
 
 @kernel
-def _collect(first: int, last: int, documents: _Documents, beta: np.ndarray, scale: float, counts: np.ndarray) -> None:
-    """counts_wk = scale beta_kw sum_d ratio_dw theta_dk, for the words from `first` to `last`."""
-    starts, word = documents.starts, documents.word
-    counts[first:last] = 0
-    for d in range(len(starts) - 1):
+def add_ratios(first: int, last: int, rows: np.ndarray, documents: Documents, sums: np.ndarray) -> None:
+    """sums_wk += sum_d ratio_dw theta_dk, over the documents at `rows`, for the words from `first` to `last`."""
+    starts = documents.starts
+    word = documents.word
+    for d in rows:
         pair = starts[d] + np.searchsorted(word[starts[d] : starts[d + 1]], first)
         while pair < starts[d + 1] and word[pair] < last:
-            w, ratio = word[pair], documents.ratio[pair]
-            for k in range(0, beta.shape[1], LANES):
-                store(counts, (w, k), load(counts, (w, k)) + ratio * load(documents.theta, (d, k)))
+            w = word[pair]
+            ratio = documents.ratio[pair]
+            for k in range(0, sums.shape[1], LANES):
+                store(sums, (w, k), load(sums, (w, k)) + ratio * load(documents.theta, (d, k)))
             pair += 1
+
+
+@kernel
+def _collect(
+    first: int, last: int, rows: np.ndarray, documents: Documents, beta: np.ndarray, scale: float, counts: np.ndarray
+) -> None:
+    """counts_wk = scale beta_kw sum_d ratio_dw theta_dk, for the words from `first` to `last`."""
+    counts[first:last] = 0
+    add_ratios(first, last, rows, documents, counts)
     for w in range(first, last):
         for k in range(0, beta.shape[1], LANES):
             store(counts, (w, k), scale * load(counts, (w, k)) * load(beta, (w, k)))

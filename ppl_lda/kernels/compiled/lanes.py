@@ -1,4 +1,4 @@
-"""Vector operations that a sampler needs in order to search its weights."""
+"""Vector operations that a sampler needs in order to search its weights, and two that bear on memory."""
 
 from typing import Any
 
@@ -86,3 +86,14 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
 
     return types.void(array, index), emit
+
+
+@intrinsic
+def take_next(typing: Any, counter: Any) -> Any:
+    """Add one to `counter[0]` and return what it was, in one step that no other thread can come between."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = context.make_array(counter)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", address, context.get_constant(counter.dtype, 1), "monotonic")
+
+    return counter.dtype(counter), emit

@@ -118,22 +118,38 @@ def store_part(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def transpose_tile(typing: Any, table: Any, rows: Any, block: Any, k: Any, n: Any) -> Any:
-    """block[k + j, n + i] = table[rows[n + i], k + j], for i and j below 16."""
+    """block[k + j, n + i] = table[rows[n + i], k + j], for i and j below 16.
+
+    It goes four columns at a time, in squares of 4 x 4, since a shuffle is quickest within 128 bits.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        source, row_ids, target, column, position = args
-        ids = builder.load(_address(context, builder, rows, row_ids, [position]), align=4)
-        places = ([builder.extract_element(ids, INT(lane)), column] for lane in range(LANES))
-        tile = [builder.load(_address(context, builder, table, source, each), align=4) for each in places]
-        half = LANES // 2
-        zips = [[start + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for start in (0, half)]
-        for _ in range(LANES.bit_length() - 1):
-            tile = [shuffle(builder, tile[i], tile[i + half], lanes) for i in range(half) for lanes in zips]
-        for lane, vector in enumerate(tile):
-            index = [builder.add(column, column.type(lane)), position]
-            builder.store(vector, _address(context, builder, block, target, index), align=4)
+        source, row_ids, target, first_column, position = args
+        row_id = builder.bitcast(_address(context, builder, rows, row_ids, [position]), position.type.as_pointer())
+        ids = [builder.load(builder.gep(row_id, [INT(lane)])) for lane in range(LANES)]
+        four = ir.VectorType(context.get_value_type(table.dtype), 4).as_pointer()
+        zips = [[i // 4 * 4 + start + i % 4 // 2 + i % 2 * LANES for i in range(LANES)] for start in (0, 2)]
+        for offset in range(0, LANES, 4):
+            column = builder.add(first_column, first_column.type(offset))
+            addresses = (_address(context, builder, table, source, [row, column]) for row in ids)
+            parts = [builder.load(builder.bitcast(address, four), align=4) for address in addresses]
+            tile = [_joined(builder, parts[i::4]) for i in range(4)]
+            for _ in range(2):
+                tile = [shuffle(builder, tile[i], tile[i + 2], lanes) for i in range(2) for lanes in zips]
+            for j, vector in enumerate(tile):
+                index = [builder.add(column, column.type(j)), position]
+                builder.store(vector, _address(context, builder, block, target, index), align=4)
 
     return types.void(table, rows, block, types.intp, types.intp), emit
+
+
+def _joined(builder: Any, parts: list) -> Any:
+    """Short vectors, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    first = _joined(builder, parts[:half])
+    return shuffle(builder, first, _joined(builder, parts[half:]), range(2 * first.type.count))
 
 
 def _larger(builder: Any, first: Any, second: Any) -> Any:

@@ -6,6 +6,7 @@ from .dirichlet import dirichlet_kl, expected_log
 from .e_step import e_step, log_likelihoods
 from .gibbs import fold_in_scan, parallel_scan, sequential_scan
 from .logistic_normal import logistic_normal_modes
+from .natural_steps import natural_steps
 from .partial import document_scan, draw_topics
 from .phi_sums import add_rows, entropy
 from .responses import mean_e_step, mix_e_step, response_cvb0_sweep
@@ -26,6 +27,7 @@ __all__ = [
     "logistic_normal_modes",
     "mean_e_step",
     "mix_e_step",
+    "natural_steps",
     "parallel_scan",
     "response_cvb0_sweep",
     "sequential_scan",
