@@ -55,7 +55,13 @@ def read_posterior(path: str | os.PathLike) -> Posterior:
             ids=ids.set_names(facts["id_names"]),
             history=pd.DataFrame({column: arrays[f"history/{column}"] for column in facts["history"]}),
             elbo=facts["elbo"],
-            run=facts["run"],
+            run=_with_tables(facts["run"], groups["params"]),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a complete model file: {error!r}.") from error
+
+
+def _with_tables(run: dict[str, Any], params: dict[str, np.ndarray]) -> dict[str, Any]:
+    """The earliest files do not say which parameter belongs to which site, since they had LDA's alone."""
+    tables = {site: param for site, param in {"beta": "lambda", "theta": "gamma"}.items() if param in params}
+    return run if "tables" in run else run | {"tables": tables}

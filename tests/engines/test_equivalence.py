@@ -48,11 +48,14 @@ def test_all_engines_find_the_same_planted_topics(backend):
         assert all(np.abs(a - b).sum(1).mean() / 2 < floor for a, b in zip(first, second, strict=True))
 
 
-def test_the_collapsed_start_is_the_cvb0_engine(bars):
+@pytest.mark.parametrize(("starts", "sweeps"), [(1, 100), (4, 50)])
+def test_the_collapsed_start_is_the_cvb0_engine(bars, starts, sweeps):
     problem = Problem(LDA(10, 1.0, 1.0), bars)
+    problem.starts = starts
     with problem.isolated():
         params, _ = start.begin(problem, "collapsed")
-    np.testing.assert_array_equal(params["lambda"], fit(problem.model, bars, CVB0(100, tol=0)).lambda_)
+    engine = CVB0(sweeps, tol=0)
+    np.testing.assert_array_equal(params["lambda"], fit(problem.model, bars, engine, starts=starts).lambda_)
 
 
 def test_cvb0_stops_once_its_tokens_settle(bars):

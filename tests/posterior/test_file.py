@@ -11,7 +11,7 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppl_lda import LDA, Corpus, fit, load
+from ppl_lda import LDA, Corpus, fit, load, update
 from ppl_lda.corpus import align
 from ppl_lda.engines import METHODS
 from ppl_lda.fitting import remaking
@@ -177,3 +177,12 @@ def test_a_failed_save_leaves_the_earlier_file_whole(result, tmp_path, monkeypat
     with pytest.raises(OSError, match=re.escape(str(path))):
         result.save(path)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_earliest_files_give_intervals_and_can_be_updated(version):
+    result = load(Path(__file__).parent / f"version-{version}.lda")
+    low, high = result.intervals("beta")
+    assert ((low <= high) & (high > 0)).all() and low.shape == result.topic_word.shape
+    later = update(result, [" ".join(result.vocabulary)])
+    assert later.lambda_.sum() > result.lambda_.sum()
