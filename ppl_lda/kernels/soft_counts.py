@@ -88,13 +88,16 @@ class SoftCounts:
         return cls(n_topics, blocks, document, word, count, phi, none, none, doc_table, word_table, totals)
 
     def set_priors(self, alpha: Tensor, eta: Tensor) -> None:
-        self.doc_table[:, : self.n_topics] += alpha - self.alpha
         self.word_table[:, : self.n_topics] += (eta - self.eta).T
-        self.alpha = alpha
         self.eta = eta
         self.totals[: self.n_topics] = self.word_table[:, : self.n_topics].sum(0, dtype=torch.float64)
-        alpha_floor = max(float(alpha.min()), _SMALLEST_PRIOR)
-        eta_floor = max(float(eta.min()), _SMALLEST_PRIOR)
+        self.set_alpha(alpha)
+
+    def set_alpha(self, alpha: Tensor) -> None:
+        self.doc_table[:, : self.n_topics] += alpha - self.alpha
+        self.alpha = alpha
+        alpha_floor = max(float(unbroadcast(alpha).min()), _SMALLEST_PRIOR)
+        eta_floor = max(float(unbroadcast(self.eta).min()), _SMALLEST_PRIOR)
         self.floors = alpha_floor, eta_floor
 
     def expected(self) -> tuple[Tensor, Tensor]:

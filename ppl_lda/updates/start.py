@@ -21,8 +21,9 @@ STARTS = {"collapsed": 1e-3, "random": 1e-5}
 _SWEEPS = 100
 # The interpreter is slower, and a sampler of outer sites settles sooner.
 _DERIVED_SWEEPS = 40
-# Pooled topics are most of the way there, but parameters that a search learns still need all the sweeps.
-_POOLED_SWEEPS = 50
+# Pooled topics are most of the way there. Priors take longer to learn, and other parameters need all the sweeps.
+_POOLED_SWEEPS = 30
+_POOLED_SWEEPS_WITH_PRIORS = 60
 # A sampler holds every token, so its start takes at most this many of each pair.
 _MOST_SAMPLED_COUNT = 100
 
@@ -71,7 +72,7 @@ def _start_from_sweeps(
     collapsed = Collapsed(problem, params, batch)
     sweeps = _DERIVED_SWEEPS if collapsed.is_interpreted else _SWEEPS
     if pooled and not problem.outline.free_params:
-        sweeps = min(sweeps, _POOLED_SWEEPS)
+        sweeps = min(sweeps, _POOLED_SWEEPS_WITH_PRIORS if problem.outline.learned_priors else _POOLED_SWEEPS)
     try:
         if pooled:
             collapsed.take_up(pooled)

@@ -8,10 +8,13 @@ from ..layout import LANES
 from ..soft_counts import SoftCounts
 from ..threads import parallel
 from .jit import aligned, as_array, inline, kernel
+from .lanes import prefetch
 from .simd import absolute, load, maximum, splat, store, total
 
 # Below this many entries a diagonal takes less time than waking a thread.
 _WORTH_THREADS = 200_000
+# A word's rows are fetched this many pairs before they are needed.
+_AHEAD = 2
 
 
 class _Arrays(NamedTuple):
@@ -63,8 +66,11 @@ def _update_cell(
     moved = splat(np.float32(0))
     for pair in range(first, last):
         d, w = document[pair], word[pair]
+        upcoming = word[min(pair + _AHEAD, last - 1)]
         normaliser = splat(np.float32(0))
         for k in range(0, len(totals), LANES):
+            prefetch(word_table, (upcoming, k))
+            prefetch(word_change, (upcoming, k))
             old = load(phi, (pair, k))
             in_document = maximum(load(doc_table, (d, k)) - old, alpha_floor)
             in_topic = maximum(load(word_table, (w, k)) - old, eta_floor)

@@ -49,11 +49,9 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
     """Topics x words, as expected counts on these pairs. The independent runs are left in `problem.short_runs`."""
     pairs = replace(pairs, count=pairs.count.clamp(max=LARGEST_FLOAT32_COUNT))
 
-    def first_state(run: int) -> SoftCounts | None:
-        random = problem.random("short run", run)
-        if run == starts:
-            return anchor_start(pairs, alpha, eta, problem.dtype, random)
-        return SoftCounts.random(pairs, alpha, eta, problem.dtype, random)
+    def begin(run: int, states: dict[int, SoftCounts | None]) -> None:
+        start = anchor_start if run == 0 else SoftCounts.random
+        states[run] = start(pairs, alpha, eta, problem.dtype, problem.random("short run", run))
 
     n_bytes = len(pairs.word) * padded(len(eta)) * problem.dtype.itemsize
     threads = problem.threads if problem.backend == "numba" else 1
@@ -62,9 +60,10 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
     runs = problem.short_runs
     runs.clear()
     for first in range(0, starts + 1, at_once):
-        numbers = range(first, min(first + at_once, starts + 1))
-        _run(problem, [state for state in map(first_state, numbers) if state], alpha, mean_length)
-    anchored = runs.pop() if len(runs) > starts else None
+        states: dict[int, SoftCounts | None] = dict.fromkeys(range(first, min(first + at_once, starts + 1)))
+        parallel(begin, [(run,) for run in states], states)
+        _run(problem, [state for state in states.values() if state], alpha, mean_length)
+    anchored = runs.pop(0) if len(runs) > starts else None
     pooled = consensus(runs, anchored)
     return problem.ranks.copy_from(0, torch.from_numpy(pooled).to(problem.device))
 
@@ -73,7 +72,7 @@ def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, mean_length:
     """Alpha first weighs as much as a document's words, so that the broad themes part before any document commits."""
 
     def sweep(state: SoftCounts, factor: float) -> None:
-        state.set_priors(factor * alpha, state.eta)
+        state.set_alpha(factor * alpha)
         problem.kernels.cvb0_sweep(state)
 
     def sweep_alone(state: SoftCounts, factor: float) -> None:
