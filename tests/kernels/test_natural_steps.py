@@ -39,6 +39,15 @@ def test_a_second_process_with_the_same_documents_doubles_the_counts():
         assert_close(table, oracle, 1e-3, 1e-4)
 
 
+def test_a_process_with_no_document_in_a_step_takes_it_too():
+    problem = make_problem(17)
+    lambda_ = word_major(problem.lambda_.float())
+    tables = problem.alpha, problem.gamma, problem.eta, lambda_
+    gamma = compiled.natural_steps(problem.pairs, [Step(np.arange(0), 2.0, 0.25)], *tables, 3, 0, lambda own: own)
+    assert_close(gamma, problem.gamma, 0)
+    assert_close(lambda_, 0.75 * problem.lambda_ + 0.25 * problem.eta, 1e-6)
+
+
 def test_a_word_and_a_document_that_share_no_topic_take_the_likelier_one():
     """The document lacks topic 1 by exp(-1000), and word 1 lacks topic 0 by exp(-500)."""
     alpha = torch.tensor([[0.001, 0.001]])

@@ -21,7 +21,7 @@ from .e_step import Documents, add_ratios, converger
 from .jit import aligned, as_array, inline, kernel
 from .lanes import take_next
 from .simd import largest, load, load_part, maximum, splat, store, store_part, to_double
-from .special import digamma, floored_exp
+from .special import Vector, digamma, floored_exp
 
 # What an entry costs a phase, against the entries that `pieces` counts in.
 _COST = 4
@@ -36,7 +36,6 @@ class _Topics(NamedTuple):
 
     lambda_: np.ndarray
     eta: np.ndarray
-    is_used: np.ndarray
     log_beta: np.ndarray
     beta: np.ndarray
     sums: np.ndarray
@@ -48,7 +47,15 @@ class _Topics(NamedTuple):
         priors = np.zeros((len(distinct), padded(n_topics)), np.float32)
         priors[:, :n_topics] = distinct
         tables = (aligned(n_words, padded(n_topics)) for _ in range(3))
-        return cls(as_array(lambda_.T), priors, np.empty(n_words, bool), *tables)
+        return cls(as_array(lambda_.T), priors, *tables)
+
+
+class _Counts(NamedTuple):
+    """Word w's are row `slots[w]` of `table` times that of `factors`, or its only one. A slot of -1 has none."""
+
+    slots: np.ndarray
+    table: np.ndarray
+    factors: np.ndarray
 
 
 def natural_steps(
@@ -73,23 +80,23 @@ def natural_steps(
     ends = np.array(cuts)
     parallel(add_up_rows, [(topics.lambda_[first:last], own) for (first, last), own in zip(cuts, totals, strict=True)])
 
-    for rows, scale, rate in steps:
-        _mark_words(rows, documents, topics.is_used)
-        if add_up:
-            topics.is_used[:] = add_up(torch.from_numpy(topics.is_used).int()).bool().numpy()
-        words = topics.is_used.nonzero()[0]
+    slots = _slots(steps[0].rows, documents, n_words)
+    pool = _Pool(add_up, slots) if add_up else None
+    for (rows, scale, rate), following in zip(steps, [*steps[1:], steps[0]], strict=True):
+        words = np.flatnonzero(slots >= 0)
         offsets[:n_topics] = torch.from_numpy(totals.sum(0)[:n_topics]).digamma().numpy()
         parallel(_weigh, one_queue(len(words) * _COST * width), words, offsets, topics)
         converge(rows)
         if documents.has_stranded[rows].any():
             _add_stranded(pairs, rows, documents, topics)
-        if add_up:
+        counts = _Counts(slots, topics.sums, topics.beta)
+        slots = _slots(following.rows, documents, n_words)
+        if pool:
             parallel(add_ratios, cuts, rows, documents, topics.sums)
-            used = words, slice(n_topics)
-            topics.sums[used] = add_up(torch.from_numpy(topics.sums[used])).numpy()
-        uncollected = rows[:0] if add_up else rows
+            counts = pool.exchange(counts, n_topics, slots)
+        uncollected = rows[:0] if pool else rows
         queue = one_queue(n_words * _COST * width)
-        parallel(_move, queue, ends, totals, uncollected, documents, topics, np.float32(scale), np.float32(rate))
+        parallel(_move, queue, ends, totals, uncollected, documents, topics, counts, scale, rate)
 
     if not lambda_.T.is_contiguous():  # the steps were taken on a copy
         lambda_.copy_(torch.from_numpy(topics.lambda_).T)
@@ -105,12 +112,56 @@ def _add_stranded(pairs: Pairs, rows: np.ndarray, documents: Documents, topics: 
     sums.index_add_(0, words, counts / beta[words])
 
 
+class _Pool:
+    """Adds up the counts of several processes, for the words that any of them uses."""
+
+    def __init__(self, add_up: Callable[[Tensor], Tensor], slots: np.ndarray) -> None:
+        self.add_up = add_up
+        self.words = np.flatnonzero(add_up(torch.from_numpy(slots >= 0).float()).numpy())
+
+    def exchange(self, own: _Counts, n_topics: int, following: np.ndarray) -> _Counts:
+        """The message also tells which words the following step uses, which saves it a round trip."""
+        words = self.words
+        size = len(words) * n_topics
+        message = aligned(size + len(following) + LANES)
+        _pack(words, n_topics, own, message)
+        is_used = message[size:-LANES]
+        is_used[:] = following >= 0
+        self.add_up(torch.from_numpy(message[:-LANES]))
+        self.words = np.flatnonzero(is_used > 0)
+        slots = np.full_like(following, -1)
+        slots[words] = np.arange(len(words))
+        return _Counts(slots, message[:size].reshape(-1, n_topics), np.ones_like(own.factors[:1]))
+
+
 @kernel
-def _mark_words(rows: np.ndarray, documents: Documents, is_used: np.ndarray) -> None:
-    is_used[:] = False
+def _pack(words: np.ndarray, n_topics: int, counts: _Counts, packed: np.ndarray) -> None:
+    """These words' counts, end to end: each row overwrites the padding of the last."""
+    for at, w in enumerate(words):
+        for k in range(0, n_topics, LANES):
+            store(packed, at * n_topics + k, _count(counts, w, k))
+
+
+@inline
+def _count(counts: _Counts, w: int, k: int) -> Vector:
+    slot = counts.slots[w]
+    if slot < 0:
+        return splat(np.float32(0))
+    return load_part(counts.table, (slot, k), 0) * load(counts.factors, (min(slot, len(counts.factors) - 1), k))
+
+
+def _slots(rows: np.ndarray, documents: Documents, n_words: int) -> np.ndarray:
+    """Each word's own number if these documents use it, and otherwise -1."""
+    slots = np.full(n_words, -1, np.int32)
+    _mark_words(rows, documents, slots)
+    return slots
+
+
+@kernel
+def _mark_words(rows: np.ndarray, documents: Documents, slots: np.ndarray) -> None:
     for d in rows:
         for w in documents.word[documents.starts[d] : documents.starts[d + 1]]:
-            is_used[np.uint64(w)] = True
+            slots[np.uint64(w)] = w
 
 
 @kernel
@@ -148,6 +199,7 @@ def _move(
     rows: np.ndarray,
     documents: Documents,
     topics: _Topics,
+    counts: _Counts,
     scale: float,
     rate: float,
 ) -> None:
@@ -158,11 +210,13 @@ def _move(
             return
         first, last = ends[piece]
         add_ratios(first, last, rows, documents, topics.sums)
-        _blend(first, last, totals[piece], topics, scale, rate)
+        _blend(first, last, totals[piece], topics, counts, scale, rate)
 
 
 @inline
-def _blend(first: int, last: int, totals: np.ndarray, topics: _Topics, scale: float, rate: float) -> None:
+def _blend(
+    first: int, last: int, totals: np.ndarray, topics: _Topics, counts: _Counts, scale: float, rate: float
+) -> None:
     """lambda = (1 - rate) lambda + rate (eta + scale counts), which is then added up by topic."""
     lambda_ = topics.lambda_
     n_topics = lambda_.shape[1]
@@ -171,9 +225,7 @@ def _blend(first: int, last: int, totals: np.ndarray, topics: _Topics, scale: fl
         for k in range(0, n_topics, LANES):
             subtotals = splat(np.float32(0))
             for w in range(start, min(start + _WORDS_IN_CACHE, last)):
-                target = load(topics.eta, (min(w, len(topics.eta) - 1), k))
-                if topics.is_used[w]:
-                    target += scale * (load(topics.beta, (w, k)) * load(topics.sums, (w, k)))
+                target = load(topics.eta, (min(w, len(topics.eta) - 1), k)) + scale * _count(counts, w, k)
                 moved = (1 - rate) * load_part(lambda_, (w, k), 0) + rate * target
                 subtotals += moved
                 if k + LANES <= n_topics:  # a masked store is slow
