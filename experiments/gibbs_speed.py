@@ -17,6 +17,12 @@ def ours(split: Split, k: int, sweeps: int, backend: str = "numba", scan: str = 
     yield seconds, result.topic_word
 
 
+def last_draw(split: Split, k: int, sweeps: int) -> float:
+    """The perplexity of the same chain's last sweep alone, which is what the peers give."""
+    engine = Gibbs(sweeps, burn_in=sweeps - 1, scan="parallel")
+    return split.perplexity(fit(LDA(k, ALPHA, ETA), split.train, engine, threads=THREADS, starts=1).topic_word)
+
+
 def contest(split: Split, k: int, sweeps: int) -> dict:
     for scan in ("parallel", "partial"):  # loads the compiled kernels
         list(ours(Split(split.name, split.train[:50], split.test), k, 2, scan=scan))
@@ -30,6 +36,7 @@ def contest(split: Split, k: int, sweeps: int) -> dict:
     rounds = [{name: next(run()) for name, run in samplers.items()} for _ in range(REPEATS)]
     speeds = {name: split.train.n_tokens * sweeps / median(r[name][0] for r in rounds) / 1e6 for name in samplers}
     cells = {name: f"{speeds[name]:.1f} / {split.perplexity(rounds[0][name][1]):,.0f}" for name in samplers}
+    cells = {"ppl_lda": cells.pop("ppl_lda"), "Its last draw": f"{last_draw(split, k, sweeps):,.0f}", **cells}
     ratio = speeds["ppl_lda"] / max(speeds["tomotopy"], speeds["topica"])
     few, is_slow = sweeps // 6, k > 50
     plain = (

@@ -18,6 +18,7 @@ class HardCounts:
         alpha, eta, eta_total: float64, broadcast to those shapes.
         log_joint: log p(w, z) of each chain. Every scan keeps it up to date.
         add_up: sums a tensor in place over all holders of documents. `n_wk`, `n_k` and `log_joint` cover them all.
+        catch_up: left by a scan that keeps the words' counts in a form of its own, to write `n_wk` when next read.
     """
 
     def __init__(
@@ -36,12 +37,20 @@ class HardCounts:
         self.n_dk = self.z.new_zeros(chains, *alpha.shape[-2:])
         # The spare entries let a kernel read the last row in whole vectors.
         storage = self.z.new_zeros(chains * n_words * n_topics + LANES)
-        self.n_wk = storage[:-LANES].view(chains, n_words, n_topics)
+        self._n_wk = storage[:-LANES].view(chains, n_words, n_topics)
+        self.catch_up: Callable[[Tensor], None] | None = None
         self.n_k = self.z.new_zeros(chains, n_topics)
         self.count(tokens.document, tokens.word, self.z, 1)
         add_up(self.n_wk)
         add_up(self.n_k)
         self.set_priors(alpha, eta)
+
+    @property
+    def n_wk(self) -> Tensor:
+        if self.catch_up:
+            self.catch_up(self._n_wk)
+            self.catch_up = None
+        return self._n_wk
 
     def count(self, document: Tensor, word: Tensor, z: Tensor, change: int) -> None:
         """Put some tokens into the counts, or take them out."""
@@ -82,6 +91,14 @@ def log_rising(prior: Tensor, counts: Tensor) -> Tensor:
 
     Every collapsed log joint is made of these. Most counts are zero, and add nothing.
     """
+    distinct = unbroadcast(prior)
+    is_symmetric = len(counts) == distinct.numel() == 1 and not counts.is_floating_point()
+    if is_symmetric and counts.numel() and counts.max() < counts.numel():
+        # Under one prior for all cells, equal counts have equal terms.
+        cells = counts.flatten().bincount()
+        base = distinct.flatten()
+        terms = (base + torch.arange(len(cells), device=base.device)).lgamma() - base.lgamma()
+        return (cells[1:] * terms[1:]).sum()[None]
     [used] = counts.flatten().nonzero(as_tuple=True)
     base = prior.take(used)  # which does not copy a broadcast prior
     terms = (base + counts.take(used)).lgamma() - base.lgamma()

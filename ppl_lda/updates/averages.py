@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ppl_lda.kernels.entrywise import in_pieces
 from ppl_lda.kernels.layout import unbroadcast
 
 
@@ -19,15 +20,22 @@ class Average:
 
     @classmethod
     def of(cls, prior: Tensor, counts: Tensor, dtype: torch.dtype) -> "Average":
-        mean, total = _mean_and_total(prior, counts, dtype)
+        concentration = _concentration(prior, counts, dtype)
+        total = concentration.sum(-1, keepdim=True)
+        mean = concentration.div_(total)
         return cls(1, mean, mean.square(), total)
 
     def add(self, prior: Tensor, counts: Tensor) -> None:
-        mean, total = _mean_and_total(prior, counts, self.mean.dtype)
         self.draws += 1
+        concentration = _concentration(prior, counts, self.mean.dtype)
+        total = concentration.sum(-1, keepdim=True)
         self.total.lerp_(total, 1 / self.draws)
-        self.mean.lerp_(mean, 1 / self.draws)
-        self.square.lerp_(mean.square_(), 1 / self.draws)
+        in_pieces(self._take_in, self.mean, self.square, concentration, total.expand_as(counts))
+
+    def _take_in(self, mean: Tensor, square: Tensor, concentration: Tensor, total: Tensor) -> None:
+        drawn = concentration.div_(total)
+        mean.lerp_(drawn, 1 / self.draws)
+        square.lerp_(drawn.square_(), 1 / self.draws)
 
     def concentration(self, chain: int) -> Tensor:
         """The Dirichlet whose mean is the average of the draws' means."""
@@ -44,7 +52,12 @@ class Average:
         return between_draws if is_drawn else between_draws.addcdiv_(mean - square, self.total[chain] + 1)
 
 
-def _mean_and_total(prior: Tensor, counts: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    concentration = counts.to(dtype).add_(unbroadcast(prior).to(dtype))
-    total = concentration.sum(-1, keepdim=True)
-    return concentration.div_(total), total
+def _concentration(prior: Tensor, counts: Tensor, dtype: torch.dtype) -> Tensor:
+    concentration = torch.empty_like(counts, dtype=dtype)
+    distinct = unbroadcast(prior).detach().to(dtype)
+    in_pieces(_add, concentration, counts, distinct.expand_as(counts))
+    return concentration
+
+
+def _add(result: Tensor, counts: Tensor, prior: Tensor) -> None:
+    result.copy_(counts).add_(prior)

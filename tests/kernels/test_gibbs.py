@@ -64,6 +64,17 @@ def test_the_compiled_parallel_scan_keeps_its_counts_on_any_threads(problem, lay
     assert_recounts(state, problem.counts)
 
 
+def test_the_parallel_scan_follows_an_eta_that_differs_by_topic_for_a_while(layout):
+    state = hard_counts(oracles.TINY, np.zeros((2, 16), int), oracles.ALPHA, oracles.ETA)
+    alpha, shared = state.alpha, state.eta
+    sweep = compiled.parallel_scan(state, random := np.random.default_rng(1))
+    for eta in (shared, shared * torch.tensor([1, 2, 3]), shared):
+        state.set_priors(alpha, eta)
+        for _ in range(3):
+            sweep(random)
+        assert_recounts(state, oracles.TINY)
+
+
 def test_the_torch_parallel_scan_keeps_its_counts():
     state = hard_counts(oracles.TINY, np.zeros((3, 16), int), oracles.ALPHA, oracles.ETA)
     sweep = reference.parallel_scan(state, random := np.random.default_rng(1))

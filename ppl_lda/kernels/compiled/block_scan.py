@@ -5,17 +5,20 @@ to them, and the others' once the diagonal ends. The grid and the random stream 
 """
 
 from collections.abc import Callable
+from functools import partial
+from time import perf_counter
 
 import numpy as np
+from torch import Tensor
 
 from ..blocks import even_cuts, grid_size
 from ..hard_counts import HardCounts
 from ..layout import padded, unbroadcast
-from ..threads import parallel
+from ..threads import even_ranges, parallel
 from .cells import Cell, Chain
 from .dense_scan import scan_dense
 from .jit import aligned, as_array
-from .sparse_scan import WordRows, scan_sparse
+from .sparse_scan import WordRows, scan_sparse, write_counts
 
 _MOST_DENSE_TOPICS = 224
 
@@ -30,11 +33,9 @@ class _BlockScan:
         starts, word = state.tokens.starts.numpy(), state.tokens.word.numpy()
         self.size = size = grid_size(len(word), len(starts))
 
-        # The sparse scan factors eta out of the sum over topics, so eta must not depend on the topic.
-        is_sparse = n_topics > _MOST_DENSE_TOPICS and not state.eta.stride(2)
-        frequency = np.bincount(word, minlength=n_words)
-        self.scan = scan_sparse if is_sparse else scan_dense
-        self.rows = [(WordRows.of(n_wk, frequency),) if is_sparse else () for n_wk in state.n_wk.numpy()]
+        is_sparse = n_topics > _MOST_DENSE_TOPICS and _is_shared(state.eta)
+        self.frequency = frequency = np.bincount(word, minlength=n_words)
+        self.rows = self._word_rows() if is_sparse else []
 
         # A block is a range of ids, so a document's tokens in a block are adjacent. Common words have long rows.
         cost = frequency * (64 + is_sparse * np.minimum(frequency ** (2 / 3), n_topics))
@@ -42,18 +43,22 @@ class _BlockScan:
         keys = state.tokens.document.numpy().astype(np.int64) * n_words + word
         self.segments = keys.searchsorted(even_cuts(cost, size)[:, None] + np.arange(len(starts) - 1) * n_words)
 
-        self.totals = aligned(n_chains, size, padded(n_topics), dtype=np.int32)[..., :n_topics]
+        width = padded(n_topics)
+        self.totals = aligned(n_chains, size, width, dtype=np.int32)[..., :n_topics]
         self.gains = np.zeros((n_chains, size, 1))
+        hole = np.ones(2 * width, np.float32)
+        hole[width] = 0
         self.cells = [
-            [Cell(n_k, gain, *aligned(2, padded(n_topics))) for n_k, gain in zip(*own, strict=True)]
+            [Cell(n_k, gain, aligned(width), aligned(width), hole) for n_k, gain in zip(*own, strict=True)]
             for own in zip(self.totals, self.gains, strict=True)
         ]
+        self.seconds = [0.0] * size  # that a cell of each block of words last took
         self.prepared_for: object = None
 
     @property
     def memory(self) -> list[np.ndarray]:
         """The order of a sparse row bears on the draws, so a checkpoint keeps it."""
-        return [array for own in self.rows for rows in own for array in rows]
+        return [array for rows in self.rows for array in rows]
 
     def __call__(self, random: np.random.Generator) -> None:
         from scipy.special import gammaln  # slow to import, and most fits do without
@@ -61,20 +66,47 @@ class _BlockScan:
         state, size, n_k = self.state, self.size, self.state.n_k.numpy()
         if self.prepared_for is not state.eta_total:
             self.chains, self.prepared_for = [self._chain(c) for c in range(len(n_k))], state.eta_total
+        self.is_sparse = bool(self.rows) and _is_shared(state.eta)
         before, self.gains[:] = gammaln(n_k + state.eta_total.numpy()), 0
         for diagonal, keys in enumerate(random.integers(2**63, size=(size, len(n_k), size)).tolist()):
             self.totals[:] = n_k[:, None]
-            tasks = [
-                (*self.documents[row:][:2], self.segments[(row + diagonal) % size :][:2], key, cell, chain, *rows)
-                for own_keys, cells, chain, rows in zip(keys, self.cells, self.chains, self.rows, strict=True)
-                for row, (key, cell) in enumerate(zip(own_keys, cells, strict=True))
-            ]
-            parallel(self.scan, tasks)
+            # The slowest go first, so that the threads end together. Their order has no bearing on the draws.
+            blocks = sorted(range(size), key=lambda block: -self.seconds[block])
+            tasks = [(c, (block - diagonal) % size, block) for block in blocks for c in range(len(n_k))]
+            parallel(self._scan_cell, tasks, keys)
             n_k += (self.totals - n_k[:, None]).sum(1)
+        if self.is_sparse:
+            state.catch_up = partial(_write_counts, self.rows)
+        elif self.rows:  # eta has changed, and may change back
+            self.rows = self._word_rows()
         state.log_joint.numpy()[:] += self.gains.sum((1, 2)) + (before - gammaln(n_k + state.eta_total.numpy())).sum(1)
+
+    def _scan_cell(self, c: int, row: int, block: int, keys: list[list[int]]) -> None:
+        began = perf_counter()
+        documents = self.documents[row : row + 2]
+        segments = self.segments[block : block + 2]
+        arguments = *documents, segments, keys[c][row], self.cells[c][row], self.chains[c]
+        if self.is_sparse:
+            scan_sparse(*arguments, self.rows[c])
+        else:
+            scan_dense(*arguments)
+        self.seconds[block] = perf_counter() - began
+
+    def _word_rows(self) -> list[WordRows]:
+        return [WordRows.of(n_wk, self.frequency) for n_wk in self.state.n_wk.numpy()]
 
     def _chain(self, c: int) -> Chain:
         state, (n_words, n_topics) = self.state, self.state.n_wk.shape[1:]
         alpha, eta = unbroadcast(state.alpha[c]).expand(-1, n_topics), unbroadcast(state.eta[c]).expand(n_words, -1)
         counts = (table.numpy() for table in (state.tokens.word, state.z[c], state.n_dk[c], state.n_wk[c]))
         return Chain._make([*counts, *map(as_array, (alpha, eta.squeeze(1), state.eta_total[c]))])
+
+
+def _is_shared(eta: Tensor) -> bool:
+    """By all topics. The sparse scan factors eta out of its sum over them."""
+    return not eta.stride(2)
+
+
+def _write_counts(rows: list[WordRows], n_wk: Tensor) -> None:
+    for own, table in zip(rows, n_wk.numpy(), strict=True):
+        parallel(write_counts, even_ranges(*table.shape), own, table)

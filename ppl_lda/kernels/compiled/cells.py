@@ -12,7 +12,7 @@ import numpy as np
 from ..layout import LANES
 from .jit import inline
 from .lanes import count_at_most, lane, prefetch, running_total, to_float
-from .simd import load_part, splat, store, to_double, total
+from .simd import load, load_part, splat, store, to_double, total
 
 # How many tokens ahead a word's row is fetched.
 AHEAD = 3
@@ -31,12 +31,16 @@ class Chain(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """A cell's own topic totals, its gain in the log joint apart from their terms, and padded scratch."""
+    """A cell's own topic totals, its gain in the log joint apart from their terms, and padded scratch.
+
+    `hole` is all ones but for a zero in the middle, so a slice of it leaves out any one topic.
+    """
 
     n_k: np.ndarray
     gain: np.ndarray
     coefficients: np.ndarray
-    weights: np.ndarray
+    running: np.ndarray
+    hole: np.ndarray
 
 
 @inline
@@ -45,8 +49,13 @@ def enter_document(d: int, segments: np.ndarray, cell: Cell, chain: Chain) -> tu
     n_dk, alpha, sums = chain.n_dk[d], chain.alpha[min(d, len(chain.alpha) - 1)], splat(0.0)
     following = min(d + 1, len(chain.n_dk) - 1)
     for k in range(0, len(n_dk), LANES):
-        in_document = to_float(load_part(n_dk, k, 0)) + load_part(alpha, k, 0)
-        coefficients = in_document / (to_float(load_part(cell.n_k, k, 0)) + load_part(chain.eta_total, k, 1))
+        if k + LANES <= len(n_dk):  # a masked load is slow
+            in_document = to_float(load(n_dk, k)) + load(alpha, k)
+            in_corpus = to_float(load(cell.n_k, k)) + load(chain.eta_total, k)
+        else:
+            in_document = to_float(load_part(n_dk, k, 0)) + load_part(alpha, k, 0)
+            in_corpus = to_float(load_part(cell.n_k, k, 0)) + load_part(chain.eta_total, k, 1)
+        coefficients = in_document / in_corpus
         store(cell.coefficients, k, coefficients)
         sums += to_double(coefficients)
         prefetch(chain.n_dk, (following, k))
@@ -81,15 +90,24 @@ def search(weights: np.ndarray, lane_sums: Any, target: Any) -> int:
 
 
 @inline
-def move(
-    cell: Cell, chain: Chain, n_dk: np.ndarray, alpha: np.ndarray, w: Any, old: Any, new: Any, gain: float
-) -> float:
-    """Move a token's counts. `gain` is a running product, whose log is taken only before it would overflow."""
+def search_sums(running: np.ndarray, length: int, lane_sums: Any, target: Any) -> int:
+    """`search`, given each lane's running sums in place of its weights. No step then waits for the last."""
+    cumulative = running_total(lane_sums)
+    column = min(count_at_most(cumulative, target), LANES - 1)
+    rest = max(target - lane(cumulative, (column - 1) % LANES) * np.float32(column > 0), np.float32(0))
+    found = column
+    for k in range(0, length, LANES):
+        found += LANES * (running[np.uint64(k + column)] <= rest)
+    return found if found < length else -1
+
+
+@inline
+def move(cell: Cell, chain: Chain, n_dk: np.ndarray, alpha: np.ndarray, old: Any, new: Any, gain: float) -> float:
+    """Move a token's counts, but not its word's. `gain` is a running product, whose log is taken before overflow."""
     gain *= (n_dk[new] + np.float64(alpha[new])) / (n_dk[old] - 1 + np.float64(alpha[old]))
     for k, change in ((old, -1), (new, 1)):
         n_dk[k], cell.n_k[k] = n_dk[k] + change, cell.n_k[k] + change
         cell.coefficients[k] = coefficient(cell, chain, n_dk, alpha, k, 0)
-        chain.n_wk[w, k] += change
     if 1e-200 < gain < 1e200:
         return gain
     cell.gain[0] += math.log(gain)

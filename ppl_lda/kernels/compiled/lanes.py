@@ -59,10 +59,15 @@ def first_equal(typing: Any, vector: Any, value: Any) -> Any:
 
 @intrinsic
 def running_total(typing: Any, vector: Any) -> Any:
+    """Within each four lanes first, where shuffles are quick, and then from each run of lanes to the next."""
+    nothing = LANES
+    steps = [[i - shift if i % 4 >= shift else nothing for i in range(LANES)] for shift in (1, 2)]
+    steps += [[i // run * run - 1 if i // run % 2 else nothing for i in range(LANES)] for run in (4, 8)]
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, zeros = args[0], ir.Constant(args[0].type, None)
-        for shift in (2**step for step in range(LANES.bit_length() - 1)):
-            sums = builder.fadd(sums, shuffle(builder, zeros, sums, range(LANES - shift, 2 * LANES - shift)))
+        sums = args[0]
+        for lanes in steps:
+            sums = builder.fadd(sums, shuffle(builder, sums, ir.Constant(sums.type, None), lanes))
         return sums
 
     return vector(vector), emit

@@ -1,7 +1,7 @@
 """Gibbs sampling over the topics that a word has tokens in, which is fastest when there are many topics.
 
 A weight is coefficient x n_wk, which is zero for most topics, plus coefficient x eta, whose sum is kept up to date
-(Yao, Mimno and McCallum, 2009).
+(Yao, Mimno and McCallum, 2009). The scan keeps to its own rows, since the whole of n_wk is too large for any cache.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..layout import LANES
-from .cells import AHEAD, Cell, Chain, advance, coefficient, enter_document, move, search
+from .cells import AHEAD, Cell, Chain, advance, coefficient, enter_document, move, search_sums
 from .jit import aligned, inline, kernel
 from .lanes import first_equal, gather, prefetch, to_float
 from .simd import load, splat, store, total
@@ -25,12 +25,23 @@ class WordRows(NamedTuple):
 
     @classmethod
     def of(cls, n_wk: np.ndarray, frequency: np.ndarray) -> "WordRows":
-        room, (word, topic) = -(-np.minimum(frequency, n_wk.shape[1]) // LANES) * LANES, n_wk.nonzero()
+        room = -(-np.minimum(frequency, n_wk.shape[1]) // LANES) * LANES
+        word, topic = np.divmod(np.flatnonzero(n_wk != 0), n_wk.shape[1])
         starts, sizes = room.cumsum() - room, np.bincount(word, minlength=len(n_wk))
         entries = aligned(2, room.sum(), dtype=np.int32)
         entries[:] = 0
         entries[:, (starts - sizes.cumsum() + sizes)[word] + np.arange(len(word))] = topic, n_wk[word, topic]
         return cls(np.c_[starts, sizes], *entries)
+
+
+@kernel
+def write_counts(first: int, last: int, rows: WordRows, n_wk: np.ndarray) -> None:
+    """Bring these words' part of the whole table up to date."""
+    for w in range(first, last):
+        n_wk[w] = 0
+        start, size = rows.spans[w]
+        for slot in range(start, start + size):
+            n_wk[w, rows.topics[slot]] = rows.counts[slot]
 
 
 @kernel
@@ -49,26 +60,28 @@ def scan_sparse(
             start, size, eta, cached = rows.spans[w, 0], rows.spans[w, 1], chain.eta[w], coefficients[old]
             coefficients[old], sums = 0, splat(np.float32(0))
             for k in range(0, size, LANES):
-                weights = gather(coefficients, load(rows.topics, start + k)) * to_float(load(rows.counts, start + k))
-                store(cell.weights, k, weights)
-                sums += weights
-            left = chain.n_wk[w, old] - 1
+                sums += gather(coefficients, load(rows.topics, start + k)) * to_float(load(rows.counts, start + k))
+                store(cell.running, k, sums)
+            source = _find(rows.topics, start, start + size, old)
+            left = rows.counts[source] - 1
             stay = (np.float32(left) + eta) * coefficient(cell, chain, n_dk, alpha, old, 1)
             used, smoothing = total(sums), eta * np.float32(coefficient_sum - cached)
             bits, uniform = advance(bits)
             target, found = uniform * (used + smoothing) - (np.float32(1) - uniform) * stay, -1
 
             if target >= used:
-                found = search(coefficients, _lane_sums(coefficients), (target - used) / eta)
+                found = search_sums(
+                    cell.running, len(coefficients), _lane_sums(coefficients, cell.running), (target - used) / eta
+                )
             elif target >= 0:
-                slot = search(cell.weights[: -(-size // LANES) * LANES], sums, target)
+                slot = search_sums(cell.running, -(-size // LANES) * LANES, sums, target)
                 found = rows.topics[start + slot] if slot >= 0 else -1
             coefficients[old] = cached
             if found >= 0:
                 chain.z[i] = new = np.uint32(found)
-                gain *= (_move_in_row(rows, w, old, new) + np.float64(eta)) / (left + np.float64(eta))
+                gain *= (_move_in_row(rows, w, source, new) + np.float64(eta)) / (left + np.float64(eta))
                 coefficient_sum -= np.float64(cached) + coefficients[new]
-                gain = move(cell, chain, n_dk, alpha, w, old, new, gain)
+                gain = move(cell, chain, n_dk, alpha, old, new, gain)
                 coefficient_sum += np.float64(coefficients[old]) + coefficients[new]
     cell.gain[0] += math.log(gain)
 
@@ -76,25 +89,25 @@ def scan_sparse(
 @inline
 def _fetch(chain: Chain, rows: WordRows, i: Any) -> None:
     w = np.uint32(chain.word[i])
-    prefetch(chain.n_wk, (w, chain.z[i]))
     prefetch(rows.topics, rows.spans[w, 0])
     prefetch(rows.counts, rows.spans[w, 0])
 
 
 @inline
-def _lane_sums(weights: np.ndarray) -> Any:
-    sums = load(weights, 0)
-    for k in range(LANES, len(weights), LANES):
+def _lane_sums(weights: np.ndarray, running: np.ndarray) -> Any:
+    sums = splat(np.float32(0))
+    for k in range(0, len(weights), LANES):
         sums += load(weights, k)
+        store(running, k, sums)
     return sums
 
 
 @inline
-def _move_in_row(rows: WordRows, w: Any, old: Any, new: Any) -> int:
+def _move_in_row(rows: WordRows, w: Any, source: int, new: Any) -> int:
     """Returns the count that the new topic had."""
     topics, counts, start = rows.topics, rows.counts, rows.spans[w, 0]
     end = start + rows.spans[w, 1]
-    source, place = _find(topics, start, end, old), _find(topics, start, end, new)
+    place = _find(topics, start, end, new)
     if place == end and counts[source] == 1:
         topics[source] = new
         return 0
