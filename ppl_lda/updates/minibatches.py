@@ -1,8 +1,10 @@
 """SVI's steps on LDA's shape, a run of minibatches at a time.
 
 Where a step moves nothing but the two tables, the priors hold for a whole pass. The graph is then bound once to all
-the documents of a run, and the kernels take its steps with no Python between their threads and the next minibatch.
+the documents of a run, and one kernel takes its steps.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -42,19 +44,20 @@ def step_through(
             return False
         assert structure.lda
         mixes, topics = structure.lda
-        if any(map(len, own)):
-            mixes.concentration.fill_(1)
+        # Each gamma restarts in a copy, so that Ctrl-C leaves the last pass's.
+        restarted = replace(mixes, concentration=torch.ones_like(mixes.concentration))
         gamma = problem.kernels.natural_steps(
             batch.distinct_pairs,
             steps,
-            *positive(mixes),
+            *positive(restarted),
             topics.prior,
             topics.concentration,
             mean_field.iterations,
             mean_field.tolerance,
             problem.ranks.add_up if problem.ranks.size > 1 else None,
         )
-        mixes.concentration.copy_(mixes.restrict(gamma))
+        if any(map(len, own)):
+            mixes.concentration.copy_(mixes.restrict(gamma))
     return True
 
 

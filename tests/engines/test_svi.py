@@ -94,6 +94,17 @@ def test_runs_of_minibatches_take_the_steps_of_single_ones(bars, monkeypatch, mo
     np.testing.assert_allclose(in_runs.history["elbo"], singly.history["elbo"], rtol=1e-6)
 
 
+def test_a_run_that_is_cut_short_leaves_the_last_pass_s_mixes(bars):
+    problem = Problem(LDA(3, 1.0, 1.0), bars[:20])
+    engine = SVI(batch_size=5, init="random")
+    with problem.isolated():
+        state = engine.step(problem, engine.init(problem))
+        before = state.params["gamma"].clone()
+        with patch.object(compiled, "natural_steps", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+            engine.step(problem, state)
+    assert torch.equal(state.params["gamma"], before)
+
+
 @pytest.mark.parametrize(("engine", "starts"), [(SVI(), 1), (SVI(batch_size=64, init="random", tau=1, kappa=0.51), 5)])
 def test_the_bars_are_recovered(bars, engine, starts):
     # About half of all random starts end in a local optimum, which the ELBO ranks below the true one.
