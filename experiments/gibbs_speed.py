@@ -13,7 +13,8 @@ REPEATS = 3
 def ours(split: Split, k: int, sweeps: int, backend: str = "numba", scan: str = "parallel") -> peers.Run:
     """The whole of `fit` is timed, the averaging of draws included."""
     engine = Gibbs(sweeps, scan=scan)
-    result, seconds = timed(fit, LDA(k, ALPHA, ETA), split.train, engine, threads=THREADS, backend=backend)
+    how = {"threads": THREADS, "backend": backend, "starts": 1}
+    result, seconds = timed(fit, LDA(k, ALPHA, ETA), split.train, engine, **how)
     yield seconds, result.topic_word
 
 

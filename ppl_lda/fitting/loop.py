@@ -120,7 +120,8 @@ def _check_memory(problem: Problem, engine: Engine) -> None:
             cells += len(problem.corpus) * value[0].numel()
     needed = BYTES_PER_CELL * cells + engine.memory(problem) + pooling_bytes(problem)
     if problem.device.type == "cpu":
-        remedy = "Use fewer topics, words, draws or starts, or SVI on a converted corpus."
+        remedy = "Use fewer topics, words or draws, or SVI on a converted corpus."
+        remedy += " Fewer starts need less too." if pooling_bytes(problem) else ""
         check_memory(f"This fit by {type(engine).__name__}", needed, remedy)
 
 

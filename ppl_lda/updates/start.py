@@ -21,7 +21,9 @@ STARTS = {"collapsed": 1e-3, "random": 1e-5}
 _SWEEPS = 100
 # The interpreter is slower, and a sampler of outer sites settles sooner.
 _DERIVED_SWEEPS = 40
-# Pooled topics are most of the way there. Priors take longer to learn, and other parameters need all the sweeps.
+# Pooled topics are most of the way there, so the sweeps stop once one moves less than this share of the tokens,
+_SETTLED = 3e-3
+# though not before so many. Priors take longer to learn, and other parameters need all the sweeps.
 _POOLED_SWEEPS = 30
 _POOLED_SWEEPS_WITH_PRIORS = 60
 # A sampler holds every token, so its start takes at most this many of each pair.
@@ -71,13 +73,16 @@ def _start_from_sweeps(
 ) -> None:
     collapsed = Collapsed(problem, params, batch)
     sweeps = _DERIVED_SWEEPS if collapsed.is_interpreted else _SWEEPS
-    if pooled and not problem.outline.free_params:
-        sweeps = min(sweeps, _POOLED_SWEEPS_WITH_PRIORS if problem.outline.learned_priors else _POOLED_SWEEPS)
+    outline = problem.outline
+    fewest = _POOLED_SWEEPS_WITH_PRIORS if outline.learned_priors else _POOLED_SWEEPS
+    may_stop_early = pooled and not outline.free_params
     try:
         if pooled:
             collapsed.take_up(pooled)
         for _ in range(0 if is_cut_short else sweeps):
-            collapsed.sweep(sweeps)
+            moved = collapsed.sweep(sweeps) / float(batch.count.sum())
+            if may_stop_early and collapsed.sweeps >= fewest and moved < _SETTLED:
+                break
     finally:  # most of a default fit is spent in the start, so Ctrl-C must keep it
         collapsed.write()
         problem.started = params

@@ -48,7 +48,7 @@ def test_all_engines_find_the_same_planted_topics(backend):
         assert all(np.abs(a - b).sum(1).mean() / 2 < floor for a, b in zip(first, second, strict=True))
 
 
-@pytest.mark.parametrize(("starts", "sweeps"), [(1, 100), (4, 30)])
+@pytest.mark.parametrize(("starts", "sweeps"), [(1, 100), (16, 30)])
 def test_the_collapsed_start_is_the_cvb0_engine(bars, starts, sweeps):
     problem = Problem(LDA(10, 1.0, 1.0), bars)
     problem.starts = starts

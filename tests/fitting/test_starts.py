@@ -57,11 +57,15 @@ def test_a_topic_of_the_anchor_words_gives_way_only_to_many_runs():
 
 @pytest.mark.parametrize("engine", [SVI(), CVB0(), VariationalEM(), Gibbs(500)], ids=lambda own: type(own).__name__)
 @pytest.mark.quick_cases(1)
-def test_the_default_finds_all_ten_bars_on_every_seed(bars, engine):
-    for seed in range(3):
-        result = fit(LDA(10, 1.0, 1.0), shuffled(bars, seed), engine, seed=seed)
+def test_the_default_finds_all_ten_bars_in_every_corpus(engine):
+    """No word belongs to one bar alone, so anchor words fail here, and the runs must overrule them."""
+    model = LDA(10, 1.0, 1.0)
+    bars = {frozenset(np.flatnonzero(bar)) for bar in oracles.bars()}
+    for seed in (1, 7, 9):
+        corpus = model.simulate(500, 25, 100, seed=seed, given={"beta": oracles.bars()}).corpus
+        result = fit(model, corpus, engine, seed=seed)
         assert result.run["starts"] == 16
-        assert recurrence(oracles.bars(), [result.topic_word]).all()
+        assert {frozenset(top) for top in np.argsort(-result.topic_word)[:, :5]} == bars
 
 
 def test_topics_that_the_corpus_does_not_settle_come_back_too_and_are_marked():
@@ -196,6 +200,11 @@ GROUPED_BY_HAND = p.Pachinko(6, 2, alpha=np.kron(np.eye(2), np.ones(3)) + 0.01)
 def test_starts_that_cannot_be_pooled_get_a_warning(themes, model, engine):
     with pytest.warns(UserWarning, match="starts=4 has no effect"):
         assert fit(model, themes, engine, starts=4).reliability is None
+
+
+def test_more_starts_than_the_memory_holds_are_refused_at_once(themes):
+    with pytest.raises(ValueError, match="Fewer starts"):
+        fit(LDA(6), themes, starts=10**7)
 
 
 @pytest.mark.parametrize("starts", [0, 2.5, "many"])

@@ -1,5 +1,6 @@
 """Short runs of LDA by CVB0, from random starts and from anchor words."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,12 @@ from ppl_lda.runtime.problem import Problem
 from ppl_lda.updates.points.anchors import anchor_start
 from ppl_lda.updates.pooling.consensus import consensus
 
-# Alpha falls to its own value over so many sweeps, and then stays there for so many.
+# Alpha falls to its own value over so many sweeps. A run goes on for at least so many, and a small one for longer,
 _FALLING_SWEEPS = 20
-_LAST_SWEEPS = 3
+_FEWEST_LAST_SWEEPS = 3
+_MOST_LAST_SWEEPS = 100
+# until a sweep moves less than this share of the tokens.
+_SETTLED = 2e-3
 # A sweep's work is its pairs times its topics. The default number of runs makes about this much of them together,
 _WORK = 2**25
 _FEWEST_RUNS = 4
@@ -56,32 +60,42 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
     n_bytes = len(pairs.word) * padded(len(eta)) * problem.dtype.itemsize
     threads = problem.threads if problem.backend == "numba" else 1
     at_once = int(np.clip(_ABREAST_BYTES // n_bytes, 1, threads))
-    mean_length = float(pairs.count.sum() / pairs.n_documents)
+    factors = _factors_of_alpha(pairs, alpha)
     runs = problem.short_runs
     runs.clear()
     for first in range(0, starts + 1, at_once):
         states: dict[int, SoftCounts | None] = dict.fromkeys(range(first, min(first + at_once, starts + 1)))
         parallel(begin, [(run,) for run in states], states)
-        _run(problem, [state for state in states.values() if state], alpha, mean_length)
+        _run(problem, [state for state in states.values() if state], alpha, factors)
     anchored = runs.pop(0) if len(runs) > starts else None
     pooled = consensus(runs, anchored)
     return problem.ranks.copy_from(0, torch.from_numpy(pooled).to(problem.device))
 
 
-def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, mean_length: float) -> None:
-    """Alpha first weighs as much as a document's words, so that the broad themes part before any document commits."""
-
-    def sweep(state: SoftCounts, factor: float) -> None:
-        state.set_alpha(factor * alpha)
-        problem.kernels.cvb0_sweep(state)
-
-    def sweep_alone(state: SoftCounts, factor: float) -> None:
-        with use_threads(1):
-            sweep(state, factor)
-
+def _factors_of_alpha(pairs: Pairs, alpha: Tensor) -> list[float]:
+    """For each sweep. Alpha first weighs as much as a document's words, so that the broad themes part first."""
+    mean_length = float(pairs.count.sum()) / pairs.n_documents
     highest = max(mean_length / float(alpha.sum(1).mean()), 1)
+    work = len(pairs.word) * padded(alpha.shape[1])
+    spare = _FALLING_SWEEPS * (_WORK / (_MOST_RUNS * work) - 1)
+    n_last = int(np.clip(spare, _FEWEST_LAST_SWEEPS, _MOST_LAST_SWEEPS))
+    return [*np.geomspace(highest, 1, _FALLING_SWEEPS), *[1] * n_last]
+
+
+def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, factors: list[float]) -> None:
+    going = set(range(len(states)))
+
+    def sweep(run: int, number: int, is_abreast: bool) -> None:
+        state = states[run]
+        if number < _FALLING_SWEEPS:
+            state.set_alpha(factors[number] * alpha)
+        with use_threads(1) if is_abreast else nullcontext():
+            moved = problem.kernels.cvb0_sweep(state)
+        if number >= _FALLING_SWEEPS and moved < _SETTLED * state.count.sum():
+            going.remove(run)
+
     try:
-        for factor in [*np.geomspace(highest, 1, _FALLING_SWEEPS), *[1] * _LAST_SWEEPS]:
-            parallel(sweep_alone if len(states) > 1 else sweep, [(state,) for state in states], factor)
+        for number in range(len(factors)):
+            parallel(sweep, [(run,) for run in going], number, len(going) > 1)
     finally:  # so that Ctrl-C leaves something to keep
         problem.short_runs.extend(state.expected()[1].float().contiguous().cpu().numpy() for state in states)
