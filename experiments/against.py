@@ -9,7 +9,7 @@ from experiments.common import parser, run_python, show
 ROOT = Path(__file__).parents[1]
 ROUNDS = 2
 WORK = """
-import json, sys, time
+import inspect, json, sys, time
 sys.path.insert(0, sys.argv[1])
 import numpy as np
 import ppl_lda as p
@@ -21,7 +21,7 @@ corpus = corpus.with_metadata({"author": rows % 4, "label": rows % 5, "rating": 
 lda, part, svi = p.LDA(k, 0.1, 0.01), corpus[:500], p.SVI(2, tol=0)
 fits = {
     "SVI, 20 passes": (lda, corpus, p.SVI(n, tol=0, init="random")),
-    "SVI, default": (p.LDA(k), corpus, p.SVI()),
+    "SVI, default from one start": (p.LDA(k), corpus, p.SVI()),
     "EM, 20 passes": (lda, corpus, p.VariationalEM(n, tol=0, init="random")),
     "Gibbs, 100 sweeps": (lda, corpus, p.Gibbs(5 * n)),
     "CVB0, 20 sweeps": (lda, corpus, p.CVB0(n, tol=0)),
@@ -34,12 +34,13 @@ fits = {
     "supervised": (p.SupervisedLDA(10), part, svi),
     "prodlda": (p.ProdLDA(10), part, svi),
 }
+one_start = {"starts": 1} if "starts" in inspect.signature(p.fit).parameters else {}
 seconds = {}
 for name, (model, documents, engine) in list(fits.items())[: None if sys.argv[2] else 1]:
     if model is lda or name in ("unigrams", "author-topic"):  # loads the compiled kernels
-        p.fit(model, documents[:400], engine, callback=lambda run: run.stop())
+        p.fit(model, documents[:400], engine, callback=lambda run: run.stop(), **one_start)
     began = time.perf_counter()
-    result = p.fit(model, documents, engine)
+    result = p.fit(model, documents, engine, **one_start)
     seconds[name] = time.perf_counter() - began
     if name == "SVI, 20 passes":
         began = time.perf_counter()

@@ -92,6 +92,18 @@ def test_a_converted_corpus_streams_to_the_device(on_device, case, tmp_path):
         np.testing.assert_allclose(table.sum(1), np.ones(6))
 
 
+@pytest.mark.parametrize("case", ["collapsed-start", "keyatm-cvb0", "lda-gibbs", "stand-in", "start-from-draws"])
+@pytest.mark.quick_cases(2)
+def test_short_runs_are_pooled_on_the_device(on_device, case, monkeypatch):
+    for name in ("pooling.runs._FALLING_SWEEPS", "pooling.runs._MOST_LAST_SWEEPS", "collapsed._TAKE_UP_SWEEPS"):
+        monkeypatch.setattr(f"ppl_lda.updates.{name}", 1)
+    model, engine = CASES[case]
+    with on_device() as device:
+        result = p.fit(model, CORPUS, engine, device=device, starts=2)
+    assert result.reliability.shape == (3,)
+    np.testing.assert_allclose(result.topic_word.sum(1), 1)
+
+
 def test_the_simulation_refuses_what_a_gpu_would():
     with simulated_device() as device:
         there = torch.ones(2, device=device)

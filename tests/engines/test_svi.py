@@ -79,7 +79,9 @@ def test_both_routes_and_both_backends_give_the_same_fit(bars):
 
 
 @pytest.mark.parametrize("most_pairs", [300, 1000, 10**6])
-@pytest.mark.parametrize("model", [LDA(4, learn_alpha=True, learn_eta=True), LabeledLDA(), DMR(4, "x")], ids=repr)
+@pytest.mark.parametrize(
+    "model", [LDA(4, learn_alpha=True, learn_eta=True), LabeledLDA(), DMR(4, "x")], ids=["lda", "labeled", "dmr"]
+)
 def test_runs_of_minibatches_take_the_steps_of_single_ones(bars, monkeypatch, model, most_pairs):
     metadata = {"label": ["a", "b; c", "a; c"] * 20, "x": np.linspace(0, 1, 60)}
     corpus = Corpus.from_counts(bars.counts[:60], metadata=metadata)

@@ -55,6 +55,7 @@ EQUAL = {
     "author-topic-em": (p.AuthorTopic(4, **LEARNED), p.VariationalEM(3, tol=0, init="random"), DOUBLE),
     "dynamic-em": (p.DynamicTopics(4, "x", 3), p.VariationalEM(2, tol=0), {}),
     "stm-em": (p.STM(4, "x"), p.VariationalEM(2, tol=0), {}),
+    "pooled-em": (p.LDA(4, **LEARNED), p.VariationalEM(2, tol=0), DOUBLE | {"starts": 2}),
     "svi": (p.LDA(4, **LEARNED), p.SVI(3, 32, 0, "random"), DOUBLE),
     "svi-with-an-idle-rank": (p.MixtureOfUnigrams(4), p.SVI(1, 2, 0, "random"), DOUBLE),
 }
@@ -109,6 +110,7 @@ def main(rank):
         if rank == 0:
             shutil.copy(f"{name}.checkpoint", f"{name}.halfway")
         fit(f"resumed-{name}", model, engine, checkpoint=f"{name}.checkpoint")
+    fit("pooled-gibbs", p.LDA(4, 0.3, 0.1), p.Gibbs(1), starts=2)
     fit("buffers", Normalised(), p.SVI(2))
     sampler = p.Gibbs(60, 59, chains=10_000, keep_assignments=True)
     fit("enumerated", p.LDA(2, *ENUMERATED[1:]), sampler, p.Corpus.from_counts(ENUMERATED[0]))

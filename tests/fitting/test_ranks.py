@@ -20,6 +20,7 @@ from scipy.special import softmax
 import ppl_lda as p
 from ppl_lda.runtime.ranks import Ranks, new_attempt
 from ppl_lda.runtime.shard import Shard
+from ppl_lda.updates.pooling.consensus import recurrence
 from tests import oracles
 from tests.fitting import ranked_fits
 from tests.fitting.ranked_fits import CORPUS, EQUAL, RESUMED, TEST
@@ -81,6 +82,11 @@ def shared(folder):
 def test_em_and_svi_equal_one_process_within_rounding(shared, case):
     model, engine, how = EQUAL[case]
     assert_close(shared(case), p.fit(model, CORPUS, engine, **how), 1e-7 if how else 5e-3)
+
+
+def test_the_ranks_sampler_starts_from_the_pool(shared):
+    """One sweep from a random start would find no topic."""
+    assert recurrence(ranked_fits.TOPICS, [shared("pooled-gibbs").topic_word]).all()
 
 
 @pytest.mark.parametrize("case", ["default-svi", "ctm", "prodlda", "gibbs"])
