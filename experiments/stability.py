@@ -13,7 +13,7 @@ from ppl_lda import LDA, Corpus, Result, fit
 from ppl_lda.updates.pooling.consensus import recurrence
 
 # Reliability is checked against this many single starts, from seeds that the fit has not used.
-FRESH_SEEDS = 8
+FRESH_SEEDS = 6
 
 
 def shuffled(corpus: Corpus, seed: int) -> Corpus:
@@ -42,7 +42,9 @@ def contest(split: Split, k: int, seeds: range, sweeps: int) -> Iterator[dict[st
         row = summary(split, [(seconds, result.topic_word) for result, seconds in own])
         if first.reliability is not None:
             recurred = recurrence(first.topic_word, fresh)
-            row["Reliability's rank correlation"] = spearmanr(first.reliability, recurred).statistic
+            row["Mean reliability"] = first.reliability.mean()
+            row["Recur in single starts"] = recurred.mean()
+            row["Rank correlation"] = spearmanr(first.reliability, recurred).statistic
         yield {"Fit": f"starts={starts}" if starts else f"default, {first.run.get('starts', 1)} starts", **row}
     libraries: dict[str, Callable] = {"tomotopy": peers.tomotopy, "topica": peers.topica}
     for name, peer in libraries.items() if sweeps else ():

@@ -19,7 +19,7 @@ from ppl_lda.posterior import Posterior
 from ppl_lda.ppl.masked import is_dirichlet
 from ppl_lda.runtime.on_disk import copy_of, is_mapped
 from ppl_lda.runtime.problem import Params
-from ppl_lda.updates.pooling.consensus import recurrence
+from ppl_lda.updates.pooling.consensus import ROUGHLY_ALIKE, recurrence
 from ppl_lda.updates.samplers import topic_site
 
 
@@ -101,7 +101,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
     if problem.short_runs:
         run.setdefault("start", "collapsed")
         run["starts"] = len(problem.short_runs)
-        run["reliability"] = recurrence(tables["topic_word"], problem.short_runs).tolist()
+        run["reliability"] = recurrence(tables["topic_word"], problem.short_runs, ROUGHLY_ALIKE).tolist()
     return Posterior(
         **tables,
         params={name: _array(value) for name, value in params.items()},

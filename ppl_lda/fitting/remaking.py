@@ -8,6 +8,8 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from ppl_lda.corpus.metadata.formulas import check_formula
+
 if TYPE_CHECKING:
     from ppl_lda.engines import Engine
     from ppl_lda.models import TopicModel
@@ -63,6 +65,8 @@ def saved_model(
         saved = run["model"]
         if given is not None:
             return given.knowing(saved.get("facts", {}))
+        if (formula := saved["settings"].get("formula")) is not None:  # one that holds code is refused at once
+            check_formula(formula)
         make = partial(_model, path, saved)
         return make if saved["key"] in MODEL_KEYS else make()
 

@@ -106,7 +106,7 @@ def test_the_demo_prints_recognisable_topics(cli):
     status, out, _ = cli("demo")
     topics = [set(line.split()) for line in out.splitlines()]
     assert status == 0
-    for words in ({"army", "navy"}, {"indian", "tribes"}, {"gold", "silver"}):
+    for words in ({"army", "military"}, {"navy", "vessels"}, {"indian", "tribes"}, {"gold", "banks"}):
         assert any(words <= topic for topic in topics)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import ppl_lda as p
 from ppl_lda import CVB0, LDA, SVI, Corpus, Gibbs, VariationalEM, fit, load
@@ -146,9 +147,12 @@ def test_the_log_joint_is_that_of_the_model_alone(themes):
 
 
 def test_the_default_falls_with_the_size_of_the_corpus(bars, tiny):
-    problem = p.engines.Problem(LDA(2), bars)
-    assert [default_starts(problem, k) for k in (10, 400, 2000, 10_000)] == [16, 7, 4, 1]
-    assert default_starts(p.engines.Problem(LDA(2), tiny), 2) == 1
+    def starts(counts, n_topics=100):
+        return default_starts(p.engines.Problem(LDA(2), Corpus.from_counts(counts)), n_topics)
+
+    assert [starts(sparse.vstack([bars.counts] * copies)) for copies in (1, 3, 20, 100)] == [16, 8, 4, 1]
+    assert starts(sparse.hstack([bars.counts, sparse.csr_matrix((500, 200_000), dtype=int)])) == 1
+    assert starts(bars.counts, 300) == starts(tiny.counts, 2) == 1
     for engine in (Gibbs(5), CVB0(5), SVI(1, init="random")):
         assert fit(LDA(10), bars, engine).reliability is None
 

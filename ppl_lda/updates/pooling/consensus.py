@@ -7,17 +7,19 @@ import scipy
 
 # A topic recurs in a run if its partner there has a greater cosine than this.
 ALIKE = 0.9
+# A short run's topics are still rough. On real text they pass this about as often as a converged run's pass `ALIKE`.
+ROUGHLY_ALIKE = 0.8
 # Fewer runs than this could agree by chance.
 _FEWEST_WITNESSES = 4
 
 
-def recurrence(topics: np.ndarray, runs: Sequence[np.ndarray]) -> np.ndarray:
+def recurrence(topics: np.ndarray, runs: Sequence[np.ndarray], cosine: float = ALIKE) -> np.ndarray:
     """For each topic, the share of the runs in which it recurs. A run's topic is the partner of only one."""
     times = np.zeros(len(topics))
     for run in runs:
         cosines = _cosines(topics, run)
         own, partners = scipy.optimize.linear_sum_assignment(cosines, maximize=True)
-        times[own] += cosines[own, partners] > ALIKE
+        times[own] += cosines[own, partners] > cosine
     return times / len(runs)
 
 

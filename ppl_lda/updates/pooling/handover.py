@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ppl_lda.graph import Structure
 from ppl_lda.graph.prior_mixes import prior_mixes
-from ppl_lda.graph.sites import Factor
+from ppl_lda.graph.sites import Factor, Table
 from ppl_lda.kernels import Pairs
+from ppl_lda.kernels.layout import unbroadcast
 from ppl_lda.ppl import Batch
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.pooling.runs import default_starts, pooled_topics, topics_to_pool
@@ -67,7 +68,7 @@ class _StandIn:
         batch = structure.batch
         self.pairs = Pairs.from_counts(batch.pairs.as_matrix(), batch.word.device)
         if structure.lda:
-            self.alpha, self.eta = (table.prior.detach() for table in structure.lda)
+            self.alpha, self.eta = map(_first_prior, structure.lda)
             return
         assert sizes is not None
         self.examples = _one_pair_per_word(batch)
@@ -82,6 +83,12 @@ class _StandIn:
         if structure.lda:
             return {structure.lda[1].name: weight * topics}
         return _hand_over(structure, self.examples, self.emitted, weight * topics)
+
+
+def _first_prior(table: Table) -> Tensor:
+    """The runs learn no prior, and a large one that is yet to be learned would make all their topics alike."""
+    prior = table.prior.detach()
+    return unbroadcast(prior).clamp(max=1).expand_as(prior) if table.prior_param else prior
 
 
 def leaning(structure: Structure, counts: Counts) -> Structure:

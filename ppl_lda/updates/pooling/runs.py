@@ -20,13 +20,16 @@ _FEWEST_LAST_SWEEPS = 3
 _MOST_LAST_SWEEPS = 100
 # until a sweep moves less than this share of the tokens.
 _SETTLED = 2e-3
-# A sweep's work is its pairs times its topics. The default number of runs makes about this much of them together,
+# The default number of runs makes about this much work in a sweep of them all.
 _WORK = 2**25
 _FEWEST_RUNS = 4
 _MOST_RUNS = 16
-# but a corpus with more work than this, or with too few tokens to settle its topics, gets a single start.
+# A fit beyond any of these limits gets a single start. Anchor words cost the square of the topics.
 _MOST_WORK = 2**26
+_MOST_TOPICS = 256
 _FEWEST_TOKENS = 5_000
+# A word's tables, and their copies, cost about as much as this many pairs.
+_PAIRS_PER_WORD = 4
 # Runs that hold less memory than this in all go side by side, each on a thread.
 _ABREAST_BYTES = 2**29
 
@@ -37,8 +40,9 @@ def topics_to_pool(problem: Problem) -> int:
 
 
 def default_starts(problem: Problem, n_topics: int) -> int:
-    work = problem.corpus.counts.nnz * padded(n_topics)
-    if work > _MOST_WORK or problem.n_tokens < _FEWEST_TOKENS:
+    counts = problem.corpus.counts
+    work = _work(counts.nnz, counts.shape[1], n_topics)
+    if work > _MOST_WORK or n_topics > _MOST_TOPICS or problem.n_tokens < _FEWEST_TOKENS:
         return 1
     return int(np.clip(_WORK // work, _FEWEST_RUNS, _MOST_RUNS))
 
@@ -57,10 +61,10 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
         start = anchor_start if run == 0 else SoftCounts.random
         states[run] = start(pairs, alpha, eta, problem.dtype, problem.random("short run", run))
 
-    n_bytes = len(pairs.word) * padded(len(eta)) * problem.dtype.itemsize
+    work = _work(len(pairs.word), pairs.n_words, len(eta))
     threads = problem.threads if problem.backend == "numba" else 1
-    at_once = int(np.clip(_ABREAST_BYTES // n_bytes, 1, threads))
-    factors = _factors_of_alpha(pairs, alpha)
+    at_once = int(np.clip(_ABREAST_BYTES // (work * problem.dtype.itemsize), 1, threads))
+    factors = _factors_of_alpha(pairs, alpha, work)
     runs = problem.short_runs
     runs.clear()
     for first in range(0, starts + 1, at_once):
@@ -72,11 +76,14 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
     return problem.ranks.copy_from(0, torch.from_numpy(pooled).to(problem.device))
 
 
-def _factors_of_alpha(pairs: Pairs, alpha: Tensor) -> list[float]:
+def _work(n_pairs: int, n_words: int, n_topics: int) -> int:
+    return (n_pairs + _PAIRS_PER_WORD * n_words) * padded(n_topics)
+
+
+def _factors_of_alpha(pairs: Pairs, alpha: Tensor, work: int) -> list[float]:
     """For each sweep. Alpha first weighs as much as a document's words, so that the broad themes part first."""
     mean_length = float(pairs.count.sum()) / pairs.n_documents
     highest = max(mean_length / float(alpha.sum(1).mean()), 1)
-    work = len(pairs.word) * padded(alpha.shape[1])
     spare = _FALLING_SWEEPS * (_WORK / (_MOST_RUNS * work) - 1)
     n_last = int(np.clip(spare, _FEWEST_LAST_SWEEPS, _MOST_LAST_SWEEPS))
     return [*np.geomspace(highest, 1, _FALLING_SWEEPS), *[1] * n_last]
