@@ -33,7 +33,7 @@ _JITTER = 0.1
 _TILTS = (1e-3, 1e3)
 _SWEEPS = 100
 # Where the mixes are of another kind, more would blur the topics that are correlated.
-_SWEEPS_FROM_ANCHORS = 12
+_SWEEPS_FROM_ANCHORS = 20
 # The curvature changes much on the way from the prior's mean, so it is taken anew this many times.
 _M_STEPS = 3
 # A table's cells are enumerated for so many joint values at once.
