@@ -63,6 +63,7 @@ def comparison(table: pd.DataFrame, axes: Any = None) -> Any:
         axes.fill_between(times, curves.min(0), curves.max(0), color=colour, alpha=0.2, linewidth=0)
         axes.plot(final["seconds"], final["perplexity"], ".", color=colour)
     axes.set(xscale="log", xlabel="Seconds", ylabel="Held-out perplexity (lower is better)")
+    _label_plainly(axes.xaxis)
     for label in axes.legend(fontsize="small").get_texts():
         label.set(**_as_text())
     return axes.figure
@@ -79,6 +80,18 @@ def save(figure: Any, path: str | PathLike) -> None:
     image = BytesIO()
     figure.savefig(image, format=_format(path), dpi=120)
     write_atomically(Path(path), image.getvalue())
+
+
+def _label_plainly(axis: Any) -> None:
+    """On a short log axis, Matplotlib's powers of ten run into each other."""
+
+    def minor(value: float, _: int) -> str:
+        low, high = axis.get_view_interval()
+        leading_digit = f"{value:e}"[0]
+        return f"{value:g}" if high < 100 * low and leading_digit in "25" else ""
+
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(minor)
 
 
 def _format(path: str | PathLike) -> str:
