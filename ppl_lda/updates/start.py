@@ -76,11 +76,12 @@ def _start_from_sweeps(
     outline = problem.outline
     fewest = _POOLED_SWEEPS_WITH_PRIORS if outline.learned_priors else _POOLED_SWEEPS
     may_stop_early = pooled and not outline.free_params
+    n_tokens = float(batch.count.sum())
     try:
         if pooled:
             collapsed.take_up(pooled)
         for _ in range(0 if is_cut_short else sweeps):
-            moved = collapsed.sweep(sweeps) / float(batch.count.sum())
+            moved = collapsed.sweep(sweeps) / n_tokens
             if may_stop_early and collapsed.sweeps >= fewest and moved < _SETTLED:
                 break
     finally:  # most of a default fit is spent in the start, so Ctrl-C must keep it

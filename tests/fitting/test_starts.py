@@ -209,6 +209,7 @@ def test_starts_that_cannot_be_pooled_get_a_warning(themes, model, engine):
 def test_more_starts_than_the_memory_holds_are_refused_at_once(themes):
     with pytest.raises(ValueError, match="Fewer starts"):
         fit(LDA(6), themes, starts=10**7)
+    assert fit(LDA(6), themes, starts=2).run["starts"] == 2
 
 
 @pytest.mark.parametrize("starts", [0, 2.5, "many"])

@@ -64,13 +64,14 @@ def pooled_topics(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, st
     work = _work(len(pairs.word), pairs.n_words, len(eta))
     threads = problem.threads if problem.backend == "numba" else 1
     at_once = int(np.clip(_ABREAST_BYTES // (work * problem.dtype.itemsize), 1, threads))
-    factors = _factors_of_alpha(pairs, alpha, work)
+    factors = _factors_of_alpha(pairs, alpha)
+    most_sweeps = _most_sweeps(work)
     runs = problem.short_runs
     runs.clear()
     for first in range(0, starts + 1, at_once):
         states: dict[int, SoftCounts | None] = dict.fromkeys(range(first, min(first + at_once, starts + 1)))
         parallel(begin, [(run,) for run in states], states)
-        _run(problem, [state for state in states.values() if state], alpha, factors)
+        _run(problem, [state for state in states.values() if state], alpha, factors, most_sweeps)
     anchored = runs.pop(0) if len(runs) > starts else None
     pooled = consensus(runs, anchored)
     return problem.ranks.copy_from(0, torch.from_numpy(pooled).to(problem.device))
@@ -80,17 +81,21 @@ def _work(n_pairs: int, n_words: int, n_topics: int) -> int:
     return (n_pairs + _PAIRS_PER_WORD * n_words) * padded(n_topics)
 
 
-def _factors_of_alpha(pairs: Pairs, alpha: Tensor, work: int) -> list[float]:
-    """For each sweep. Alpha first weighs as much as a document's words, so that the broad themes part first."""
+def _factors_of_alpha(pairs: Pairs, alpha: Tensor) -> np.ndarray:
+    """For the falling sweeps. Alpha first weighs as much as a document's words, so that broad themes part first."""
     mean_length = float(pairs.count.sum()) / pairs.n_documents
     highest = max(mean_length / float(alpha.sum(1).mean()), 1)
+    return np.geomspace(highest, 1, _FALLING_SWEEPS)
+
+
+def _most_sweeps(work: int) -> int:
     spare = _FALLING_SWEEPS * (_WORK / (_MOST_RUNS * work) - 1)
-    n_last = int(np.clip(spare, _FEWEST_LAST_SWEEPS, _MOST_LAST_SWEEPS))
-    return [*np.geomspace(highest, 1, _FALLING_SWEEPS), *[1] * n_last]
+    return _FALLING_SWEEPS + int(np.clip(spare, _FEWEST_LAST_SWEEPS, _MOST_LAST_SWEEPS))
 
 
-def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, factors: list[float]) -> None:
+def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, factors: np.ndarray, most_sweeps: int) -> None:
     going = set(range(len(states)))
+    n_tokens = [state.count.sum() for state in states]
 
     def sweep(run: int, number: int, is_abreast: bool) -> None:
         state = states[run]
@@ -98,11 +103,11 @@ def _run(problem: Problem, states: list[SoftCounts], alpha: Tensor, factors: lis
             state.set_alpha(factors[number] * alpha)
         with use_threads(1) if is_abreast else nullcontext():
             moved = problem.kernels.cvb0_sweep(state)
-        if number >= _FALLING_SWEEPS and moved < _SETTLED * state.count.sum():
+        if number >= _FALLING_SWEEPS and moved < _SETTLED * n_tokens[run]:
             going.remove(run)
 
     try:
-        for number in range(len(factors)):
+        for number in range(most_sweeps):
             parallel(sweep, [(run,) for run in going], number, len(going) > 1)
     finally:  # so that Ctrl-C leaves something to keep
         problem.short_runs.extend(state.expected()[1].float().contiguous().cpu().numpy() for state in states)
