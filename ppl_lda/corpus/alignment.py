@@ -24,6 +24,7 @@ from ppl_lda.corpus.formats.text_files import read_texts
 from ppl_lda.corpus.frames import metadata_of, names_of_frame, words_of_frame
 from ppl_lda.corpus.matrices import as_counts, is_tensor
 from ppl_lda.corpus.metadata.columns import find_column, without_columns
+from ppl_lda.corpus.originals import originals_of
 from ppl_lda.corpus.pipeline import Pipeline
 from ppl_lda.corpus.segments import Segments, count_segments, is_nested
 from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words
@@ -67,11 +68,14 @@ def align(
         _warn_of_other_rules(documents.pipeline, pipeline)
         metadata = documents.metadata.copy()
         excerpts = documents.excerpts
+        originals = documents.originals
     else:
         metadata = metadata_of(documents, counts.shape[0])
         is_text = isinstance(listed, list) and isinstance(listed[0], str)
         excerpts = excerpts_of(listed) if is_text else None
-    return Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts, segments=segments), n_unknown
+        originals = originals_of(listed) if isinstance(listed, list) and isinstance(found, WordCounts) else None
+    corpus = Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts, segments=segments)
+    return replace(corpus, originals=originals), n_unknown
 
 
 def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline | None, named_words: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """Checks on what the user passes, made before any counting starts."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from os import PathLike
 from typing import Any
 
@@ -22,7 +22,8 @@ def as_documents(documents: Any) -> list[Any]:
         raise TypeError(
             f"Expected a list of documents, not {type(documents).__name__}. Pass a list, or one column of a table."
         )
-    documents = list(documents)
+    # A corpus keeps its documents, so a generator of tokens must outlast their counting.
+    documents = [list(one) if isinstance(one, Iterator) else one for one in documents]
     if not documents:
         raise ValueError("There are no documents: the corpus is empty.")
     return documents

@@ -29,6 +29,7 @@ from ppl_lda.corpus.frames import has_index, in_order_of, metadata_of, names_of_
 from ppl_lda.corpus.matrices import as_counts, from_bags
 from ppl_lda.corpus.metadata.cells import with_types
 from ppl_lda.corpus.metadata.columns import require_column, without_columns
+from ppl_lda.corpus.originals import as_text, originals_of
 from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer, check_field_names
 from ppl_lda.corpus.segments import Segments, count_segments, is_nested
 from ppl_lda.corpus.store.converted import Columns, open_converted
@@ -56,6 +57,7 @@ class Corpus:
         unfiltered: the counts before any word was dropped, since a fitted model may know such words.
         excerpts: the start of each document's text, if it came as text.
         segments: the counts of each document's sentences or other pieces, if it was cut into any.
+        originals: each document's text or tokens as they came, unless it came as counts or stays on disk.
     """
 
     counts: csr_matrix
@@ -66,6 +68,7 @@ class Corpus:
     unfiltered: WordCounts | None = None
     excerpts: np.ndarray | None = None
     segments: Segments | None = None
+    originals: np.ndarray | None = None
 
     @classmethod
     def from_texts(
@@ -313,15 +316,16 @@ class Corpus:
             chosen = options.choose_segmented(*count_segments(map(pipeline.split_segments, texts)))
         else:
             chosen = options.choose(WordCounts.of(map(pipeline.split, texts)))
-        return cls(metadata=metadata, excerpts=excerpts_of(texts), **chosen)
+        return cls(metadata=metadata, excerpts=excerpts_of(texts), originals=originals_of(texts), **chosen)
 
     @classmethod
     def _of_tokens(cls, lists: list[Any], metadata: pd.DataFrame, options: TextOptions) -> Self:
+        originals = originals_of(lists)
         if options.pipeline.segments:
-            return cls(metadata=metadata, **options.choose_segmented(*count_segments(lists)))
+            return cls(metadata=metadata, originals=originals, **options.choose_segmented(*count_segments(lists)))
         if any(is_nested(tokens) and isinstance(tokens[0], list) for tokens in lists):
             raise TypeError("Tokens must be strings, not lists. If those are sentences, pass segments='given'.")
-        return cls(metadata=metadata, **options.choose(WordCounts.of(lists)))
+        return cls(metadata=metadata, originals=originals, **options.choose(WordCounts.of(lists)))
 
     @property
     def ids(self) -> pd.Index:
@@ -366,6 +370,8 @@ class Corpus:
         counts = self.counts[rows]
         metadata = self.metadata.iloc[rows]
         selected = replace(self, counts=counts, metadata=metadata, unfiltered=unfiltered, excerpts=excerpts)
+        if self.originals is not None:
+            selected = replace(selected, originals=self.originals[rows])
         return selected if self.segments is None else replace(selected, segments=self.segments.of_documents(rows))
 
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
@@ -409,6 +415,10 @@ class Corpus:
         counts = self.counts[row]
         commonest = counts.indices[np.argsort(-counts.data, kind="stable")[:30]]
         return " ".join(self.vocabulary[word] for word in commonest)
+
+    def text(self, row: int) -> str:
+        """A document's whole text, or its tokens with spaces between. Of counts, there is only the `excerpt`."""
+        return self.excerpt(row) if self.originals is None else as_text(self.originals[row])
 
     def batch(self, rows: Any = None, device: Any = None, *, distinct: bool = False, segments: bool = True) -> "Batch":
         """What a model's `model` and `guide` take: the documents at `rows`, or the whole corpus.

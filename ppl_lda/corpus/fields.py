@@ -12,6 +12,7 @@ from scipy.sparse import hstack
 from ppl_lda.corpus.arguments import as_documents
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.metadata.columns import find_column, without_columns
+from ppl_lda.corpus.originals import by_field
 from ppl_lda.corpus.pipeline import FIELD_MARK, Pipeline, check_field_names
 from ppl_lda.corpus.segments import Segments
 
@@ -114,6 +115,7 @@ def joined(parts: Mapping[str, "Corpus"]) -> dict[str, Any]:
         "pipeline": Pipeline(fields=tuple((name, part.pipeline) for name, part in parts.items())),
         "unfiltered": unfiltered,
         "excerpts": np.array(excerpts, dtype=object) if texts else None,
+        "originals": by_field({name: part.originals for name, part in parts.items()}),
         "segments": _joined_segments(list(parts.values())),
     }
 

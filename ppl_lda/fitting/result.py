@@ -6,7 +6,7 @@ Its tables need no Torch, which is slow to import. A method that runs the model 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -24,7 +24,9 @@ from ppl_lda.metrics import Score, coherence
 from ppl_lda.metrics.intervals import intervals
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
+from ppl_lda.posterior.naming import Topic
 from ppl_lda.report import ldavis, notebook, page, sheets
+from ppl_lda.report.quotes import quotes_table
 from ppl_lda.storage import uninterrupted, write_atomically
 
 if TYPE_CHECKING:
@@ -55,12 +57,32 @@ class Result(Posterior):
         order = np.argsort(-scores, axis=1, kind="stable")[:, : whole_number("n", n)]
         return [[words[word] for word in topic] for topic in order]
 
-    def top_documents(self, topic: int, n: int = 5) -> pd.Series:
+    def top_documents(self, topic: Topic, n: int = 5) -> pd.Series:
         """The topic's share in the training documents that have most of it, by their ids."""
-        if whole_number("topic", topic, 0) >= self.n_topics:
-            raise ValueError(f"topic must be below {self.n_topics}, not {topic}.")
-        shares = pd.Series(self.doc_topic[:, topic], self.ids, name="share")
+        shares = pd.Series(self.doc_topic[:, self.topic_number(topic)], self.ids, name="share")
         return shares[self.doc_lengths > 0].nlargest(whole_number("n", n))
+
+    def quotes(self, topic: Topic, n: int = 5, corpus: Any = None) -> pd.DataFrame:
+        """The `n` documents that have most of a topic, without repeats: `id`, `share`, `text` and their metadata.
+
+        A column of the metadata that has one of those names gets a `_` after it.
+
+        Args:
+            corpus: the training documents, which a model file does not keep; or others, whose shares are inferred.
+        """
+        topic = self.topic_number(topic)
+        n = whole_number("n", n)
+        documents, mixes = self.documents_and_mixes(corpus)
+        return quotes_table(documents, mixes[:, topic], n)
+
+    def documents_and_mixes(self, corpus: Any = None) -> tuple[Corpus, np.ndarray]:
+        """Documents in this model's vocabulary, and their mixes. The training ones get their fitted mixes and ids."""
+        documents = self._training(None) if corpus is None else self.align(corpus)[0]
+        if len(documents) != len(self.doc_lengths) or not self._is_training(documents):
+            return documents, self.transform(documents)
+        if not any(documents.ids.names):  # these only count rows or lines
+            documents = replace(documents, metadata=documents.metadata.set_axis(self.ids))
+        return documents, self.doc_topic
 
     def topics_table(self, n: int = 10) -> pd.DataFrame:
         """A row for each of each topic's top words, with its probability. `write_csv` saves a table."""

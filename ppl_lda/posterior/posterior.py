@@ -8,6 +8,7 @@ import pandas as pd
 
 from ppl_lda.corpus import Pipeline
 from ppl_lda.corpus.fields import words_of_field
+from ppl_lda.posterior.naming import Topic, topic_number
 
 
 @dataclass(eq=False, repr=False)
@@ -75,6 +76,10 @@ class Posterior:
     def topic_names(self) -> list[str]:
         """A name for each topic: its label, its group of seed words, or else an empty string."""
         return (self.run.get("topic_names", []) + [""] * self.n_topics)[: self.n_topics]
+
+    def topic_number(self, topic: Topic) -> int:
+        """The number of a topic that is given by its number or by its name."""
+        return topic_number(topic, self.topic_names)
 
     @property
     def reliability(self) -> np.ndarray | None:
