@@ -37,6 +37,7 @@ from .models import SentenceLDA as SentenceLDA
 from .models import SupervisedLDA as SupervisedLDA
 from .models import TopicModel as TopicModel
 from .models import TopicsOverTime as TopicsOverTime
+from .models import merged_readout as merged_readout
 from .models import readout as readout
 from .ppl import Choice as Choice
 from .ppl import MaskedDirichlet as MaskedDirichlet

@@ -69,7 +69,7 @@ def prevalence(
 def _show(result: "Result", table: "DataFrame", csv: Path | None, as_json: bool) -> None:
     from ppl_lda import write_csv
 
-    rows = table.reset_index()
+    rows = table.drop(columns="topic_name", errors="ignore").reset_index()
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), str))  # JSON would have milliseconds
     if any(result.topic_names):
         names = [result.topic_names[topic] for topic in rows["topic"]]

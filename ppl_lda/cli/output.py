@@ -84,6 +84,11 @@ def _plain_text(cell: Any) -> Text:
     return Text("".join(c if c.isprintable() else " " for c in str(cell)))
 
 
+def names_of(result: "Result") -> dict[str, list[str]]:
+    """For JSON whose arrays go by the topics' numbers."""
+    return {"names": result.topic_names} if result.is_named else {}
+
+
 def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
     words = result.top_words(n_words)
     by_field = {name: result.top_words(n_words, field=name) for name in result.fields}
@@ -99,13 +104,14 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
 
 
 def _effects(result: "Result") -> Any:
+    from ppl_lda.report.sheets import with_names
     from ppl_lda.summaries import saved_effects
 
-    if result.run["model"]["key"] != "DMR" or result.run.get("updated"):
+    if result.run["model"]["key"] != "DMR" or result.run.get("updated") or result.merging:
         return None
     # A new fit's model has its design already, and making another would repeat its warnings.
     is_from_file = result.corpus is None
-    return (saved_effects(result) if is_from_file else result.effects()).reset_index()
+    return (with_names(result, saved_effects(result)) if is_from_file else result.effects()).reset_index()
 
 
 def _topics_as_json(result: "Result", words: TopWords, by_field: dict[str, TopWords], effects: Any) -> dict[str, Any]:
@@ -119,6 +125,8 @@ def _topics_as_json(result: "Result", words: TopWords, by_field: dict[str, TopWo
     if effects is not None:
         content["effects"] = effects
         content["effects_scale"] = effects.columns.name
+    if result.merging:
+        content["groups"] = result.groups
     if result.reliability is not None:
         content["reliability"] = result.reliability.tolist()
     return content
@@ -129,7 +137,7 @@ def _print_topic_table(result: "Result", words_by_heading: dict[str, TopWords]) 
 
     in_use = topics_in_use(result) if result.run["model"]["key"] == "HDP" else range(result.n_topics)
     columns = [
-        ("Topic", [f"{k} {name}".strip() for k, name in enumerate(result.topic_names)]),
+        ("Topic", result.topic_labels),
         ("Share", [f"{size:.1%}" for size in result.topic_sizes]),
     ]
     for heading, words in words_by_heading.items():

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.output import ROWS_AT_ONCE, note, print_frame, print_json, print_table, print_topics
+from ppl_lda.cli.output import ROWS_AT_ONCE, names_of, note, print_frame, print_json, print_table, print_topics
 from ppl_lda.cli.reading import IdColumn, Metadata, Reading, columns_to_load, read_for
 from ppl_lda.cli.saving import check_out
 
 if TYPE_CHECKING:
-    from ppl_lda import Corpus
+    from ppl_lda import Corpus, Result
 
 _TOPICS_SHOWN = 3
 
@@ -34,7 +34,7 @@ def topics(
     if csv:
         write_csv(result.topics_table(words), csv)
     if mixes:
-        write_csv(mixes_table(result.doc_topic, result.ids), mixes)
+        write_csv(mixes_table(result.doc_topic, result.ids, result), mixes)
 
 
 def infer(
@@ -52,6 +52,7 @@ def infer(
 ) -> None:
     """Print the topic mix of each document in a file."""
     from ppl_lda import load, write_csv
+    from ppl_lda.report.sheets import mixes_table
 
     check_out(csv, model, file, reading.vocabulary, metadata)
     result = load(model)
@@ -59,24 +60,29 @@ def infer(
     corpus, n_unknown = read_for(result, file, reading, metadata=metadata, id_column=id_column, columns=columns)
     if n_unknown:
         note(f"Left out {n_unknown:,} of {n_unknown + corpus.n_tokens:,} tokens, which the model does not know.")
-    table = result.mixes_table(corpus, threads=threads, device=device, backend=backend)
-    mixes = table.to_numpy()
-    predictions = {"prediction": mixes @ result.coefficients()} if hasattr(result, "predict") else {}
+    fitted = result.unmerged
+    mixes = fitted.transform(corpus, threads=threads, device=device, backend=backend)
+    predictions = {"prediction": mixes @ fitted.coefficients()} if hasattr(fitted, "predict") else {}
+    mixes = result.sum_by_group(mixes)
+    table = mixes_table(mixes, corpus.ids, result)
     if csv:
         write_csv(table.assign(**predictions) if predictions else table, csv)
     if as_json:
-        print_json({"ids": corpus.ids, "doc_topic": mixes, **predictions})
+        print_json({"ids": corpus.ids, "doc_topic": mixes, **predictions, **names_of(result)})
     if not (as_json or csv):
-        _print_mixes(result.top_words(5), corpus, mixes, predictions)
+        _print_mixes(result, corpus, mixes, predictions)
 
 
-def _print_mixes(words: list[list[str]], corpus: "Corpus", mixes: Any, predictions: dict[str, Any]) -> None:
+def _print_mixes(result: "Result", corpus: "Corpus", mixes: Any, predictions: dict[str, Any]) -> None:
+    words = result.top_words(5)
+    labels = result.topic_labels if result.is_named else range(result.n_topics)
+
     def row(at: int) -> tuple:
         mix = mixes[at]
         is_empty = corpus.counts.indptr[at] == corpus.counts.indptr[at + 1]
         largest = (-mix).argsort(kind="stable")[:_TOPICS_SHOWN]
         shown = [k for k in largest if k == largest[0] or mix[k] >= 0.05]
-        shares = "  ".join(f"{k}: {mix[k]:.0%}" for k in shown)
+        shares = "  ".join(f"{labels[k]}: {mix[k]:.0%}" for k in shown)
         about = "(no known words)" if is_empty else " ".join(words[largest[0]])
         predicted = (f"{values[at]:.4g}" for values in predictions.values())
         return corpus.ids[at], shares, about, *predicted

@@ -35,11 +35,12 @@ _TINY = 1e-30
 def unbiased_shares(
     result: Posterior, corpus: Corpus, pose: Callable[[Corpus], tuple[Problem, Params]], threads: int | None
 ) -> np.ndarray:
-    """Documents x topics. A row sums to one, but may leave the range from 0 to 1. An empty document's means nothing.
+    """Documents x topics as fitted. A row sums to one, but may leave 0 to 1. An empty document's means nothing.
 
     Args:
         pose: gives the model on a corpus, and its parameters. It is needed only if topics may differ by document.
     """
+    shown, result = result, result.unmerged
     counts = corpus.counts
     threads = torch.get_num_threads() if threads is None else whole_number("threads", threads)
     with isolated(result.run["seed"], 1), use_threads(threads):
@@ -52,7 +53,7 @@ def unbiased_shares(
 
     confusion = _topic_counts(result, counts) @ votes
     inverse, lost = _invert(confusion)
-    _warn_if_lost(lost, result.topic_sizes)
+    _warn_if_lost(shown, lost, confusion.sum(1).clip(_TINY))
     shares = mean_votes @ inverse
     if not _has_free_mixes(result):
         return shares
@@ -75,7 +76,7 @@ def _topic_counts(result: Posterior, counts: csr_matrix) -> np.ndarray:
 
 
 def _invert(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The inverse of M, from the total votes of each topic's tokens; and how much of each topic the votes miss.
+    """The inverse of M, from the total votes of each topic's tokens; and the contrasts that the votes miss.
 
     Scaled by the roots of its margins, the table has the canonical correlations as its singular values. A topic with
     hardly any tokens then gets hardly any share, however poorly the votes tell it from the others.
@@ -85,15 +86,18 @@ def _invert(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     left, correlations, right = np.linalg.svd(confusion / np.outer(root_tokens, root_votes))
     is_kept = correlations >= _LEAST_CORRELATION
     inverse = (right[is_kept].T / correlations[is_kept]) @ left[:, is_kept].T
-    return inverse * root_tokens / root_votes[:, None], (left[:, ~is_kept] ** 2).sum(1)
+    return inverse * root_tokens / root_votes[:, None], left[:, ~is_kept].T * root_tokens
 
 
-def _warn_if_lost(lost: np.ndarray, sizes: np.ndarray) -> None:
+def _warn_if_lost(result: Posterior, contrasts: np.ndarray, tokens: np.ndarray) -> None:
+    """A contrast within a merged topic does no harm."""
+    lost = (result.sum_by_group(contrasts) ** 2).sum(0) / result.sum_by_group(tokens)
+    sizes = result.topic_sizes
     alike = np.flatnonzero((lost > 0.1) & (sizes >= _LEAST_SIZE / len(sizes)))
     if len(alike):
         warnings.warn(
             f"The words alone do not tell the topics {alike.tolist()} from the others, so their effects are not "
-            "reliable. Fit fewer topics, or for more passes.",
+            "reliable. Fit fewer topics, or for more passes, or merge those that are alike.",
             stacklevel=5,
         )
 

@@ -17,6 +17,7 @@ from ppl_lda.fitting.readout import mixes
 from ppl_lda.fitting.result import Result
 from ppl_lda.graph import Structure, exact
 from ppl_lda.metrics import Score, estimators
+from ppl_lda.posterior.merging import refusal
 from ppl_lda.ppl.isolation import plain_torch
 from ppl_lda.runtime.problem import Params, Problem
 
@@ -58,11 +59,14 @@ def phi(result: Result, training: Corpus, document: int) -> pd.DataFrame:
         log_tables = {name: mean_field.log(table).double() for name, table in structure.tables.items()}
         phi = exact.beliefs(structure, log_tables).joint(structure).detach().flatten(0, 1).T.numpy()
     words = [result.vocabulary[word] for word in structure.batch.word]
-    segments = structure.batch.pairs.segments
-    if segments is not None:
+    index = pd.Index(words, name="word")
+    if (segments := structure.batch.pairs.segments) is not None:
         index = pd.MultiIndex.from_arrays([segments.of_pair.numpy(), words], names=["segment", "word"])
-        return pd.DataFrame(phi, index)
-    return pd.DataFrame(phi, pd.Index(words, name="word"))
+    if phi.shape[1] == result.unmerged.n_topics:
+        return pd.DataFrame(result.sum_by_group(phi), index).rename_axis(columns="topic")
+    if result.merging:
+        raise refusal("phi, whose columns are not this model's topics,", "phi()")
+    return pd.DataFrame(phi, index)
 
 
 def elbo_terms(result: Result, training: Corpus) -> pd.Series:

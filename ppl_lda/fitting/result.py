@@ -21,9 +21,11 @@ from ppl_lda.corpus.counting import checksum
 from ppl_lda.corpus.metadata.columns import find_column
 from ppl_lda.fitting.remaking import Deferred, saved_engine, saved_model
 from ppl_lda.metrics import Score, coherence
+from ppl_lda.metrics.correlations import share_correlations
 from ppl_lda.metrics.intervals import intervals
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
+from ppl_lda.posterior.merging import refusal
 from ppl_lda.posterior.naming import Topic
 from ppl_lda.report import ldavis, notebook, page, sheets
 from ppl_lda.report.quotes import quotes_table
@@ -91,16 +93,26 @@ class Result(Posterior):
     def mixes_table(self, documents: Any = None, *, threads: int | None = None, **how: Any) -> pd.DataFrame:
         """The mixes of the training documents, or of new ones, indexed by their ids. `how` is for `transform`."""
         if documents is None:
-            return sheets.mixes_table(self.doc_topic.copy(), self.ids)
+            return sheets.mixes_table(self.doc_topic.copy(), self.ids, self)
         corpus, _ = self.align(documents)
-        return sheets.mixes_table(self.transform(corpus, threads=threads, **how), corpus.ids)
+        return sheets.mixes_table(self.transform(corpus, threads=threads, **how), corpus.ids, self)
 
     def intervals(self, site: str = "theta", level: float = 0.9, rows: Any = slice(None)) -> tuple[np.ndarray, ...]:
         """The low and high ends of credible intervals for the mixes ("theta") or the topics ("beta")."""
-        if site not in self.run["tables"]:  # a model may have other names for them
-            role = {"theta": "mixes", "beta": "topics"}.get(site)
-            site = self.run.get("roles", {}).get(role, site)
+        if site in ("theta", "beta") and site not in self.run["tables"]:  # a model may have other names for them
+            site = self.site_of("mixes" if site == "theta" else "topics")
         return intervals(self, site, level, rows)
+
+    def correlations(self, *args: Any, **options: Any) -> Any:
+        """Topics x topics: `share_correlations`, unless the model has a readout of this name, as `CTM` has."""
+        own = getattr(self.model, "correlations", None)
+        if getattr(own, "is_readout", False) and (not self.merging or getattr(own, "takes_merges", False)):
+            return self._read_out("correlations", *args, **options)
+        return self.share_correlations(*args, **options)
+
+    def share_correlations(self) -> pd.DataFrame:
+        """Topics x topics: the correlation of their shares over the training documents that have words."""
+        return sheets.topics_by_topics(self, share_correlations(self.doc_topic, self.doc_lengths > 0))
 
     def share_effects(
         self, formula: str, level: float = 0.95, *, corpus: Any = None, metadata: Any = None, threads: int | None = None
@@ -117,7 +129,7 @@ class Result(Posterior):
         """
         from ppl_lda.effects import share_effects
 
-        return share_effects(*self._regressands(corpus, metadata, threads), formula, level)
+        return sheets.with_names(self, share_effects(*self._regressands(corpus, metadata, threads), formula, level))
 
     def prevalence(
         self,
@@ -141,7 +153,8 @@ class Result(Posterior):
         """
         from ppl_lda.effects import prevalence
 
-        return prevalence(*self._regressands(corpus, metadata, threads), column, formula, level, by)
+        table = prevalence(*self._regressands(corpus, metadata, threads), column, formula, level, by)
+        return sheets.with_names(self, table)
 
     def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
         """Each topic's coherence on the reference documents; by default the training ones, which `corpus` supplies."""
@@ -166,7 +179,7 @@ class Result(Posterior):
 
         corpus, _ = self.align(documents)
         corpus = corpus if metadata is None else corpus.with_metadata(metadata)
-        return applying.transform(self, corpus, threads=threads, backend=backend, device=device)
+        return self.sum_by_group(applying.transform(self, corpus, threads=threads, backend=backend, device=device))
 
     def score(
         self, documents: Any, method: str = "completion", *, seed: int = 0, threads: int | None = None, **settings: Any
@@ -185,7 +198,7 @@ class Result(Posterior):
         """The guide's topic probabilities for each distinct word of the training document at this position."""
         from ppl_lda.fitting import applying
 
-        return applying.phi(self, self._training(corpus), document)
+        return sheets.with_names(self, applying.phi(self, self._training(corpus), document))
 
     def elbo_terms(self, corpus: Corpus | None = None) -> pd.Series:
         """The bound on the training corpus term by term, in nats. Each is an expectation under the guide."""
@@ -219,10 +232,10 @@ class Result(Posterior):
         method = getattr(type(model), name, None)
         if not getattr(method, "is_readout", False):
             raise AttributeError(f"A result of this model has no attribute {name!r}.")
-        return partial(getattr(self.model, name), self)
+        return partial(self._read_out, name)
 
     def _repr_html_(self) -> str:
-        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes, self.reliability)
+        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes, self.reliability, self.topic_labels)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_topics} topics, {len(self.vocabulary):,} words, {len(self.doc_topic):,} documents"
@@ -241,6 +254,12 @@ class Result(Posterior):
         if not self._is_training(corpus):
             applying.check_places(self, corpus, device)
 
+    def _read_out(self, name: str, /, *args: Any, **options: Any) -> Any:
+        readout = getattr(self.model, name)
+        if self.merging and not getattr(readout, "takes_merges", False):
+            raise refusal(f"The model's {name}", f"{name}()")
+        return sheets.with_names(self, readout(self, *args, **options))
+
     def _regressands(
         self, corpus: Any, metadata: Any, threads: int | None
     ) -> tuple[Callable[[], np.ndarray], pd.DataFrame]:
@@ -257,7 +276,7 @@ class Result(Posterior):
         def shares() -> np.ndarray:
             if self._shares is None:
                 self._shares = applying.shares(self, as_fitted, threads)
-            return self._shares[has_words]
+            return self.sum_by_group(self._shares[has_words])
 
         return shares, described.metadata[has_words]
 

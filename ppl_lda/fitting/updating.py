@@ -29,13 +29,16 @@ def update(
 ) -> Result:
     """A new result, whose topics keep their numbers and have also seen these documents. `doc_topic` has their rows.
 
-    Learned priors and other parameters stay as they were. A new author gets a mix.
+    Learned priors and other parameters stay as they were. A new author gets a mix. Names and merges are kept.
 
     Args:
         engine: by default, the one that fitted `result`.
         new_words: "ignore" leaves out unknown words; "add" appends those that pass the default frequency filters.
         how: for `fit`.
     """
+    if result.merging:
+        later = update(result.unmerged, documents, engine, new_words, **how)
+        return later.grouped(result.groups, result.topic_names, result.is_named)
     model = result.require_model()
     local = result.run["local_params"]
     engine = engine or result.engine
@@ -83,6 +86,8 @@ def update(
     defaults: dict[str, Any] = {"seed": result.run["seed"], "starts": 1}  # the priors already say what each topic is
     found = fit(_Continued(extended, priors, fixed), corpus, engine, **defaults | how)
     run = found.run | {"model": describe_model(extended), "topic_names": extended.topic_names(), "updated": True}
+    if result.run.get("named"):
+        run |= {"topic_names": result.topic_names, "named": True}
     params = fixed | found.params
     return replace(found, model=extended, params=params, priors=found.priors | own_priors, run=run)
 

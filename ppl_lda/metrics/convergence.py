@@ -17,7 +17,8 @@ _FEWEST_DRAWS = 4
 def to_arviz(result: Posterior) -> Any:
     """A DataTree of the draws. Each chain's topics are renumbered to match the result's."""
     draws = _aligned_draws(result)
-    coords = {"topic": np.arange(draws["topic_share"].shape[-1])}
+    n_drawn = draws["topic_share"].shape[-1]
+    coords = {"topic": result.topic_labels if result.is_named and n_drawn == result.n_topics else np.arange(n_drawn)}
     dims = {"topic_share": ["topic"]}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Found chain dimension to be longer")
@@ -63,5 +64,7 @@ def _aligned_draws(result: Posterior) -> dict[str, np.ndarray]:
     reference = chains[result.run["chain"]]
     orders = [align_topics(reference, topics).second for topics in chains]
     aligned = np.stack([chain[:, order] for chain, order in zip(tokens, orders, strict=True)])
-    shares = aligned / aligned.sum(-1, keepdims=True)
+    if result.merging and aligned.shape[-1] != result.unmerged.n_topics:
+        raise ValueError("The draws are not of this model's topics, and cannot be merged. Diagnose result.unmerged.")
+    shares = result.sum_by_group(aligned) / aligned.sum(-1, keepdims=True)
     return {"log_joint": result.draws["log_joint"], "topic_share": shares}

@@ -7,6 +7,7 @@ import scipy
 
 from ppl_lda.checks import number
 from ppl_lda.posterior import Posterior
+from ppl_lda.posterior.merging import member_weights, refusal
 
 _TINY = float(np.finfo(np.float32).tiny)
 _NEGLIGIBLE = 1e-3
@@ -22,10 +23,13 @@ def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np
     is_smoothed = result.run["engine"]["settings"].get("smoothed", True)
     if not is_smoothed and name not in result.run["local_params"]:
         raise ValueError(f"{site!r} was fitted as a point, so it has no intervals. Use smoothed=True.")
-    concentration = result.concentration(site, rows)
-    total = concentration.sum(-1, keepdims=True)
-    mean = concentration / total
     variances = result.draws.get(f"variance/{site}")
+    if result.merging and variances is not None:  # a sampler keeps no covariances
+        raise refusal("A sampler's intervals", "intervals()")
+    is_topics = site == result.site_of("topics")
+    if is_topics:
+        rows = _numbered(result, rows)
+    mean, total = _merged_topics(result, site, rows) if result.merging and is_topics else _moments(result, site, rows)
     is_free = (mean > 0) & (mean < 1)
 
     def of_free(table: np.ndarray) -> np.ndarray:
@@ -41,6 +45,31 @@ def intervals(result: Posterior, site: str, level: float, rows: Any) -> tuple[np
     low[is_free] = entries.quantile(tail)
     high[is_free] = entries.quantile(1 - tail)
     return low, high
+
+
+def _numbered(result: Posterior, rows: Any) -> Any:
+    if isinstance(rows, list):
+        return [_numbered(result, row) for row in rows]
+    return result.topic_number(rows) if isinstance(rows, str) else rows
+
+
+def _moments(result: Posterior, site: str, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each entry's mean, and its Beta's total concentration."""
+    concentration = result.concentration(site, rows)
+    total = concentration.sum(-1, keepdims=True)
+    return concentration / total, total
+
+
+def _merged_topics(result: Posterior, site: str, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The members are independent under the guide. Their weighted sum is read as the Beta with its two moments."""
+    fitted = result.unmerged
+    mean, total = _moments(fitted, site, slice(None))
+    if mean.shape != fitted.topic_word.shape or not np.allclose(mean, fitted.topic_word, rtol=1e-3):
+        raise refusal(f"Intervals for {site!r}, whose rows are not this model's topics,", f"intervals({site!r})")
+    weights = member_weights(fitted.topic_sizes, result.groups)[rows]
+    variance = weights**2 @ (mean * (1 - mean) / (total + 1))
+    merged = _Beta.with_moments(weights @ mean, variance)
+    return merged.mean, merged.total
 
 
 class _Beta(NamedTuple):

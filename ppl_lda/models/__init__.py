@@ -1,7 +1,7 @@
 """One file per model: its generative story, its guide and its readouts."""
 
 from ppl_lda.models.author_topic import AuthorTopic
-from ppl_lda.models.base import Simulation, TopicModel, readout
+from ppl_lda.models.base import Simulation, TopicModel, merged_readout, readout
 from ppl_lda.models.correlated import CTM
 from ppl_lda.models.dmr import DMR
 from ppl_lda.models.dynamic import DynamicTopics
@@ -62,5 +62,6 @@ __all__ = [
     "SupervisedLDA",
     "TopicModel",
     "TopicsOverTime",
+    "merged_readout",
     "readout",
 ]

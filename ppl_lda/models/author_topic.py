@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import distinct_names, levels_of, names_in
-from ppl_lda.models.base import Means, TopicModel, readout
+from ppl_lda.models.base import Means, TopicModel, merged_readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice
 
@@ -71,11 +71,11 @@ class AuthorTopic(LDA):
         mix = (_evenly(bylines)[..., None] * means["theta"][bylines]).sum(1)
         return (lengths * means["z"] + mix) / (lengths + 1)
 
-    @readout
+    @merged_readout
     def author_topic(self, result: Any) -> pd.DataFrame:
         """Each author's mix."""
         gamma = pd.DataFrame(result.gamma[:-1], pd.Index(self.facts["authors"], name="author"), dtype=float)
-        return gamma.div(gamma.sum(axis=1), axis=0)
+        return gamma.div(gamma.sum(axis=1), axis=0).rename_axis(columns="topic")
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"author_column": self.author_column}

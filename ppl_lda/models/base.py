@@ -32,6 +32,15 @@ def readout(method: Method) -> Method:
     return method
 
 
+def merged_readout(method: Method) -> Method:
+    """A `readout` that is right for merged topics too. Any other is refused after a merge.
+
+    `result.sum_by_group` and `result.mean_by_group` carry an array over the fitted topics to the merged ones.
+    """
+    vars(method)["takes_merges"] = True
+    return readout(method)
+
+
 class Simulation(NamedTuple):
     """A corpus, and the value of each site that produced it. Token sites are in the order drawn, by document."""
 

@@ -9,7 +9,7 @@ from pyro.distributions import Dirichlet
 
 from ppl_lda.checks import number, whole_number
 from ppl_lda.limits import MAX_TOPICS
-from ppl_lda.models.base import TopicModel, readout
+from ppl_lda.models.base import TopicModel, merged_readout
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice
 from ppl_lda.summaries import topics_in_use
@@ -53,7 +53,7 @@ class HDP(TopicModel):
         if self._alpha.value.dim() or self._alpha.learn == "vector":
             raise ValueError("HDP's alpha is one number, since the weights give each topic its own part of it.")
 
-    @readout
+    @merged_readout
     def topics_in_use(self, result: Any, least_share: float | None = None) -> np.ndarray:
         """The topics with at least this share of the tokens, largest first; by default, a tenth of an even share."""
         return topics_in_use(result, least_share)

@@ -86,17 +86,21 @@ class KeyATM(LDA):
             "keywords": [result.topic_word[topic, words].sum() for topic, words in enumerate(self.facts["keywords"])],
             "switch": coins[:, 1] / coins.sum(1),
         }
-        return pd.DataFrame(shares, pd.Index(self.keywords, name="topic"))
+        return pd.DataFrame(shares, pd.Index(self._names(result), name="topic"))
 
     @readout
     def keywords_table(self, result: Any) -> pd.DataFrame:
         """A row for each word that the keywords found, with its probability in its topic and its rank there."""
         rows = [
             (name, result.vocabulary[word], topic[word], 1 + (topic > topic[word]).sum())
-            for name, topic, words in zip(self.keywords, result.topic_word, self.facts["keywords"], strict=False)
+            for name, topic, words in zip(self._names(result), result.topic_word, self.facts["keywords"], strict=False)
             for word in sorted(words, key=topic.__getitem__, reverse=True)
         ]
         return pd.DataFrame(rows, columns=["topic", "word", "probability", "rank"])
+
+    def _names(self, result: Any) -> list[str]:
+        """Of the keyword topics, which the user may have renamed."""
+        return [name or own for name, own in zip(result.topic_names, self.keywords, strict=False)]
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"keywords": self.keywords, "keyword_eta": self.keyword_eta}

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ppl_lda.checks import number, whole_number
 from ppl_lda.limits import MAX_TOPICS
-from ppl_lda.models.base import Means, TopicModel, readout
+from ppl_lda.models.base import Means, TopicModel, merged_readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice
@@ -71,13 +71,13 @@ class Pachinko(LDA):
         """With the group summed out."""
         return torch.einsum("dg,dgk->dk", means["psi"], means["theta"])
 
-    @readout
+    @merged_readout
     def doc_group(self, result: Any) -> pd.DataFrame:
         """Each training document's mix of groups."""
         mixes = _means(result.params["psi_concentration"])
         return pd.DataFrame(mixes, result.ids).rename_axis(columns="group")
 
-    @readout
+    @merged_readout
     def group_topics(self, result: Any) -> pd.DataFrame:
         """Groups x topics: the share of each group's tokens in each topic."""
         tokens = result.doc_lengths[:, None] * _means(result.params["psi_concentration"])

@@ -13,7 +13,7 @@ from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import as_metadata
 from ppl_lda.corpus.metadata.columns import find_column, numbers_in, require_column
 from ppl_lda.corpus.store.mapped import row_blocks
-from ppl_lda.models.base import Simulation, readout
+from ppl_lda.models.base import Simulation, merged_readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice
 
@@ -66,14 +66,15 @@ class SupervisedLDA(LDA):
     def standardised(self, metadata: pd.DataFrame) -> np.ndarray:
         return (numbers_in(require_column(metadata, *self.targets)) - self.facts["centre"]) / self.facts["scale"]
 
-    @readout
+    @merged_readout
     def coefficients(self, result: Any) -> np.ndarray:
         """The expected response of a document that is wholly about each topic."""
-        return self.facts["centre"] + self.facts["scale"] * result.params["weights"]
+        return self.facts["centre"] + self.facts["scale"] * result.mean_by_group(result.params["weights"])
 
-    @readout
+    @merged_readout
     def predict(self, result: Any, documents: Any) -> np.ndarray:
         """The expected response of new documents."""
+        result = result.unmerged  # the members of a merged topic have their own weights
         corpus, _ = result.align(documents)
         shares = result.transform(corpus)
         if self.regress_on == "z":  # a mix is (alpha + n) / (sum alpha + N), and an empty document keeps its own

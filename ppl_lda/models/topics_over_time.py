@@ -13,7 +13,7 @@ from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import as_metadata
 from ppl_lda.corpus.metadata.columns import find_column, require_column, without_columns
-from ppl_lda.models.base import Simulation, TopicModel, readout
+from ppl_lda.models.base import Simulation, TopicModel, merged_readout, readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.models.time_axis import UNIT_AXIS, TimeAxis
 from ppl_lda.ppl import Batch, Choice
@@ -68,7 +68,7 @@ class TopicsOverTime(LDA):
     def survey(self, corpus: Corpus) -> dict[str, Any]:
         return {"axis": TimeAxis.of(require_column(corpus.metadata, self.column))._asdict()}
 
-    @readout
+    @merged_readout
     def time_density(self, result: Any, times: Any = None) -> pd.DataFrame:
         """Times x topics: each topic's density, per unit of the column or per day. By default, over the whole range."""
         axis = self.axis
@@ -76,7 +76,7 @@ class TopicsOverTime(LDA):
             at = np.linspace(axis.margin, 1 - axis.margin, _CURVE_POINTS)
         else:
             at = axis.positions(pd.Series(times, name=self.column))
-        density = _densities(result).pdf(at[:, None]) / axis.length
+        density = result.mean_by_group(_densities(result).pdf(at[:, None])) / axis.length
         return pd.DataFrame(density, axis.times(at).rename(self.column)).rename_axis(columns="topic")
 
     @readout

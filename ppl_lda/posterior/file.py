@@ -11,14 +11,17 @@ from ppl_lda.corpus import Pipeline
 from ppl_lda.posterior.archive import Archive
 from ppl_lda.posterior.posterior import Posterior
 
-# Version 3 names its text rules, which a reader of version 2 would ignore.
-ARCHIVE = Archive("model", version=3)
+# Version 3 names its text rules, which a reader of version 2 would ignore. Version 4 may have merged topics.
+ARCHIVE = Archive("model", version=4)
 
 _ARRAYS = ("topic_word", "doc_topic", "word_counts", "doc_lengths")
 _GROUPS = ("params", "priors", "draws")
 
 
 def write_posterior(posterior: Posterior, path: str | os.PathLike) -> None:
+    merges = {"groups": posterior.groups, "names": posterior.topic_names, "is_named": posterior.is_named}
+    is_merged = posterior.merging is not None
+    posterior = posterior.unmerged
     arrays = {name: getattr(posterior, name) for name in _ARRAYS}
     arrays |= {f"{group}/{name}": array for group in _GROUPS for name, array in getattr(posterior, group).items()}
     arrays |= {f"history/{column}": values.to_numpy() for column, values in posterior.history.items()}
@@ -33,6 +36,7 @@ def write_posterior(posterior: Posterior, path: str | os.PathLike) -> None:
         "history": list(posterior.history),
         "elbo": posterior.elbo,
         "run": posterior.run,
+        "merges": merges if is_merged else None,
     }
     ARCHIVE.write(Path(path), arrays, facts)
 
@@ -47,7 +51,7 @@ def read_posterior(path: str | os.PathLike) -> Posterior:
         listed = (tuple(id) if isinstance(id, list) else id for id in facts["ids"] or ())
         ids = pd.Index(arrays["ids"] if facts["ids"] is None else list(listed), copy=False)
         tables: dict[str, Any] = {name: arrays[name] for name in _ARRAYS} | groups
-        return Posterior(
+        posterior = Posterior(
             **tables,
             vocabulary=tuple(facts["vocabulary"]),
             named_words=facts["named_words"],
@@ -57,7 +61,8 @@ def read_posterior(path: str | os.PathLike) -> Posterior:
             elbo=facts["elbo"],
             run=_with_tables(facts["run"], groups["params"]),
         )
-    except (KeyError, TypeError, ValueError) as error:
+        return posterior.grouped(**facts["merges"]) if facts.get("merges") else posterior
+    except (IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a complete model file: {error!r}.") from error
 
 

@@ -29,9 +29,37 @@ def topics_table(result: Posterior, n: int) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def mixes_table(mixes: np.ndarray, ids: pd.Index) -> pd.DataFrame:
+def mixes_table(mixes: np.ndarray, ids: pd.Index, result: Posterior | None = None) -> pd.DataFrame:
     named = ids.rename("id") if ids.names == [None] else ids
-    return pd.DataFrame(mixes, named, [f"topic_{k}" for k in range(mixes.shape[1])], copy=False)
+    topics = result.topic_labels if result and result.is_named else range(mixes.shape[1])
+    return pd.DataFrame(mixes, named, [f"topic_{topic}" for topic in topics], copy=False)
+
+
+def topics_by_topics(result: Posterior, matrix: np.ndarray) -> pd.DataFrame:
+    topics = pd.Index(result.topic_labels if any(result.topic_names) else range(result.n_topics), name="topic")
+    return pd.DataFrame(matrix, topics, topics)
+
+
+def with_names(result: Posterior, table: Any) -> Any:
+    """The user's names in a table that has topics' numbers along an axis called "topic". Anything else is as it was.
+
+    Columns get them in their labels. Rows get a column `topic_name`, or a level of the index if that is the only room.
+    """
+    if not (result.is_named and isinstance(table, pd.DataFrame | pd.Series)):
+        return table
+    if isinstance(table, pd.DataFrame) and table.columns.name == "topic":
+        return table.rename(columns=dict(enumerate(result.topic_labels)))
+    if "topic" not in table.index.names:
+        return table
+    topics = table.index.get_level_values("topic")
+    if not topics.isin(range(result.n_topics)).all():
+        return table
+    names = pd.Index(result.topic_names, name="topic_name")[topics]
+    if isinstance(table, pd.Series):
+        return table.set_axis(table.to_frame().set_index(names, append=True).index)
+    if tuple(table.columns) == result.vocabulary:
+        return table.set_index(names, append=True)
+    return table.assign(topic_name=names)
 
 
 def write_csv(table: pd.DataFrame, path: str | PathLike) -> None:

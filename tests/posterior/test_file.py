@@ -76,7 +76,7 @@ def test_the_library_reads_every_kind_of_array_that_is_written(tmp_path):
     assert not arrays
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_file_of_each_version_opens(version):
     result = load(Path(__file__).with_name(f"version-{version}.lda"))
     assert result.ids.tolist() == list(range(len(result.doc_topic)))
@@ -93,9 +93,15 @@ def test_a_file_keeps_the_text_rules_that_it_was_fitted_with(version, text_rules
     assert corpus.n_tokens == n_known
 
 
-def test_a_reader_that_knows_no_text_rules_refuses_a_new_file(saved):
-    with pytest.raises(ValueError, match="version 3.*Upgrade"):
-        Archive("model", 2).read(saved)
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_earlier_reader_refuses_a_new_file(saved, version):
+    with pytest.raises(ValueError, match="version 4.*Upgrade"):
+        Archive("model", version).read(saved)
+
+
+def test_a_file_of_version_4_keeps_its_merges_and_names():
+    result = load(Path(__file__).with_name("version-4.lda"))
+    assert (result.groups, result.topic_names, result.unmerged.n_topics) == ([[0, 2], [1]], ["First", ""], 3)
 
 
 @given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
