@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from ppl_lda.cli import converting, effects, fitting, studying, using
+from ppl_lda.cli import converting, effects, fitting, interpreting, studying, using
 from ppl_lda.cli.groups import spread
 from ppl_lda.cli.starting import after_importing
 
@@ -19,13 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _USING = (using.topics, using.infer, using.evaluate, using.report, effects.share_effects, effects.prevalence)
+_INTERPRETING = (interpreting.name, interpreting.merge, interpreting.quotes, interpreting.correlations)
 _STUDYING = (studying.explain, studying.compare, studying.select_k)
 _WITHOUT_TORCH: dict[Any, str] = {
     using.topics: "ppl_lda.fitting.result",
     using.report: "ppl_lda.fitting.result",
+    **dict.fromkeys(_INTERPRETING, "ppl_lda.fitting.result"),
     converting.convert: "ppl_lda.corpus",
 }
-for command in (fitting.demo, fitting.fit, *_USING, *_STUDYING, converting.convert):
+for command in (fitting.demo, fitting.fit, *_USING, *_INTERPRETING, *_STUDYING, converting.convert):
     needed = _WITHOUT_TORCH.get(command, "ppl_lda.fitting.loop")
     app.command()(spread(after_importing(needed, command)))
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.output import print_frame, print_json
+from ppl_lda.cli.output import print_frame, print_json, with_plain_dates
 from ppl_lda.cli.reading import Metadata, Reading, read_for
 from ppl_lda.cli.saving import check_out
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 Training = Annotated[Path, Argument(metavar="FILE", help="The documents that the model was fitted to.")]
 Level = Annotated[float, Option(help="The intervals' confidence level.")]
-Csv = Annotated[Path | None, Option(help="Write the table to this file, in place of printing it.")]
 
 
 def share_effects(
@@ -26,7 +25,7 @@ def share_effects(
     *,
     formula: Annotated[str, Option(help="The covariates, such as 'party * year'.")],
     level: Level = 0.95,
-    csv: Csv = None,
+    csv: options.Csv = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
     reading: Reading,
@@ -49,7 +48,7 @@ def prevalence(
     formula: Annotated[str | None, Option(help="By default, a mean for each level, or a spline.")] = None,
     by: Annotated[str | None, Option(help="A column, each of whose levels gets its own curve.")] = None,
     level: Level = 0.95,
-    csv: Csv = None,
+    csv: options.Csv = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
     reading: Reading,
@@ -69,8 +68,7 @@ def prevalence(
 def _show(result: "Result", table: "DataFrame", csv: Path | None, as_json: bool) -> None:
     from ppl_lda import write_csv
 
-    rows = table.drop(columns="topic_name", errors="ignore").reset_index()
-    rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), str))  # JSON would have milliseconds
+    rows = with_plain_dates(table.drop(columns="topic_name", errors="ignore").reset_index())
     if any(result.topic_names):
         names = [result.topic_names[topic] for topic in rows["topic"]]
         rows.insert(table.index.nlevels, "topic_name", names, allow_duplicates=True)

@@ -31,6 +31,7 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")
 Starts = Annotated[int | None, Option(min=1, help="Short runs to pool for the start; by default, by corpus size.")]
 Threads = Annotated[int | None, Option(min=1, help="By default, one per core.")]
 Words = Annotated[int, Option("--words", "-n", min=1, help="Words to show for each topic.")]
+Csv = Annotated[Path | None, Option(help="Write the table to this file, in place of printing it.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of a table.")]
 
 

@@ -60,6 +60,12 @@ def print_json(content: dict[str, Any]) -> None:
     print("}")
 
 
+def with_plain_dates(table: Any) -> Any:
+    """JSON would have milliseconds."""
+    dates = table.select_dtypes(["datetime", "datetimetz", "timedelta"])
+    return table.astype(dict.fromkeys(dates, "string"))
+
+
 def print_frame(frame: Any) -> None:
     def cell(value: Any) -> Any:
         if not isinstance(value, float):

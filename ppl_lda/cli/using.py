@@ -121,6 +121,10 @@ def evaluate(
         "umass": result.coherence(corpus, "umass").mean(),
         "diversity": diversity(result.top_words(25)),
     }
+    if corpus.originals is None:
+        note(f"There is no c_v: it needs the order of the words, and {file} holds only counts.")
+    else:
+        measures["c_v"] = pd.Series(result.coherence(corpus, "c_v")).mean()
     if as_json:
         print_json(measures)
     else:

@@ -228,7 +228,7 @@ def _count_with_segments(
         if any(map(is_nested, documents)):
             return count_segments(as_token_lists(documents))
         if pipeline and pipeline.segments and isinstance(documents[0], str):
-            split = _text_splitter(vocabulary, pipeline)
+            split = text_splitter(vocabulary, pipeline)
             rule = "sentences" if pipeline.segments == GIVEN else pipeline.segments
             texts = as_texts(documents)
             return count_segments(cut_segments(text, rule, lambda piece: list(split(piece))) for text in texts)
@@ -260,7 +260,7 @@ def _count(
             "Pass a count matrix, or fit it again with a vocabulary."
         )
     if any(isinstance(document, str) for document in documents):
-        return WordCounts.of(map(_text_splitter(vocabulary, pipeline), as_texts(documents)))
+        return WordCounts.of(map(text_splitter(vocabulary, pipeline), as_texts(documents)))
     return WordCounts.of(as_token_lists(documents))
 
 
@@ -300,7 +300,7 @@ def _is_row_of_numbers(document: Any) -> bool:
     return isinstance(document, np.ndarray) and document.size > 0 and _is_numeric_array(document)
 
 
-def _text_splitter(vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> Callable[[str], Iterable[str]]:
+def text_splitter(vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> Callable[[str], Iterable[str]]:
     if pipeline is not None and pipeline.splitter != "pretokenized":
         return pipeline.split
     known = set(vocabulary)

@@ -158,8 +158,11 @@ class Result(Posterior):
 
     def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
         """Each topic's coherence on the reference documents; by default the training ones, which `corpus` supplies."""
-        corpus = self._training(corpus) if reference is None else self.align(reference)[0]
-        return coherence(self.top_words(n), corpus, measure)
+        aligned = self._training(corpus) if reference is None else self.align(reference)[0]
+        given = corpus if reference is None else reference
+        if measure == "c_v" and isinstance(given, Corpus) and given.pipeline and given.pipeline.tokenizer:
+            aligned = given  # which has the tokenizer that a model file lacks
+        return coherence(self.top_words(n), aligned, measure)
 
     def transform(
         self,

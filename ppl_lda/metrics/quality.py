@@ -7,6 +7,8 @@ import numpy as np
 
 from ppl_lda.checks import one_of
 from ppl_lda.corpus import Corpus, align
+from ppl_lda.corpus.order import tokens_in_order
+from ppl_lda.metrics.c_v import c_v
 
 TopWords = Sequence[Sequence[str]]
 
@@ -15,16 +17,20 @@ _NEVER = 1e-12
 
 
 def coherence(top_words: TopWords, reference: Any, measure: str = "npmi") -> np.ndarray:
-    """For each topic, the mean over its pairs of words of how much they share documents. Higher is better.
+    """For each topic, how much its words occur together. Higher is better.
 
     Args:
         top_words: such as `result.top_words(10)`, the most probable first.
         reference: a Corpus, texts or lists of tokens.
         measure: "npmi", from -1 for words that never meet (or are absent) to 1 for words that always do;
-            or "umass", log p(later word | earlier word), at least log 1e-12.
+            "umass", log p(later word | earlier word), at least log 1e-12; or "c_v", at most 1, as gensim has it.
+            The first two count documents. "c_v" counts windows of 110 tokens, so counts will not do for it.
     """
-    one_of("measure", measure, ("npmi", "umass"))
+    one_of("measure", measure, ("npmi", "umass", "c_v"))
     vocabulary = tuple(dict.fromkeys(_all_words(top_words, least=2)))
+    if measure == "c_v":
+        corpus = reference if isinstance(reference, Corpus) else align(reference, vocabulary, None)[0]
+        return c_v(top_words, tokens_in_order(corpus))
     column = {word: at for at, word in enumerate(vocabulary)}
     if isinstance(reference, Corpus):
         reference = Corpus(reference.counts, reference.vocabulary, reference.metadata, unfiltered=reference.unfiltered)
