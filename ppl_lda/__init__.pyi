@@ -39,6 +39,7 @@ from .models import TopicModel as TopicModel
 from .models import TopicsOverTime as TopicsOverTime
 from .models import merged_readout as merged_readout
 from .models import readout as readout
+from .papers import Reference as Reference
 from .ppl import Choice as Choice
 from .ppl import MaskedDirichlet as MaskedDirichlet
 from .ppl import Optimal as Optimal

@@ -19,7 +19,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _USING = (using.topics, using.infer, using.evaluate, using.report, effects.share_effects, effects.prevalence)
-_INTERPRETING = (interpreting.name, interpreting.merge, interpreting.quotes, interpreting.correlations)
+_INTERPRETING = (
+    interpreting.name,
+    interpreting.merge,
+    interpreting.quotes,
+    interpreting.correlations,
+    interpreting.methods,
+)
 _STUDYING = (studying.explain, studying.compare, studying.select_k)
 _WITHOUT_TORCH: dict[Any, str] = {
     using.topics: "ppl_lda.fitting.result",

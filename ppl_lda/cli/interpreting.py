@@ -1,4 +1,4 @@
-"""The commands for reading a saved model's topics: naming, merging, quoting and correlating them."""
+"""The commands for reading a saved model's topics: naming, merging, quoting, correlating and describing them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ppl_lda.cli import options
-from ppl_lda.cli.output import note, print_json, print_table, print_topics, with_plain_dates
+from ppl_lda.cli.output import note, print_json, print_table, print_topics, printable, with_plain_dates
 from ppl_lda.cli.reading import IdColumn, Metadata, Reading, read_for
 from ppl_lda.cli.saving import check_out
 
@@ -118,6 +118,28 @@ def correlations(model: options.Model, csv: options.Csv = None, as_json: options
     if not (as_json or csv):
         rows = ((label, *(f"{value:5.2f}" for value in row)) for label, *row in table.itertuples())
         print_table(["Topic", *(f"{topic:5}" for topic in range(result.n_topics))], rows)
+
+
+def methods(
+    model: options.Model,
+    out: Annotated[Path | None, Option(help="Write it to this file: as JSON if its name ends in .json.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a methods section: the corpus, model, priors, engine, convergence and versions, with the papers to cite."""
+    import json
+
+    from ppl_lda import load
+    from ppl_lda.storage import write_atomically
+
+    check_out(out, model)
+    summary = load(model).methods()
+    is_json = as_json or (out is not None and out.suffix.lower() == ".json")
+    text = json.dumps(summary.to_dict(), ensure_ascii=False, indent=2) if is_json else str(summary)
+    if out:
+        write_atomically(out, f"{text}\n".encode())
+        note(f"Wrote {out}.")
+    else:
+        print(text if is_json else "\n".join(map(printable, text.splitlines())))
 
 
 def topic_number(result: "Result", topic: str) -> int:

@@ -87,7 +87,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], show_heade
 
 def _plain_text(cell: Any) -> Text:
     """Users' words are text, never Rich markup or terminal codes."""
-    return Text("".join(c if c.isprintable() else " " for c in str(cell)))
+    return Text(printable(str(cell)))
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def names_of(result: "Result") -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from ppl_lda import papers
 from ppl_lda.checks import number, whole_number
 from ppl_lda.engines.engine import Engine, State
 from ppl_lda.graph import NotConjugate, Structure
@@ -29,6 +30,9 @@ class CVB0(Engine[CVB0State]):
         passes: the most sweeps.
         tol: stop once a sweep moves less than this fraction of the tokens; 0 never stops early.
     """
+
+    full_name = "zero-order collapsed variational Bayes"
+    references = (papers.CVB0,)
 
     def __init__(self, passes: int = 300, tol: float = 1e-3) -> None:
         self.passes = whole_number("passes", passes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ppl_lda import papers
 from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.graph import Structure
@@ -30,6 +31,8 @@ class VariationalEM(Engine[EMState]):
         smoothed: if False the topics are parameters with no prior, `lambda_` holds them, and eta plays no part.
     """
 
+    full_name = "variational EM"
+    references = (papers.LDA,)
     distributes = True
 
     def __init__(

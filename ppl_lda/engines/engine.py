@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ppl_lda.arguments import KeepsArguments
 from ppl_lda.graph import Structure
+from ppl_lda.papers import Reference
 from ppl_lda.runtime.problem import Params, Problem
 from ppl_lda.updates.mean_field import MeanField
 from ppl_lda.updates.rules import mean_field_for
@@ -55,8 +57,11 @@ class Engine(KeepsArguments, ABC, Generic[StateT]):
 
     Attributes:
         distributes: whether it works on `problem.shard` alone, and adds up its counts over `problem.ranks`.
+        full_name, references: what a methods summary calls the engine, and the papers that it cites.
     """
 
+    full_name: str | None = None
+    references: Sequence[Reference | str] = ()
     passes: int = 100
     tol: float = 0.0
     objective: str = "elbo"

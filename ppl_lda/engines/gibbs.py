@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.graph import Structure
@@ -64,6 +65,8 @@ class Gibbs(Engine[GibbsState]):
         keep_assignments: keep every token's topic at each draw.
     """
 
+    full_name = "collapsed Gibbs sampling"
+    references = (papers.GIBBS,)
     objective = "log_joint"
     distributes = True
 

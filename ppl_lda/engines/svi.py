@@ -10,6 +10,7 @@ import numpy as np
 import pyro
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import number, one_of, whole_number
 from ppl_lda.engines.engine import Engine, Estimate, State
 from ppl_lda.ppl import Parameters
@@ -59,6 +60,8 @@ class SVI(Engine[SVIState]):
         learning_rate: Adam's first rate, on the sampled route. A Torch module's weights get a tenth of it.
     """
 
+    full_name = "stochastic variational inference"
+    references = (papers.SVI,)
     distributes = True
 
     def __init__(

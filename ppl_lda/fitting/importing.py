@@ -48,6 +48,7 @@ def import_topics(source: Any, vocabulary: Any = None, *, alpha: Any = None, doc
         engine.infer(problem, params)
     result = Progress(problem, engine, State(params), 0.0).result()
     result.run["engine"]["name"] = type(source).__module__.partition(".")[0]
+    result.run["provenance"]["imported"] = True
     if documents is None:
         result.doc_topic = result.doc_topic[:0]
         result.doc_lengths = result.doc_lengths[:0]

@@ -10,6 +10,7 @@ from torch import Tensor
 from ppl_lda.corpus.counting import checksum, word_totals
 from ppl_lda.corpus.store.mapped import row_blocks
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
+from ppl_lda.fitting.provenance import credits_of, versions
 from ppl_lda.graph import Structure
 from ppl_lda.graph.means import Means
 from ppl_lda.kernels.layout import unbroadcast
@@ -89,9 +90,10 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         **({"at_points": True} if problem.at_points else {}),
         "dtype": str(problem.dtype).removeprefix("torch."),
         **{name: getattr(problem, name) for name in ("route", "backend", "seed")},
+        "provenance": _provenance(problem, engine),
         **estimate.notes,
     }
-    tables = {name: _array(table) for name, table in estimate.readouts.items()} or {
+    tables: dict[str, Any] = {name: _array(table) for name, table in estimate.readouts.items()} or {
         "topic_word": _array(topic_word(problem, params)),
         "doc_topic": mixes(problem, params),
     }
@@ -117,6 +119,16 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         elbo=estimate.elbo,
         run=run,
     )
+
+
+def _provenance(problem: Problem, engine: Engine) -> dict[str, Any]:
+    outline = problem.outline
+    return {
+        "model": credits_of(problem.model),
+        "engine": credits_of(engine),
+        "learned_priors": [site for site, prior in _dirichlet_priors(outline).items() if outline.reaching([prior])],
+        "versions": versions(),
+    }
 
 
 def _with_released_keys(draws: dict[str, np.ndarray], outline: Structure) -> dict[str, np.ndarray]:

@@ -19,6 +19,7 @@ from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.counting import checksum
 from ppl_lda.corpus.metadata.columns import find_column
+from ppl_lda.fitting.methods import methods_of
 from ppl_lda.fitting.remaking import Deferred, saved_engine, saved_model
 from ppl_lda.metrics import Score, coherence
 from ppl_lda.metrics.correlations import share_correlations
@@ -28,6 +29,7 @@ from ppl_lda.posterior import Posterior, read_posterior, write_posterior
 from ppl_lda.posterior.merging import refusal
 from ppl_lda.posterior.naming import Topic
 from ppl_lda.report import ldavis, notebook, page, sheets
+from ppl_lda.report.methods import Methods
 from ppl_lda.report.quotes import quotes_table
 from ppl_lda.storage import uninterrupted, write_atomically
 
@@ -212,6 +214,13 @@ class Result(Posterior):
     def align(self, documents: Any) -> tuple[Corpus, int]:
         """Documents in this model's vocabulary, and the number of their tokens that it does not know."""
         return align(documents, self.vocabulary, self.pipeline, self.named_words)
+
+    def methods(self) -> Methods:
+        """The corpus, model, priors, engine, convergence and versions, with the papers to cite.
+
+        `str()` of it is text for a paper, and `.to_dict()` is plain data for JSON.
+        """
+        return Methods(methods_of(self))
 
     def save(self, path: str | PathLike) -> None:
         """Write one file, atomically."""

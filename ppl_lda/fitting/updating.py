@@ -16,6 +16,8 @@ from ppl_lda.corpus.alignment import unknown_words
 from ppl_lda.corpus.arguments import as_documents
 from ppl_lda.engines import Engine, Problem
 from ppl_lda.fitting.loop import fit
+from ppl_lda.fitting.methods import brief, methods_of
+from ppl_lda.fitting.provenance import credits_of
 from ppl_lda.fitting.readout import describe_model
 from ppl_lda.fitting.result import Result
 from ppl_lda.models import TopicModel
@@ -86,6 +88,12 @@ def update(
     defaults: dict[str, Any] = {"seed": result.run["seed"], "starts": 1}  # the priors already say what each topic is
     found = fit(_Continued(extended, priors, fixed), corpus, engine, **defaults | how)
     run = found.run | {"model": describe_model(extended), "topic_names": extended.topic_names(), "updated": True}
+    earlier = methods_of(result)
+    run["provenance"] = found.run["provenance"] | {
+        "model": credits_of(model),
+        "learned_priors": [site for site, prior in earlier["priors"].items() if prior["learned"]],
+        "earlier_fits": [*earlier["earlier_fits"], brief(earlier)],
+    }
     if result.run.get("named"):
         run |= {"topic_names": result.topic_names, "named": True}
     params = fixed | found.params

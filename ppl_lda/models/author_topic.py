@@ -8,6 +8,7 @@ import pyro
 from pyro.distributions import Dirichlet
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import distinct_names, levels_of, names_in
 from ppl_lda.models.base import Means, TopicModel, merged_readout
@@ -21,6 +22,9 @@ class AuthorTopic(LDA):
     Args:
         author_column: each cell is a name, a list of them, or text such as "a; b". Missing and new authors share a mix.
     """
+
+    full_name = "the author-topic model"
+    references = (papers.AUTHOR_TOPIC,)
 
     def model(self, batch: Batch) -> None:
         (alpha, eta), bylines = self.priors(batch), batch.per_document(self.bylines)

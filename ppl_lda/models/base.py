@@ -17,6 +17,7 @@ from ppl_lda.graph.simulation import draw_tokens
 from ppl_lda.models.blanks import Blanks
 from ppl_lda.models.prior import Prior
 from ppl_lda.models.readouts import default_doc_topic, default_topic_word
+from ppl_lda.papers import Reference
 from ppl_lda.ppl import Batch
 from ppl_lda.ppl.allocation import check_tokens
 from ppl_lda.ppl.batch import NoFields, NoSegments
@@ -57,8 +58,11 @@ class TopicModel(KeepsArguments, ABC):
     Attributes:
         targets: the metadata columns that the model predicts, which are hidden from it in new documents.
         parameter_names: other names for the derived guide's parameters.
+        full_name, references: what a methods summary calls the model, and the papers that it cites.
     """
 
+    full_name: str | None = None
+    references: Sequence[Reference | str] = ()
     targets: tuple[str, ...] = ()
     parameter_names: Mapping[str, str] = {}
     known: dict[str, Any] | None = None

@@ -8,6 +8,7 @@ import torch
 from pyro.distributions import Dirichlet, MultivariateNormal, constraints
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import whole_number
 from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import Means, TopicModel, readout
@@ -21,6 +22,8 @@ FIRST_SCALE = 2.0
 class CTM(TopicModel):
     """A document's mix is the softmax of a normal vector, whose mean and covariance are learned."""
 
+    full_name = "the correlated topic model"
+    references = (papers.CORRELATED,)
     parameter_names = {"x_loc": "loc", "x_scale": "scale"}
 
     def model(self, batch: Batch) -> None:

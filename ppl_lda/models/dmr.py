@@ -8,6 +8,7 @@ import torch
 from pyro.distributions import Normal
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.formulas import Design, check_formula, columns_of, covariates_of
@@ -25,6 +26,8 @@ class DMR(LDA):
         spread: the standard deviation of the coefficients' normal prior, per standard deviation of a covariate.
     """
 
+    full_name = "Dirichlet-multinomial regression"
+    references = (papers.DMR,)
     design: Design
 
     def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ import torch
 from pyro.distributions import Dirichlet, Normal
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.counting import word_totals
@@ -35,6 +36,8 @@ class DynamicTopics(TopicModel):
         alpha, learn_alpha: as for `LDA`.
     """
 
+    full_name = "a dynamic topic model"
+    references = (papers.DYNAMIC,)
     axis: Periods
     background: np.ndarray
 

@@ -7,6 +7,7 @@ import pyro
 import torch
 from pyro.distributions import Dirichlet
 
+from ppl_lda import papers
 from ppl_lda.checks import number, whole_number
 from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import TopicModel, merged_readout
@@ -24,6 +25,9 @@ class HDP(TopicModel):
         eta, learn_alpha, learn_eta: as for `LDA`.
         gamma: the concentration of the weights. A larger one expects more topics.
     """
+
+    full_name = "a truncated hierarchical Dirichlet process"
+    references = (papers.HDP,)
 
     def model(self, batch: Batch) -> None:
         alpha = self._alpha(self.max_topics, batch.ids.device)

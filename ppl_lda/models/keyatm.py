@@ -10,6 +10,7 @@ from pyro import poutine
 from pyro.distributions import Dirichlet
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
 from ppl_lda.models.base import Means, TopicModel, readout
@@ -25,6 +26,9 @@ class KeyATM(LDA):
         keywords: lists of words by the topic's name. A star stands for any characters. Further topics have none.
         keyword_eta: the prior on a topic's distribution over its keywords.
     """
+
+    full_name = "the keyword-assisted topic model"
+    references = (papers.KEYATM,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

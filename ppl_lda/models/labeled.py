@@ -7,6 +7,7 @@ import pandas as pd
 import pyro
 from pyro.distributions import Dirichlet
 
+from ppl_lda import papers
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import distinct_names, names_in
@@ -22,6 +23,9 @@ class LabeledLDA(TopicModel):
         label_column: each cell is a label, a list of them, or text such as "sport; business".
         n_shared: further topics that every document may use.
     """
+
+    full_name = "labeled LDA"
+    references = (papers.LABELED,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self._alpha(self.n_topics, batch.ids.device), self._eta(batch.n_words, batch.ids.device)

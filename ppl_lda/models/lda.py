@@ -6,6 +6,7 @@ import pyro
 from pyro.distributions import Dirichlet
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import whole_number
 from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import TopicModel
@@ -23,6 +24,9 @@ class LDA(TopicModel):
             and one that is not is learned from a start of 0.1: alpha as a vector, and eta as one number. Below 20,000
             tokens it stays at that start.
     """
+
+    full_name = "latent Dirichlet allocation"
+    references = (papers.LDA,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

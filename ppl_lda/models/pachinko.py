@@ -9,6 +9,7 @@ import torch
 from pyro.distributions import Dirichlet, constraints
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import number, whole_number
 from ppl_lda.limits import MAX_TOPICS
 from ppl_lda.models.base import Means, TopicModel, merged_readout
@@ -31,6 +32,9 @@ class Pachinko(LDA):
             learned, with a vector for each group. Groups that have the same prior are interchangeable.
         group_alpha: the prior on a document's mix of groups, for each group.
     """
+
+    full_name = "pachinko allocation"
+    references = (papers.PACHINKO,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

@@ -3,6 +3,7 @@
 import pyro
 from pyro.distributions import Dirichlet
 
+from ppl_lda import papers
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice, MaskedDirichlet
@@ -13,6 +14,9 @@ class Polylingual(LDA):
 
     `topic_word` gives the fields equal weight, and `result.field_topics(name)` has one field's topics.
     """
+
+    full_name = "the polylingual topic model"
+    references = (papers.POLYLINGUAL,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

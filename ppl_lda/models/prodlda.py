@@ -8,6 +8,7 @@ import torch
 from pyro.distributions import Normal
 from torch import Tensor, nn
 
+from ppl_lda import papers
 from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.limits import MAX_TOPICS
@@ -22,6 +23,9 @@ class ProdLDA(TopicModel):
         hidden: the width of the encoder's hidden layer.
         spread: the standard deviation of the logits' normal prior.
     """
+
+    full_name = "ProdLDA"
+    references = (papers.PRODLDA,)
 
     def model(self, batch: Batch) -> None:
         logits = pyro.param("logits", lambda: torch.randn(self.n_topics, batch.n_words))

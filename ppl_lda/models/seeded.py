@@ -20,6 +20,8 @@ class SeededLDA(LDA):
         strength: each seed word's extra counts; by default, as many as it has tokens in the corpus.
     """
 
+    full_name = "a seeded form of latent Dirichlet allocation"
+
     def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:
         alpha, eta = super().priors(batch)
         topic, word, extra = torch.tensor(self.facts["seeds"], dtype=eta.dtype, device=eta.device).T

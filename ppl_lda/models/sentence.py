@@ -3,6 +3,7 @@
 import pyro
 from pyro.distributions import Dirichlet
 
+from ppl_lda import papers
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice
@@ -10,6 +11,9 @@ from ppl_lda.ppl import Batch, Choice
 
 class SentenceLDA(LDA):
     """Each document has a mix, as in LDA, and each of its segments draws one topic from it."""
+
+    full_name = "sentence LDA"
+    references = (papers.SENTENCE,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

@@ -10,6 +10,7 @@ import torch
 from pyro.distributions import Dirichlet, MultivariateNormal, Normal, constraints
 from torch import Tensor
 
+from ppl_lda import papers
 from ppl_lda.checks import number, whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.counting import word_totals
@@ -35,6 +36,8 @@ class STM(CTM):
         eta, learn_eta: as for `LDA`, if there is no `content`.
     """
 
+    full_name = "the structural topic model"
+    references = (papers.STRUCTURAL,)
     design: Design
     groups: Groups
     background: np.ndarray

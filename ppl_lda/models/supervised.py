@@ -8,6 +8,7 @@ import pyro
 import torch
 from pyro.distributions import Dirichlet, Normal, constraints
 
+from ppl_lda import papers
 from ppl_lda.checks import one_of
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import as_metadata
@@ -26,6 +27,9 @@ class SupervisedLDA(LDA):
     Args:
         regress_on: "theta", the document's mix; or "z", the mean of its tokens' topics, as in the paper.
     """
+
+    full_name = "supervised LDA"
+    references = (papers.SUPERVISED,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

@@ -9,6 +9,7 @@ import scipy
 from pyro import poutine
 from pyro.distributions import Beta, Dirichlet, constraints
 
+from ppl_lda import papers
 from ppl_lda.checks import number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import as_metadata
@@ -27,6 +28,9 @@ class TopicsOverTime(LDA):
     Args:
         column: holds numbers or dates. A new stamp outside the training range counts as the nearer end.
     """
+
+    full_name = "the topics-over-time model"
+    references = (papers.TOPICS_OVER_TIME,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

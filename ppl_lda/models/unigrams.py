@@ -5,6 +5,7 @@ from typing import Any
 import pyro
 from pyro.distributions import Dirichlet
 
+from ppl_lda import papers
 from ppl_lda.models.base import TopicModel
 from ppl_lda.models.lda import LDA
 from ppl_lda.ppl import Batch, Choice
@@ -12,6 +13,9 @@ from ppl_lda.ppl import Batch, Choice
 
 class MixtureOfUnigrams(LDA):
     """The corpus has one mix, and each document one topic. `doc_topic` has each topic's probability of being it."""
+
+    full_name = "a mixture of unigrams"
+    references = (papers.UNIGRAMS,)
 
     def model(self, batch: Batch) -> None:
         alpha, eta = self.priors(batch)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
+import pandas as pd
+
 # A topic's number, or its name.
 Topic = int | str
 
@@ -36,7 +38,7 @@ def renamed(names: Sequence[str], changes: Mapping[Topic, str] | Sequence[str]) 
         if len(changes) != len(names):
             raise ValueError(f"The list has {len(changes)} names for {len(names)} topics. To name some, pass a dict.")
         changes = dict(enumerate(changes))
-    if not hasattr(changes, "items"):
+    if not isinstance(changes, Mapping | pd.Series):
         raise TypeError(
             f"names must be a dict, such as {{0: 'Fires'}}, or a list with every name, not {changes!r:.60}."
         )

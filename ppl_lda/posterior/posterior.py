@@ -87,7 +87,7 @@ class Posterior:
     @property
     def eta(self) -> np.ndarray | None:
         eta = self.priors.get(self.site_of("topics"))
-        if self.merging and np.ndim(eta) > 1:
+        if self.merging and eta is not None and eta.ndim > 1:
             raise refusal("An eta that differs by topic", "eta")
         return eta
 

@@ -94,3 +94,13 @@ def test_a_mistake_is_named_and_changes_nothing(cli, command, cause):
     before = Path("m.lda").read_bytes()
     status, _, err = cli(command)
     assert status == 1 and cause in err and Path("m.lda").read_bytes() == before
+
+
+def test_the_methods_are_printed_or_written_as_text_or_json(cli, fitted):
+    methods = fitted[1].methods()
+    assert cli("methods m.lda")[1] == f"{methods}\n"
+    assert json.loads(cli("methods m.lda --json")[1]) == methods.to_dict()
+    cli("methods m.lda --out methods.txt")
+    cli("methods m.lda --out methods.json")
+    assert Path("methods.txt").read_text("utf-8") == f"{methods}\n"
+    assert json.loads(Path("methods.json").read_text("utf-8")) == methods.to_dict()

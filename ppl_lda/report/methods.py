@@ -1,0 +1,193 @@
+"""A methods summary, in the words of a paper."""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from statistics import median
+from typing import Any
+
+from ppl_lda import papers
+
+Facts = dict[str, Any]
+
+_LONGEST_SETTING = 200
+_PRIOR_OF = {"alpha": "the topic mixes (alpha)", "eta": "the topics' words (eta)"}
+_OBJECTIVES = {"elbo": "evidence lower bound", "log_joint": "log joint probability"}
+_STARTS = {"random": "It started at random.", "collapsed": "It started from a short collapsed run of LDA."}
+_SOFTWARE = {
+    "python": "Python",
+    "pyro-ppl": "Pyro",
+    "torch": "PyTorch",
+    "numba": "Numba",
+    "numpy": "NumPy",
+    "scipy": "SciPy",
+}
+
+
+class Methods:
+    """What `result.methods()` returns. `str()` gives the text, and `to_dict()` the same facts as plain data."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def to_dict(self) -> Facts:
+        return deepcopy(self._facts)
+
+    def __str__(self) -> str:
+        paragraphs = [" ".join(part(self._facts)) for part in (_corpus, _model, _fitting, _topics, _software)]
+        return "\n\n".join([*filter(None, paragraphs), "References", *sorted(self._facts["references"])])
+
+    __repr__ = __str__
+
+
+def _corpus(facts: Facts) -> Iterator[str]:
+    corpus = facts["corpus"]
+    if not corpus["documents"]:
+        yield f"The vocabulary had {_count(corpus['words'], 'word')}."
+        return
+    yield from _text(corpus["text"], "The documents") if not corpus["fields"] else ()
+    for name, text in corpus["fields"].items():
+        yield from _text(text, f'The documents\' "{name}" fields')
+    yield from _filters(facts["filters"])
+    empty = f" ({corpus['empty_documents']:,} of them empty)" if corpus["empty_documents"] else ""
+    yield (
+        f"The corpus then had {_count(corpus['documents'], 'document')}{empty}, "
+        f"{_count(corpus['tokens'], 'token')} and a vocabulary of {_count(corpus['words'], 'word')}."
+    )
+
+
+def _text(text: Facts | None, subject: str) -> Iterator[str]:
+    if text is None:
+        yield f"{subject} were given as word counts."
+        return
+    how = {
+        "builtin": f"were cut into lower-case words by ppl_lda's text rules (version {text['text_rules']})",
+        "custom": "were cut into words by a custom tokeniser",
+        "pretokenized": "were given as lists of tokens",
+    }
+    yield f"{subject} {how[text['splitter']]}."
+    if text["stopwords"]:
+        yield f"The list of stop words had {_count(text['stopwords'], 'entry', 'entries')}."
+
+
+def _filters(steps: list[Facts] | None) -> Iterator[str]:
+    if steps is None:
+        yield "The model file does not record the filters on words."
+        return
+    by_field: dict[str, list[Facts]] = {}
+    for step in steps:
+        by_field.setdefault(step.get("field", ""), []).append(step)
+    for field, own in by_field.items():
+        where = f' in "{field}"' if field else ""
+        for step in own:
+            yield from _filter(step, where)
+
+
+def _filter(step: Facts, where: str) -> Iterator[str]:
+    if step["step"] == "read":
+        words = _count(step["words_left"], "distinct word")
+        yield f"There were {_count(step['tokens_left'], 'token')} of {words}{where}."
+
+
+def _model(facts: Facts) -> Iterator[str]:
+    model = facts["model"]
+    verb = "The topics were imported, and read as" if facts["imported"] else "We used"
+    yield f"{verb} {_called(model, 'model')} with {_count(model['n_topics'], 'topic')}."
+    # The priors have sentences of their own.
+    told = {"n_topics", "alpha", "eta", "learn_alpha", "learn_eta"} if facts["priors"] else {"n_topics"}
+    if settings := _settings({name: value for name, value in model["settings"].items() if name not in told}):
+        yield f"Its settings were {settings}."
+    for site, prior in facts["priors"].items():
+        subject = f"The Dirichlet prior on {_PRIOR_OF.get(prior['symbol'], site)}"
+        least, mean, most = (f"{prior[name]:.3g}" for name in ("least", "mean", "most"))
+        is_symmetric = prior["least"] == prior["most"]
+        size = f"was symmetric, at {mean}" if is_symmetric else f"ranged from {least} to {most} (mean {mean})"
+        origin = {True: " was learned from the data, and", False: " was fixed, and", None: ""}[prior["learned"]]
+        yield f"{subject}{origin} {size}."
+
+
+def _fitting(facts: Facts) -> Iterator[str]:
+    engine = facts["engine"]
+    if facts["imported"]:
+        yield f"They came from outside ppl_lda ({engine['name']}), so their fitting is not described here."
+        return
+    if facts["updated"]:
+        earlier = [f"{_count(fit['documents'], 'document')} (by {fit['engine']})" for fit in facts["earlier_fits"]]
+        history = ", and then to ".join(earlier) or "other documents"
+        yield f"The model had first been fitted to {history}, and its posterior became the prior for this corpus."
+    settings = _settings(engine["settings"])
+    yield f"It was fitted by {_called(engine, 'engine')}, with random seed {facts['seed']}."
+    if settings:
+        yield f"The engine's settings were {settings}."
+    if engine["starts"]:
+        yield f"Its start pooled {engine['starts']} independent short runs."
+    elif engine["start"] in _STARTS:
+        yield _STARTS[engine["start"]]
+    yield from _convergence(facts["convergence"], engine)
+
+
+def _convergence(ending: Facts, engine: Facts) -> Iterator[str]:
+    passes = _count(ending["passes"], "pass", "passes")
+    if ending["draws"]:
+        best = f", from the best of {ending['chains']} chains" if ending["chains"] > 1 else " of one chain"
+        yield f"It ran for {_count(ending['passes'], 'sweep')}, with no test of convergence."
+        yield f"The estimates are averages over {_count(ending['draws'], 'draw')}{best}."
+    elif ending["converged"]:
+        yield f"It converged after {passes} over the corpus."
+    elif ending["converged"] is None or engine["settings"].get("tol", 0) == 0:
+        yield f"It ran for {passes} over the corpus, and was not found to have converged."
+    else:
+        yield f"It was stopped after {passes} over the corpus, before it had converged."
+    if ending["nats_per_token"] is not None:
+        objective = _OBJECTIVES.get(ending["objective"], ending["objective"])
+        yield f"The final {objective} was {ending['nats_per_token']:.3f} nats per token."
+
+
+def _topics(facts: Facts) -> Iterator[str]:
+    topics = facts["topics"]
+    merges = [f"{_listed(one['members'])} became topic {one['topic']}" for one in topics if len(one["members"]) > 1]
+    if merges:
+        yield f"After fitting, topics were merged, which left {len(topics)}: the fitted topics {'; '.join(merges)}."
+        yield "A merged topic has the sum of its members' shares, and the average of their words, weighted by tokens."
+    if names := [f'"{one["name"]}" (topic {one["topic"]})' for one in topics if one["name"]]:
+        yield f"The topics' names were {_listed(names)}." if len(names) > 1 else f"One topic was named: {names[0]}."
+    if topics[0]["reliability"] is not None:
+        shares = [one["reliability"] for one in topics]
+        yield (
+            f"The median topic recurred in {median(shares):.0%} of the short runs, "
+            f"and the least reliable in {min(shares):.0%}."
+        )
+
+
+def _software(facts: Facts) -> Iterator[str]:
+    versions = facts["versions"]
+    basis = f"which is built on Pyro ({papers.PYRO.citation})"
+    if versions is None:
+        yield f"We used ppl_lda, {basis}. The model file does not record the versions."
+        return
+    others = [f"{_SOFTWARE.get(name, name)} {version}" for name, version in versions.items() if name != "ppl_lda"]
+    yield f"We used ppl_lda {versions['ppl_lda']}, {basis}, with {_listed(others)}."
+
+
+def _called(part: Facts, kind: str) -> str:
+    """The model's or the engine's name, with its citations."""
+    custom = f"a custom extension of {part['extends']}" if part["extends"] else f"a custom {kind}"
+    name = part["full_name"] or f"{custom} called {part['name']}"
+    citations = "; ".join(one["citation"] for one in part["references"] if one["citation"])
+    return f"{name} ({citations})" if citations else name
+
+
+def _settings(settings: Facts) -> str:
+    """Those that were left to their defaults of None say nothing."""
+    texts = {name: repr(value) for name, value in settings.items() if value is not None}
+    return ", ".join(
+        f"{name}={text[:_LONGEST_SETTING]}{'…' * (len(text) > _LONGEST_SETTING)}" for name, text in texts.items()
+    )
+
+
+def _count(n: int, one: str, several: str = "") -> str:
+    return f"{n:,} {one if n == 1 else several or one + 's'}"
+
+
+def _listed(items: Iterable[Any]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
