@@ -60,7 +60,8 @@ def seconds_a_pass(corpus: Corpus, k: int, engine: Engine, backend: str, device:
 def em_row(corpus: Corpus, k: int, passes: int, device: str) -> dict:
     engine = VariationalEM(passes, tol=0, init="random")
     times = {name: seconds_a_pass(corpus, k, engine, name, device) for name in ("triton", "torch", "numba")}
-    times["scikit-learn"] = next(peers.scikit_learn(corpus, k, passes, "batch", os.cpu_count()))[0] / passes
+    seconds, _ = next(peers.scikit_learn(corpus, k, passes, "batch", os.cpu_count()))
+    times["scikit-learn"] = seconds / (passes + 1)  # it ends with one more E-step, for its bound
     ratios = {"Times Torch (target 3)": "torch", "Times scikit-learn (target 100)": "scikit-learn"}
     return {"K": k, **times, **{title: times[name] / times["triton"] for title, name in ratios.items()}}
 
