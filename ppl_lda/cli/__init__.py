@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from ppl_lda.cli import converting, effects, fitting, interpreting, studying, using
+from ppl_lda.cli import converting, effects, fitting, interpreting, reporting, studying, using
 from ppl_lda.cli.groups import spread
 from ppl_lda.cli.starting import after_importing
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_USING = (using.topics, using.infer, using.evaluate, using.report, effects.share_effects, effects.prevalence)
+_USING = (using.topics, using.infer, using.evaluate, reporting.report, effects.share_effects, effects.prevalence)
 _INTERPRETING = (
     interpreting.name,
     interpreting.merge,
@@ -29,7 +29,7 @@ _INTERPRETING = (
 _STUDYING = (studying.explain, studying.compare, studying.select_k)
 _WITHOUT_TORCH: dict[Any, str] = {
     using.topics: "ppl_lda.fitting.result",
-    using.report: "ppl_lda.fitting.result",
+    reporting.report: "ppl_lda.fitting.result",
     **dict.fromkeys(_INTERPRETING, "ppl_lda.fitting.result"),
     converting.convert: "ppl_lda.corpus",
 }

@@ -77,6 +77,7 @@ def fit(
         corpus,
         engine,
         out if is_first_rank() else None,
+        {"reading": reading.record(file)},
         seed=seed,
         starts=starts,
         threads=threads,

@@ -1,6 +1,6 @@
 """Reading a command's file: the options that say how, and which of its words to keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,6 +51,23 @@ class Reading:
             "pretokenized": self.pretokenized,
             "fields": None if self.fields is None else [name.strip() for name in self.fields.split(",")],
         }
+
+    def record(self, file: Path) -> dict[str, Any]:
+        """For a model's `run`: the name of its training file, and the options that were given for it."""
+        return {"file": file.name, "options": self._given()}
+
+    def as_fitted(self, result: "Result", file: Path) -> "Reading":
+        """A file with the name of the model's training file is read as that was, but for the options given now."""
+        record = result.run.get("reading", {})
+        if record.get("file") != file.name:
+            return self
+        known = {name: value for name, value in record["options"].items() if name in vars(self)}
+        return replace(self, **known | self._given())
+
+    def _given(self) -> dict[str, Any]:
+        """A path is left out, since it means nothing in another folder."""
+        usual = vars(Reading())
+        return {name: value for name, value in vars(self).items() if value != usual[name] and name != "vocabulary"}
 
     def column_name(self, column: str | None) -> str | None:
         """With no header, any column may be given by its number, as the text column is."""

@@ -28,7 +28,10 @@ def check_out(out: Path | None, *inputs: Path | None) -> None:
         raise ValueError(f"Writing {out} would overwrite an input file. Choose another name.")
 
 
-def fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path | None, **how: Any) -> "Result":
+def fit_and_save(
+    model: "TopicModel", corpus: "Corpus", engine: Any, out: Path | None, notes: dict | None = None, **how: Any
+) -> "Result":
+    """`notes` are added to the result's `run`."""
     from ppl_lda import Interrupted, fit
     from ppl_lda.storage import uninterrupted
 
@@ -44,6 +47,7 @@ def fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path |
         except Interrupted as stop:
             until_saved.enter_context(uninterrupted())
             note(f"Stopped after {len(stop.result.history)} passes.")
+            stop.result.run.update(notes or {})
             _save(stop.result, out)
             raise Exit(_INTERRUPTED) from None
         until_saved.enter_context(uninterrupted())  # a fit that resumed at its end ran no pass
@@ -51,6 +55,7 @@ def fit_and_save(model: "TopicModel", corpus: "Corpus", engine: Any, out: Path |
         seconds = result.history["seconds"].iloc[-1]
         method = result.run["engine"]["name"]
         note(f"{method} {ending} {len(result.history)} passes, in {seconds:.1f} s.")
+        result.run.update(notes or {})
         _save(result, out)
     return result
 

@@ -129,21 +129,3 @@ def evaluate(
         print_json(measures)
     else:
         print_frame(pd.DataFrame({"measure": list(measures), "value": list(measures.values())}))
-
-
-def report(
-    model: options.Model,
-    *,
-    out: Annotated[Path, Option(metavar="PAGE", help="The HTML file to write.")] = Path("report.html"),
-    corpus: Annotated[Path | None, Option(metavar="FILE", help="Show each topic's top documents from this.")] = None,
-    reading: Reading,
-    metadata: Metadata = None,
-) -> None:
-    """Write a page for exploring a model's topics, which works offline."""
-    from ppl_lda import load
-
-    check_out(out, model, corpus, reading.vocabulary, metadata)
-    result = load(model)
-    documents = read_for(result, corpus, reading, metadata=metadata)[0] if corpus else None
-    result.report(out, documents)
-    note(f"Wrote {out}.")

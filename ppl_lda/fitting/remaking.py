@@ -37,6 +37,8 @@ MODEL_KEYS = {
     "SupervisedLDA",
     "TopicsOverTime",
 }
+# Those that declare no readout and no column, so that a report need not make them to find out.
+PLAIN_MODEL_KEYS = {"LDA", "MixtureOfUnigrams", "Polylingual", "ProdLDA", "SeededLDA", "SentenceLDA"}
 
 
 class Deferred(Generic[T]):

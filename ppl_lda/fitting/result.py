@@ -5,7 +5,7 @@ Its tables need no Torch, which is slow to import. A method that runs the model 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
@@ -21,6 +21,7 @@ from ppl_lda.corpus.counting import checksum
 from ppl_lda.corpus.metadata.columns import find_column
 from ppl_lda.fitting.methods import methods_of
 from ppl_lda.fitting.remaking import Deferred, saved_engine, saved_model
+from ppl_lda.fitting.reporting import Questions, write_report
 from ppl_lda.metrics import Score, coherence
 from ppl_lda.metrics.correlations import share_correlations
 from ppl_lda.metrics.intervals import intervals
@@ -31,7 +32,7 @@ from ppl_lda.posterior.naming import Topic
 from ppl_lda.report import ldavis, notebook, page, sheets
 from ppl_lda.report.methods import Methods
 from ppl_lda.report.quotes import quotes_table
-from ppl_lda.storage import uninterrupted, write_atomically
+from ppl_lda.storage import uninterrupted
 
 if TYPE_CHECKING:
     from ppl_lda.engines import Engine
@@ -227,11 +228,30 @@ class Result(Posterior):
         with uninterrupted():
             write_posterior(self, path)
 
-    def report(self, path: str | PathLike, documents: Any = None) -> None:
-        """Write one HTML page. It shows the top ones of `documents`, by default those of the training corpus."""
-        corpus = self.corpus if documents is None else self.align(documents)[0]
-        shares = self.doc_topic if documents is None else self.transform(corpus)
-        write_atomically(Path(path), page.render(self, corpus, shares).encode())
+    def report(
+        self,
+        path: str | PathLike,
+        documents: Any = None,
+        *,
+        formula: str | None = None,
+        prevalence: str | Sequence[str] | None = None,
+        by: str | None = None,
+        n_documents: int = 10,
+        text_megabytes: float = 5,
+        threads: int | None = None,
+    ) -> None:
+        """Write one HTML page for exploring the fit, which works offline.
+
+        Args:
+            documents: those whose top ones it shows; by default, the training corpus, which a file does not keep.
+            formula: for `share_effects`; by default, over the columns that the model reads. "" shows none.
+            prevalence, by: one or more columns for `prevalence`, and its `by`; by default, the model's. "" shows none.
+            n_documents: the top documents of each topic. The page holds their whole texts and their metadata.
+            text_megabytes: the room for their texts. If they need more, the page says which ones were cut.
+        """
+        limits = page.Limits(n_documents, text_megabytes)
+        corpus, n_unknown = (self.corpus, 0) if documents is None else self.align(documents)
+        write_report(self, Path(path), corpus, n_unknown, Questions(formula, prevalence, by, threads), limits)
 
     def to_pyldavis(self) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`. Topics keep their numbers, but for topic 0, which is shown as K."""

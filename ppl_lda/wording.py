@@ -1,0 +1,6 @@
+"""Numbers in messages and titles."""
+
+
+def counted(n: int, singular: str, plural: str | None = None) -> str:
+    """Such as "1 topic", or "2,000 topics"."""
+    return f"{n:,} {singular if n == 1 else plural or singular + 's'}"
