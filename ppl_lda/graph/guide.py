@@ -9,6 +9,7 @@ import torch
 from pyro import poutine
 from pyro.distributions import Categorical, Dirichlet, Normal, TransformedDistribution, constraints
 from pyro.poutine.messenger import Messenger
+from pyro.poutine.runtime import _PYRO_STACK
 from torch import Tensor
 from torch.distributions import biject_to
 
@@ -44,10 +45,14 @@ def derived_guide(model: PyroProgram, batch: Batch, renamed: Mapping[str, str]) 
         return
     guide = _Guide(prior, renamed)
     drawn = guide.sample_continuous()
-    if prior.latents:
+    if prior.latents and not any(isinstance(handler, ContinuousOnly) for handler in _PYRO_STACK):
         with poutine.block(hide_types=["sample", "observe"]):
             current = read_structure(model, lambda _: _Guide(prior, renamed).sample(drawn), batch)
         guide.sample_discrete(current)
+
+
+class ContinuousOnly(Messenger):
+    """Inside it, the derived guide leaves out its discrete sites, which take most of its time."""
 
 
 class _AtStart(Messenger):

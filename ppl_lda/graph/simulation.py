@@ -12,6 +12,7 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 
 from ppl_lda.graph.blindness import are_equal, not_blind
+from ppl_lda.graph.guide import ContinuousOnly
 from ppl_lda.graph.tracing import PyroProgram
 from ppl_lda.kernels.reference.dirichlet import draw_log
 from ppl_lda.ppl.allocation import initial_value
@@ -61,7 +62,7 @@ def _warn_of_factors(draws: "_Draws", others: "_Draws") -> None:
 @torch.no_grad()
 def draw_from_guide(guide: PyroProgram, params: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
     """One draw of each continuous site."""
-    with _Draws(batch, params) as draws:
+    with ContinuousOnly(), _Draws(batch, params) as draws:
         guide(batch)
     return {name: site["value"].cpu() for name, site in draws.sites.items() if not site["fn"].has_enumerate_support}
 

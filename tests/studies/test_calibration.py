@@ -1,6 +1,8 @@
 import pytest
+import torch
 
 from ppl_lda import LDA, Gibbs, VariationalEM, calibrate
+from ppl_lda.graph.simulation import draw_from_guide
 from ppl_lda.ppl import Structure
 from tests.oracles import FALSE_ALARM
 
@@ -28,3 +30,19 @@ def test_mean_field_passes_where_it_is_exact():
 def test_a_sampler_that_keeps_too_few_draws_is_refused():
     with pytest.raises(ValueError, match="19 draws"):
         calibrate(MODEL, Gibbs(20))
+
+
+def test_a_draw_from_the_derived_guide_runs_the_model_once():
+    runs = []
+
+    class Counted(LDA):
+        def model(self, batch):
+            runs.append(batch)
+            super().model(batch)
+
+    batch = MODEL.simulate(3, 5, 6).corpus.batch()
+    params = {"lambda": 1e8 * torch.tensor([[1.0, 1, 1, 1, 6], [6, 1, 1, 1, 1]]), "gamma": torch.full([3, 2], 1e8)}
+    drawn = draw_from_guide(Counted(2, 0.5, 0.5).guide, params, batch)
+    assert drawn.keys() == {"beta", "theta"}
+    torch.testing.assert_close(drawn["beta"].float(), params["lambda"] / 1e9, rtol=0.01, atol=0)
+    assert len(runs) == 1
