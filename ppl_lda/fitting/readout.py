@@ -38,7 +38,11 @@ def check_model(problem: Problem) -> None:
             f"which are given the means of {[*outline.tables, *outline.sampled, *outline.latents]}."
         ) from None
     if topics.shape[1:] != (outline.batch.n_words,) or mixes.shape != (len(outline.batch.ids), len(topics)):
-        raise ValueError("The model's topic_word must give topics x words, and its doc_topic documents x topics.")
+        raise ValueError(
+            "The model's topic_word must give topics x words, and its doc_topic documents x topics. "
+            f"For {len(outline.batch.ids)} documents and {outline.batch.n_words} words they give "
+            f"{tuple(topics.shape)} and {tuple(mixes.shape)}. Define these methods to say which rows are the topics."
+        )
 
 
 def check_finite(problem: Problem, params: Params, when: str, factors: bool = True) -> None:
