@@ -32,9 +32,6 @@ class Runs(NamedTuple):
         unfinished = (np.r_[0, self.stops][n_begun] - windows).clip(0)
         return totals[n_begun] - unfinished
 
-    def overlap(self, other: "Runs") -> int:
-        return int((self.before(other.stops) - self.before(other.starts)).sum())
-
 
 def c_v(top_words: Sequence[Sequence[str]], documents: Iterable[Sequence[str]]) -> np.ndarray:
     """Words that no document has are left out, as in gensim. A topic that has no others gets NaN."""
@@ -52,10 +49,7 @@ def c_v(top_words: Sequence[Sequence[str]], documents: Iterable[Sequence[str]]) 
 
 def _of_topic(listed: Counter[str], runs: dict[str, Runs], n_windows: int) -> float:
     """The mean cosine between each word's vector of NPMIs with the topic's words, and the sum of those vectors."""
-    own = [runs[word] for word in listed]
-    joint = np.zeros((len(own), len(own)))
-    for first, second in zip(*np.triu_indices(len(own)), strict=True):
-        joint[first, second] = joint[second, first] = own[first].overlap(own[second]) / n_windows
+    joint = _overlaps([runs[word] for word in listed]) / n_windows
     alone = joint.diagonal()
     npmi = np.log((joint + _EPSILON) / np.outer(alone, alone)) / -np.log(joint + _EPSILON)
     times_listed = np.array(list(listed.values()))
@@ -63,6 +57,13 @@ def _of_topic(listed: Counter[str], runs: dict[str, Runs], n_windows: int) -> fl
     total = times_listed @ vectors
     cosines = vectors @ total / (np.linalg.norm(vectors, axis=1) * np.linalg.norm(total))
     return float(np.average(cosines, weights=times_listed))
+
+
+def _overlaps(words: list[Runs]) -> np.ndarray:
+    """Words x words: the windows that hold both."""
+    starts, stops = map(np.concatenate, zip(*words, strict=True))
+    owner = np.repeat(range(len(words)), [len(runs.starts) for runs in words])
+    return np.array([np.bincount(owner, runs.before(stops) - runs.before(starts)) for runs in words])
 
 
 def _find_runs(words: list[str], documents: Iterable[Sequence[str]]) -> tuple[dict[str, Runs], int]:
