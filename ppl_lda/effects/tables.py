@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from ppl_lda.checks import number
 from ppl_lda.corpus.metadata.columns import positions_of, require_column, with_meaning
 from ppl_lda.corpus.metadata.formula_syntax import parse
-from ppl_lda.corpus.metadata.formulas import Design, covariates_of
+from ppl_lda.corpus.metadata.formulas import Collinear, Design, covariates_of
 from ppl_lda.effects.regression import Estimates, regress
 
 # Gives documents x topics. It is the slow step, so it is called once the arguments have been checked.
@@ -18,6 +17,8 @@ Shares = Callable[[], np.ndarray]
 
 _SPLINE_KNOTS = 5
 _CURVE_POINTS = 50
+# A group with fewer documents than this gets a straight line, where it is fitted by itself.
+_FEWEST_FOR_A_CURVE = 2 * _SPLINE_KNOTS
 _SECONDS_A_DAY = 86_400
 
 
@@ -40,8 +41,19 @@ def prevalence(
     level = _check_level(level)
     if not (isinstance(column, str) and isinstance(by, str | None)):
         raise TypeError(f"column and by must each name one column of the metadata, not {column!r:.60} and {by!r:.60}.")
-    if formula is None:
-        formula = _default_formula(metadata, column, by)
+    if formula is not None:
+        return _along(shares, metadata, column, formula, level, by)
+    try:
+        return _along(shares, metadata, column, _default_formula(metadata, column, by), level, by)
+    except Collinear:
+        if by is None:
+            raise
+    return _each_group_apart(shares, metadata, column, level, by)
+
+
+def _along(
+    shares: Shares, metadata: pd.DataFrame, column: str, formula: str, level: float, by: str | None
+) -> pd.DataFrame:
     design = Design(formula, covariates_of(formula, metadata), strict=True)
     names = [_name_in(design, formula, name) for name in (by, column) if name is not None]
     if len(set(names)) < len(names):
@@ -49,13 +61,41 @@ def prevalence(
     factors = parse(formula).factors
     grids = {name: _grid(design.covariates[name], name in factors) for name in names}
 
-    # Every document is moved to each point in turn, and keeps its other covariates.
-    points = (dict(zip(grids, point, strict=True)) for point in product(*grids.values()))
-    documents = design.covariates if design.covariates.shape[1] > len(names) else design.covariates[:1]
-    contrasts = np.array([_matrix(design, documents.assign(**point)).mean(0) for point in points])
+    points = pd.MultiIndex.from_product(list(grids.values()), names=list(grids)).to_frame(index=False)
+    if design.covariates.shape[1] == len(names):
+        contrasts = _matrix(design, points)
+    else:  # every document is moved to each point in turn, and keeps its other covariates
+        moved = (design.covariates.assign(**point) for point in points.to_dict("records"))
+        contrasts = np.array([_matrix(design, documents).mean(0) for documents in moved])
     estimates = regress(_matrix(design, design.covariates), shares(), contrasts, level)
     labels = {name: _labels(grid, require_column(metadata, name)) for name, grid in grids.items()}
     return _table(_within_simplex(estimates), labels)
+
+
+def _each_group_apart(shares: Shares, metadata: pd.DataFrame, column: str, level: float, by: str) -> pd.DataFrame:
+    """A group that covers only part of the column, as a short-lived party does, gets a curve over its own range."""
+    [(name, groups)] = covariates_of(f"C(`{by}`)", metadata).items()
+    [values] = covariates_of(f"`{column}`", metadata).values()
+    levels, group_of = np.unique(groups, return_inverse=True)
+    all_shares = shares()
+    tables = {}
+    too_few = []
+    for at, label in enumerate(_labels(levels, require_column(metadata, by))):
+        is_own = group_of == at
+        own = metadata[is_own]
+        n_values = len(set(np.array(values)[is_own]))
+        n_terms = 2 if isinstance(values[0], float) else n_values
+        if n_values < 2 or len(own) <= n_terms:
+            too_few.append(label)
+            continue
+        formula = _default_formula(own, column, None) if len(own) >= _FEWEST_FOR_A_CURVE else f"`{column}`"
+        tables[label] = _along(all_shares[is_own].copy, own, column, formula, level, None)
+    message = f"The groups {too_few} of {by!r} have too few documents, or too few values of {column!r}, for a curve."
+    if not tables:
+        raise ValueError(message)
+    if too_few:
+        warnings.warn(f"{message} They are left out.", stacklevel=4)
+    return pd.concat(tables, names=[_index_name(name)])
 
 
 def _check_level(level: float) -> float:
@@ -121,7 +161,10 @@ def _within_simplex(estimates: Estimates) -> Estimates:
 
 def _table(estimates: Estimates, labels: dict[str, pd.Index]) -> pd.DataFrame:
     topics = range(estimates.estimate.shape[1])
-    # A column of the metadata may have one of the table's own names.
-    names = [f"{name}_" if name in ("topic", *Estimates._fields) else name for name in labels]
-    rows = pd.MultiIndex.from_product([*labels.values(), topics], names=[*names, "topic"])
+    rows = pd.MultiIndex.from_product([*labels.values(), topics], names=[*map(_index_name, labels), "topic"])
     return pd.DataFrame({name: values.ravel() for name, values in estimates._asdict().items()}, rows)
+
+
+def _index_name(column: str) -> str:
+    """A column of the metadata may have one of the table's own names."""
+    return f"{column}_" if column in ("topic", *Estimates._fields) else column

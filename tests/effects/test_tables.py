@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import ppl_lda as p
+from ppl_lda.effects import prevalence
 from tests.conftest import THEMES
 from tests.models.test_variants import ENGINES, VARIANTS
 
@@ -151,3 +152,18 @@ def test_models_with_fields_or_segments_get_their_planted_change(model):
     effects = p.fit(model, corpus).share_effects("is_high", metadata={"is_high": is_high})
     largest = effects.loc[effects["estimate"].idxmax()]
     assert largest["low"] < change < largest["high"]
+
+
+def test_groups_that_cover_parts_of_the_column_are_fitted_apart():
+    year = np.r_[np.arange(60), 10, 11, 12, 13, 40]
+    metadata = pd.DataFrame({"year": year, "party": ["long"] * 60 + ["short"] * 4 + ["once"]})
+    first = np.random.default_rng(0).uniform(0.3, 0.7, len(year))
+    shares = np.c_[first, 1 - first]
+    with pytest.warns(UserWarning, match=r"The groups \['once'\] of 'party' .* left out"):
+        table = prevalence(lambda: shares, metadata, "year", None, 0.95, "party")
+    assert table.index.names == ["party", "year", "topic"]
+    alone = prevalence(lambda: shares[:60], metadata[:60], "year", None, 0.95, None)
+    pd.testing.assert_frame_equal(table.loc["long"], alone)
+    short = table.loc["short"].xs(0, level="topic")["estimate"]
+    np.testing.assert_allclose(short, np.polyval(np.polyfit(year[60:64], first[60:64], 1), short.index))
+    assert short.index.tolist() == [10, 11, 12, 13]

@@ -18,6 +18,10 @@ _FARTHEST = 10
 _MOST_LISTED = 8
 
 
+class Collinear(ValueError):
+    """Some term of a formula follows from the others."""
+
+
 class Design:
     """A formula's columns, with the levels and knots of the training covariates, at mean 0 and standard deviation 1.
 
@@ -71,7 +75,7 @@ class Design:
                 "told apart. Leave one out of the formula."
             )
             if strict:
-                raise ValueError(message)
+                raise Collinear(message)
             warnings.warn(message, stacklevel=3)
             break
         return list(dependent)
