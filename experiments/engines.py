@@ -55,7 +55,7 @@ def draw(table: pd.DataFrame, path: Path) -> None:
         axes.set(title=f"{corpus}, {priors} priors", ylim=(0.98 * best, 1.7 * best))
         axes.get_legend().remove()
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    plots.save(figure, path)
+    plots.save(figure, path, dpi=120)
 
 
 def main() -> None:

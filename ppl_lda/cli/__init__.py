@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from ppl_lda.cli import converting, effects, fitting, interpreting, reporting, studying, using
+from ppl_lda.cli import converting, effects, fitting, interpreting, plotting, reporting, studying, using
 from ppl_lda.cli.groups import spread
 from ppl_lda.cli.starting import after_importing
 
@@ -36,6 +36,7 @@ _WITHOUT_TORCH: dict[Any, str] = {
 for command in (fitting.demo, fitting.fit, *_USING, *_INTERPRETING, *_STUDYING, converting.convert):
     needed = _WITHOUT_TORCH.get(command, "ppl_lda.fitting.loop")
     app.command()(spread(after_importing(needed, command)))
+app.add_typer(plotting.app, name="plot")
 
 
 def main() -> None:

@@ -84,6 +84,7 @@ def select_k(
     method: options.Method = options.Methods.svi,
     seeds: Seeds = 3,
     starts: options.Starts = None,
+    plot: Annotated[Path | None, Option(help="Draw the scores against K in this image file.")] = None,
     model_choice: ModelChoice,
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -92,12 +93,15 @@ def select_k(
     metadata: Metadata = None,
 ) -> None:
     """Suggest a range for the number of topics, by held-out score and by how often the topics recur."""
-    from ppl_lda import studies
+    from ppl_lda import plots, studies
     from ppl_lda.engines import METHODS
 
     sizes = grid.replace(",", " ").split()
     if not all(size.isdecimal() for size in sizes):
         raise ValueError(f"--grid must list whole numbers, such as 5,10,20, not {grid!r}.")
+    check_out(plot, file, metadata, *files_in(reading, word_choice, model_choice))
+    if plot:
+        plots.check_image(plot)
     corpus = read_corpus(file, reading, word_choice, metadata=metadata)
     table = studies.select_k(
         corpus,
@@ -106,6 +110,7 @@ def select_k(
         engine=METHODS[method](),
         seeds=seeds,
         starts=starts,
+        plot=plot,
         threads=threads,
     )
     suggested = table["k"][table["suggested"]].tolist()

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import permutations
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ppl_lda.engines import Engine
 from ppl_lda.fitting import Result, fit
 from ppl_lda.metrics import Score, stability
 from ppl_lda.models import LDA, TopicModel
+from ppl_lda.report import plots
 from ppl_lda.studies.design import as_seeds, train_and_test
 from ppl_lda.updates.pooling.consensus import recurrence
 
@@ -33,6 +35,7 @@ def select_k(
     engine: Engine | None = None,
     seeds: int | Iterable[int] = 3,
     test: Any = 0.1,
+    plot: str | PathLike | None = None,
     progress: bool | None = None,
     **how: Any,
 ) -> pd.DataFrame:
@@ -44,6 +47,7 @@ def select_k(
 
     Args:
         model: makes a model from K, such as `lambda k: LDA(k, alpha=1 / k)`.
+        plot: an image file in which to draw the result.
         test, how: as for `compare`.
     """
     listed = grid if isinstance(grid, Iterable) else [grid]
@@ -52,6 +56,8 @@ def select_k(
         raise ValueError(f"grid must list two or more numbers of topics to choose from, not {grid}.")
     if not callable(model):
         raise TypeError(f"model must make a model from K, as LDA or lambda k: LDA(k, 0.1) does, not {model!r:.60}.")
+    if plot is not None:
+        plots.check_image(plot)
     train, test = train_and_test(corpus, test)
     seeds = as_seeds(seeds)
     rows = []
@@ -73,7 +79,10 @@ def select_k(
     if advice["suggested"][best] and (best == grid[-1] or 1 < best == grid[0]):
         side = "larger" if best == grid[-1] else "smaller"
         warnings.warn(f"The best K, {best}, is at the edge of the grid, so a {side} one may be better.", stacklevel=2)
-    return pd.DataFrame(rows).assign(best=np.equal(grid, best)).join(advice, on="k")
+    table = pd.DataFrame(rows).assign(best=np.equal(grid, best)).join(advice, on="k")
+    if plot is not None:
+        plots.save(plots.choice_of_k(table), plot)
+    return table
 
 
 def suggest(reliability: pd.Series, best: int) -> pd.DataFrame:
