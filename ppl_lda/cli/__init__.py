@@ -13,7 +13,7 @@ from ppl_lda.cli.groups import spread
 from ppl_lda.cli.starting import after_importing
 
 app = typer.Typer(
-    help="Fit topic models to English or Chinese text.",
+    help="Fit topic models to text, in English, Chinese or another language.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -32,8 +32,9 @@ _WITHOUT_TORCH: dict[Any, str] = {
     reporting.report: "ppl_lda.fitting.result",
     **dict.fromkeys(_INTERPRETING, "ppl_lda.fitting.result"),
     converting.convert: "ppl_lda.corpus",
+    converting.filters: "ppl_lda.corpus",
 }
-for command in (fitting.demo, fitting.fit, *_USING, *_INTERPRETING, *_STUDYING, converting.convert):
+for command in (fitting.demo, fitting.fit, *_USING, *_INTERPRETING, *_STUDYING, converting.convert, converting.filters):
     needed = _WITHOUT_TORCH.get(command, "ppl_lda.fitting.loop")
     app.command()(spread(after_importing(needed, command)))
 app.add_typer(plotting.app, name="plot")

@@ -25,6 +25,10 @@ _PRETOKENIZED = "Each document is a list of tokens, such as ['new_york', 'co2'],
 _FIELDS = "Several columns of text, such as en,de, each with its own words. For a saved model, those to read."
 _SEGMENTS = "Also count the words of each segment: sentences, lines, or given for lists of lists of tokens."
 _STOPWORDS = "Words to drop, one a line, in place of the built-in list."
+_LANGUAGE = "An ISO 639-1 code, such as de or ja, for its stop words, stems and word breaking; or one for each field."
+_EXTRA_STOPWORDS = "More words to drop, one a line."
+_STEM = "Count the inflections of a word as one, shown as the commonest."
+_PHRASES = "Count words that keep coming together as one, such as interest_rates."
 _TEXT_RULES = "The version of the rules that cut text into words; by default, the latest."
 
 
@@ -94,6 +98,23 @@ class WordChoice:
     keep_whole: Annotated[Path | None, _option("Words never to cut, one a line.")] = None
     text_rules: Annotated[int | None, _option(_TEXT_RULES)] = None
     segments: Annotated[str | None, _option(_SEGMENTS)] = None
+    language: Annotated[str | None, _option(_LANGUAGE)] = None
+    extra_stopwords: Annotated[Path | None, _option(_EXTRA_STOPWORDS)] = None
+    stem: Annotated[bool, _option(_STEM, "--stem")] = False
+    phrases: Annotated[bool, _option(_PHRASES, "--phrases")] = False
+
+    def arguments(self, fields: list[str] | None) -> dict[str, Any]:
+        """For `Corpus.read`. Several languages go to the fields, in order."""
+        arguments = vars(self) | {"keep_whole": self.keep_whole or (), "extra_stopwords": self.extra_stopwords or ()}
+        codes = [code.strip() for code in (self.language or "").split(",")]
+        if len(codes) == 1:
+            return arguments
+        if len(codes) != len(fields or ()):
+            raise ValueError(
+                f"--language {self.language} names {len(codes)} languages. Give one, or one for each of --fields."
+            )
+        by_field = {name: {"language": code} for name, code in zip(fields or (), codes, strict=True)}
+        return arguments | {"language": None, "fields": by_field}
 
 
 def files_in(*groups: object) -> list[Path]:
@@ -113,8 +134,8 @@ def read_corpus(
 ) -> "Corpus":
     from ppl_lda import Corpus
 
-    words: dict[str, Any] = vars(word_choice) | {"keep_whole": word_choice.keep_whole or ()}
-    corpus = Corpus.read(file, reading.vocabulary, into=into, columns=columns, **reading.arguments, **words)
+    arguments = reading.arguments | word_choice.arguments(reading.arguments["fields"])
+    corpus = Corpus.read(file, reading.vocabulary, into=into, columns=columns, **arguments)
     return describe(reading.with_columns(corpus, metadata, id_column))
 
 

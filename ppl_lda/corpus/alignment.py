@@ -1,7 +1,7 @@
 """New documents in the vocabulary of a fitted model."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from numbers import Number
@@ -26,9 +26,12 @@ from ppl_lda.corpus.matrices import as_counts, is_tensor
 from ppl_lda.corpus.metadata.columns import find_column, without_columns
 from ppl_lda.corpus.originals import originals_of
 from ppl_lda.corpus.pipeline import Pipeline
-from ppl_lda.corpus.segments import Segments, count_segments, is_nested
-from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words
-from ppl_lda.corpus.text.sentences import GIVEN, cut_segments
+from ppl_lda.corpus.segments import Segments, as_segments, count_segments, is_nested
+from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words, vocabulary_filters
+from ppl_lda.corpus.text.lexicon import JOINER
+from ppl_lda.corpus.text.sentences import GIVEN
+from ppl_lda.corpus.text.summary import summarise
+from ppl_lda.corpus.text.tokenising import BREAK
 
 # For a model that was fitted to counts. Its file names no rules, so these can never change.
 _NO_PIPELINE = Pipeline(text_rules=1)
@@ -50,14 +53,19 @@ def align(
     if pipeline and pipeline.fields and _is_by_field(documents, pipeline):
         return _align_fields(documents, vocabulary, pipeline)
     _check_same_fields(documents, vocabulary, pipeline)
+    if pipeline and _can_be_read_again(documents, vocabulary, pipeline):
+        return _read_again(documents, vocabulary, pipeline)
     listed = documents if _is_counted(documents) else as_documents(documents)
     found, segments = _count_with_segments(listed, vocabulary, pipeline, named_words)
     if isinstance(found, WordCounts):
         counts = found.in_vocabulary(vocabulary)
         segments = None if segments is None else segments.in_vocabulary(found.words, vocabulary)
-        n_unknown = _count_unknown(found, vocabulary, pipeline)
+        stop, unknown = vocabulary_filters(found, vocabulary, pipeline or _NO_PIPELINE)
+        filters = summarise(found, [stop, unknown])
+        n_unknown = filters[-1]["tokens_removed"]
     elif found.shape[1] == len(vocabulary):
         counts = found
+        filters = documents.filters if isinstance(documents, Corpus) else ()
         n_unknown = 0
     else:
         raise ValueError(
@@ -66,6 +74,8 @@ def align(
         )
     if isinstance(documents, Corpus):
         _warn_of_other_rules(documents.pipeline, pipeline)
+        if isinstance(found, WordCounts):
+            _warn_of_other_steps(documents.pipeline, pipeline)
         metadata = documents.metadata.copy()
         excerpts = documents.excerpts
         originals = documents.originals
@@ -75,7 +85,7 @@ def align(
         excerpts = excerpts_of(listed) if is_text else None
         originals = originals_of(listed) if isinstance(listed, list) and isinstance(found, WordCounts) else None
     corpus = Corpus(counts, vocabulary, metadata, pipeline, named_words, excerpts=excerpts, segments=segments)
-    return replace(corpus, originals=originals), n_unknown
+    return replace(corpus, originals=originals, filters=filters), n_unknown
 
 
 def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline | None, named_words: bool) -> list[str]:
@@ -88,13 +98,28 @@ def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline 
     if own_words is not None:
         counts = documents.counts if isinstance(documents, Corpus) else as_counts(documents)
         words = list(compress(own_words, counts.getnnz(0)))
+        if pipeline and pipeline.learns:
+            # Their own stems and phrases are not the model's. Only what it would count in them can be added.
+            found = _as_found(documents, tuple(vocabulary), pipeline)
+            parts = set(words).union(*(word.split(JOINER) for word in words))
+            words = list(set(map(pipeline.word_for, parts)).intersection(compress(found.words, found.totals())))
     else:
         found, _ = _count_with_segments(as_documents(documents), tuple(vocabulary), pipeline, named_words)
         if not isinstance(found, WordCounts):
             return []
-        words = choose_words(found, pipeline or _NO_PIPELINE, FrequencyFilter(automatic=True))
+        words, _, _ = choose_words(found, pipeline or _NO_PIPELINE, FrequencyFilter(automatic=True))
     unknown = set(words).difference(vocabulary)
     return sorted(word for word in unknown if not (pipeline and pipeline.is_stopword(word)))
+
+
+def with_new_stems(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline) -> Pipeline:
+    """The pipeline that also knows the documents' other stems, each by its commonest spelling in them."""
+    if not pipeline.stem or (_is_counted(documents) and _own_words(documents) is None):
+        return pipeline
+    found = _as_found(documents, tuple(vocabulary), pipeline)
+    known = set(vocabulary)
+    commonest = sorted(zip((-found.totals()).tolist(), found.words, strict=True))
+    return pipeline.with_stems_of([word for _, word in commonest if word not in known])
 
 
 def read_aligned(
@@ -140,6 +165,43 @@ def read_aligned(
         documents, metadata = read_texts(source)
     corpus, n_unknown = align(documents, vocabulary, pipeline, named_words)
     return replace(corpus, metadata=metadata), n_unknown
+
+
+def _can_be_read_again(documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline) -> bool:
+    """Whether it is a Corpus that has its texts, and another language, other stems or other phrases than the model."""
+    if not isinstance(documents, Corpus) or documents.originals is None or documents.pipeline is None:
+        return False
+    own = documents.pipeline
+    if documents.vocabulary == vocabulary or not (own.is_linguistic or pipeline.is_linguistic):
+        return False
+    if bool(own.fields) != bool(pipeline.fields):
+        return False
+    return not own.fields or documents.originals[0].keys() == set(own.field_names) <= set(pipeline.field_names)
+
+
+def _read_again(corpus: Corpus, vocabulary: tuple[str, ...], pipeline: Pipeline) -> tuple[Corpus, int]:
+    aligned, n_unknown = align(corpus.originals, vocabulary, _with_tokenizer(pipeline, corpus.pipeline))
+    return replace(aligned, metadata=corpus.metadata.copy(), pipeline=pipeline), n_unknown
+
+
+def _with_tokenizer(pipeline: Pipeline, own: Pipeline | None) -> Pipeline:
+    """A model file cannot store a custom tokenizer, so a Corpus brings its own."""
+    if own is not None and own.fields:
+        fields = [(name, part and _with_tokenizer(part, dict(own.fields).get(name))) for name, part in pipeline.fields]
+        return replace(pipeline, fields=tuple(fields))
+    if own is None or own.tokenizer is None:
+        return pipeline
+    return replace(pipeline, tokenizer=own.tokenizer, keep_whole=frozenset())
+
+
+def _as_found(documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline) -> WordCounts:
+    """The documents' words as the model would count them, known or not."""
+    if _can_be_read_again(documents, vocabulary, pipeline):
+        pipeline = _with_tokenizer(pipeline, documents.pipeline)
+        documents = documents.originals
+    listed = documents if _is_counted(documents) else as_documents(documents)
+    found, _ = _count_with_segments(listed, vocabulary, pipeline, named_words=True)
+    return found if isinstance(found, WordCounts) else WordCounts(found, vocabulary)
 
 
 def _read_fields(source: Source, pipeline: Pipeline, named: Sequence[str] | None) -> tuple[dict, pd.DataFrame]:
@@ -224,18 +286,23 @@ def _count_with_segments(
     documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline | None, named_words: bool
 ) -> tuple[WordCounts | csr_matrix, Segments | None]:
     """`_count`, and any segments, in the same columns."""
+    model_s = pipeline or _NO_PIPELINE
     if isinstance(documents, list) and named_words:
         if any(map(is_nested, documents)):
-            return count_segments(as_token_lists(documents))
+            nested = (as_segments(*numbered) for numbered in enumerate(as_token_lists(documents)))
+            return count_segments(map(model_s.apply_lexicon, segments) for segments in nested)
         if pipeline and pipeline.segments and isinstance(documents[0], str):
-            split = text_splitter(vocabulary, pipeline)
             rule = "sentences" if pipeline.segments == GIVEN else pipeline.segments
-            texts = as_texts(documents)
-            return count_segments(cut_segments(text, rule, lambda piece: list(split(piece))) for text in texts)
+            segmenting = replace(for_text(vocabulary, pipeline), segments=rule)
+            return count_segments(map(segmenting.split_segments, as_texts(documents)))
     found = _count(documents, vocabulary, pipeline, named_words)
-    if not isinstance(documents, Corpus) or documents.segments is None:
-        return found, None
-    return found, documents.segments.unfiltered if found is documents.unfiltered else documents.segments
+    segments = documents.segments if isinstance(documents, Corpus) else None
+    if segments is not None and found is documents.unfiltered:
+        segments = segments.unfiltered
+    if model_s.learns and isinstance(found, WordCounts) and _is_counted(documents):
+        known = set(vocabulary)
+        found = replace(found, words=tuple(word if word in known else model_s.word_for(word) for word in found.words))
+    return found, segments
 
 
 def _count(
@@ -260,8 +327,8 @@ def _count(
             "Pass a count matrix, or fit it again with a vocabulary."
         )
     if any(isinstance(document, str) for document in documents):
-        return WordCounts.of(map(text_splitter(vocabulary, pipeline), as_texts(documents)))
-    return WordCounts.of(as_token_lists(documents))
+        return WordCounts.of(map(for_text(vocabulary, pipeline).split, as_texts(documents)))
+    return WordCounts.of(map((pipeline or _NO_PIPELINE).apply_lexicon, as_token_lists(documents)))
 
 
 def _own_words(documents: Any) -> tuple[str, ...] | None:
@@ -284,6 +351,21 @@ def _warn_of_other_rules(own: Pipeline | None, model_s: Pipeline | None) -> None
         )
 
 
+def _warn_of_other_steps(own: Pipeline | None, model_s: Pipeline | None) -> None:
+    """Counts can be matched by stem, but phrases cannot be joined in them, nor stems taken apart."""
+    if own is None or model_s is None:
+        return
+    for name, field in own.fields:
+        _warn_of_other_steps(field, dict(model_s.fields).get(name))
+    has_other_phrases = set(own.lexicon.phrases) != set(model_s.lexicon.phrases)
+    if has_other_phrases or own.stem > model_s.stem or (own.language or "en") != (model_s.language or "en"):
+        warnings.warn(
+            "The documents were counted with another language, other stems or other phrases than the model's, and "
+            "their texts are not kept, so some words may not match. Pass the texts, or their file, instead.",
+            stacklevel=3,
+        )
+
+
 def _is_counted(documents: Any) -> bool:
     return isinstance(documents, Corpus | pd.DataFrame) or _is_numeric_array(documents)
 
@@ -300,24 +382,22 @@ def _is_row_of_numbers(document: Any) -> bool:
     return isinstance(document, np.ndarray) and document.size > 0 and _is_numeric_array(document)
 
 
-def text_splitter(vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> Callable[[str], Iterable[str]]:
+def for_text(vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> Pipeline:
+    """The model's pipeline, with a tokenizer if it was fitted to tokens or counts."""
     if pipeline is not None and pipeline.splitter != "pretokenized":
-        return pipeline.split
-    known = set(vocabulary)
-    builtin = Pipeline(text_rules=(pipeline or _NO_PIPELINE).text_rules)
+        return pipeline
+    pipeline = pipeline or _NO_PIPELINE
+    known = set(vocabulary).union(pipeline.lexicon.shown, *pipeline.lexicon.phrases)
+    builtin = Pipeline(text_rules=pipeline.text_rules, language=pipeline.language)
 
     def split(text: str) -> Iterable[str]:
         """The user's own words may be such as "Paris", "b2b" or "new_york", which the built-in rules would lose."""
         for piece in text.split():
             bare = piece.strip(punctuation)
             spellings = [word for word in (piece, bare, bare.lower()) if word in known]
-            yield from spellings[:1] or builtin.split(piece)
+            words = spellings[:1] or builtin.split(piece)
+            if pipeline.phrases:  # punctuation parts them, as does a piece that is dropped
+                words = [BREAK] * (piece[0] in punctuation) + words + [BREAK] * (piece[-1] in punctuation or not words)
+            yield from words
 
-    return split
-
-
-def _count_unknown(found: WordCounts, vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> int:
-    known = set(vocabulary)
-    is_stopword = (pipeline or _NO_PIPELINE).is_stopword
-    totals = zip(found.words, found.totals().tolist(), strict=True)
-    return sum(total for word, total in totals if word not in known and not is_stopword(word))
+    return replace(pipeline, tokenizer=split, keep_whole=frozenset())

@@ -31,12 +31,13 @@ from ppl_lda.corpus.metadata.cells import with_types
 from ppl_lda.corpus.metadata.columns import require_column, without_columns
 from ppl_lda.corpus.originals import as_text, originals_of
 from ppl_lda.corpus.pipeline import LATEST_RULES, Pipeline, Tokenizer, check_field_names
-from ppl_lda.corpus.segments import Segments, count_segments, is_nested
+from ppl_lda.corpus.segments import Segments, is_nested
 from ppl_lda.corpus.store.converted import Columns, open_converted
 from ppl_lda.corpus.store.converting import convert_counts, convert_texts
 from ppl_lda.corpus.store.mapped import is_mapped
-from ppl_lda.corpus.text.choosing import NO_TEXT, CountOptions, TextOptions, given_words
+from ppl_lda.corpus.text.choosing import NO_TEXT, CountOptions, LanguageOptions, TextOptions, given_words
 from ppl_lda.corpus.text.filters import FrequencyFilter
+from ppl_lda.corpus.text.summary import Step, up_to_date
 
 if TYPE_CHECKING:
     from ppl_lda.ppl import Batch
@@ -58,6 +59,7 @@ class Corpus:
         excerpts: the start of each document's text, if it came as text.
         segments: the counts of each document's sentences or other pieces, if it was cut into any.
         originals: each document's text or tokens as they came, unless it came as counts or stays on disk.
+        filters: what each step of reading removed, which `filter_summary` shows.
     """
 
     counts: csr_matrix
@@ -69,6 +71,7 @@ class Corpus:
     excerpts: np.ndarray | None = None
     segments: Segments | None = None
     originals: np.ndarray | None = None
+    filters: tuple[Step, ...] = ()
 
     @classmethod
     def from_texts(
@@ -85,6 +88,10 @@ class Corpus:
         text_rules: int = LATEST_RULES,
         fields: FieldChoice | None = None,
         segments: str | None = None,
+        language: str | None = None,
+        extra_stopwords: Words = (),
+        stem: bool = False,
+        phrases: bool = False,
     ) -> Self:
         """One document per string. The index of a Series gives the ids.
 
@@ -100,13 +107,20 @@ class Corpus:
             fields: the names of several texts that a document has, or a dict from each name to options of its own.
                 `texts` is then a dict of columns, a DataFrame, or a dict for each document.
             segments: "sentences" or "lines", to keep the counts of each as well.
+            language: an ISO 639-1 code, such as "de" or "ja", for its stop words, stemmer and word breaking.
+            extra_stopwords: a list of words, or a file, to drop as well as the stop words.
+            stem: count the inflections of a word as one, shown as the commonest. With no `language`, as English.
+            phrases: count words that keep coming together as one, such as "interest_rates".
         """
+        in_language = LanguageOptions.of(language, extra_stopwords, stem, phrases)
         if fields is not None:
             filters = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "vocabulary": vocabulary}
             rules = {"tokenizer": tokenizer, "keep_whole": keep_whole, "text_rules": text_rules, "segments": segments}
-            return cls._of_columns(texts, field_options(fields, filters | rules), metadata)
+            return cls._of_columns(texts, field_options(fields, filters | rules | vars(in_language)), metadata)
         frequency = FrequencyFilter(min_df, max_df)
-        options = TextOptions.for_texts(vocabulary, stopwords, frequency, tokenizer, keep_whole, text_rules)
+        options = TextOptions.for_texts(
+            vocabulary, stopwords, frequency, tokenizer, keep_whole, text_rules, in_language
+        )
         documents = as_texts(texts)
         return cls._of_texts(documents, metadata_of(texts, len(documents), metadata), options.with_segments(segments))
 
@@ -122,16 +136,21 @@ class Corpus:
         vocabulary: Words | None = None,
         fields: FieldChoice | None = None,
         segments: str | None = None,
+        language: str | None = None,
+        extra_stopwords: Words = (),
+        stem: bool = False,
+        phrases: bool = False,
     ) -> Self:
         """One document per list of tokens, kept as given. The options are those of `from_texts`, all off by default.
 
         With `segments="given"`, a document is a list of segments, each a list of tokens.
         """
+        in_language = LanguageOptions.of(language, extra_stopwords, stem, phrases)
         if fields is not None:
             filters = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "vocabulary": vocabulary}
             rules = {"pretokenized": True, "segments": segments}
-            return cls._of_columns(lists, field_options(fields, filters | rules), metadata)
-        options = TextOptions.for_tokens(vocabulary, stopwords, FrequencyFilter(min_df, max_df))
+            return cls._of_columns(lists, field_options(fields, filters | rules | vars(in_language)), metadata)
+        options = TextOptions.for_tokens(vocabulary, stopwords, FrequencyFilter(min_df, max_df), in_language)
         documents = as_token_lists(lists)
         return cls._of_tokens(documents, metadata_of(lists, len(documents), metadata), options.with_segments(segments))
 
@@ -223,6 +242,10 @@ class Corpus:
         text_rules: int | None = None,
         fields: FieldChoice | None = None,
         segments: str | None = None,
+        language: str | None = None,
+        extra_stopwords: Words = (),
+        stem: bool = False,
+        phrases: bool = False,
     ) -> Self:
         """Read a file, gzipped or not, a folder of text files, or a converted corpus, which stays on disk.
 
@@ -243,6 +266,7 @@ class Corpus:
         frequency = FrequencyFilter(min_df, max_df)
         words = given_words(vocabulary)
         stopwords = None if stopwords is None else as_words(stopwords, "stopwords")
+        in_language = LanguageOptions.of(language, extra_stopwords, stem, phrases)
         layout: Options = {"header": header, "pretokenized": pretokenized, "nested": pretokenized and bool(segments)}
         source = Source.of(path, format=format, encoding=encoding, text_column=text_column, **layout)
         if fields is not None or segments is not None:
@@ -251,7 +275,7 @@ class Corpus:
         if columns is not None and into is None and source.format != "converted":
             raise ValueError(f"columns chooses what to load from a converted corpus, and {path} is not one.")
         if source.format == "converted":
-            if words or stopwords or frequency.given or cuts_text or into:
+            if words or stopwords or frequency.given or cuts_text or into or in_language != LanguageOptions():
                 raise ValueError(f"{path} is already converted. Its words are chosen when a file is converted.")
             return cls(**open_converted(source.path, columns))
         if cuts_text and (pretokenized or source.format in COUNT_FORMATS):
@@ -259,21 +283,24 @@ class Corpus:
                 f"{path} holds {'tokens' if pretokenized else 'counts'}, so there is no text for a tokenizer to split. "
                 "Leave out tokenizer, keep_whole (--keep-whole) and text_rules (--text-rules)."
             )
+        if in_language.needs_text and source.format in COUNT_FORMATS:
+            given = " and ".join(f"{name} (--{name})" for name, value in in_language.steps.items() if value)
+            raise ValueError(f"{path} holds counts, whose words are already chosen. Leave out {given}.")
         if fields is not None:
             _check_no_text_column(text_column)
             filters = {"stopwords": stopwords, "min_df": min_df, "max_df": max_df, "vocabulary": words}
             rules = {"tokenizer": tokenizer, "keep_whole": keep_whole or None, "text_rules": text_rules}
-            shared = filters | rules | {"pretokenized": pretokenized, "segments": segments}
+            shared = filters | rules | vars(in_language) | {"pretokenized": pretokenized, "segments": segments}
             return cls._read_fields(source, field_options(numbered_fields(fields, header), shared))
         if source.format in COUNT_FORMATS:
-            count_options = CountOptions(words, stopwords or (), frequency)
+            count_options = CountOptions(words, stopwords or (), frequency, in_language.extra_stopwords)
             return cls._read_counts(source, count_options, into, columns)
 
         if pretokenized:
-            options = TextOptions.for_tokens(words, stopwords, frequency)
+            options = TextOptions.for_tokens(words, stopwords, frequency, in_language)
         else:
             text_rules = LATEST_RULES if text_rules is None else text_rules
-            options = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole, text_rules)
+            options = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole, text_rules, in_language)
         if into is not None:
             return cls(**convert_texts(source, options, Path(into), columns))
         options = options.with_segments(segments)
@@ -311,21 +338,15 @@ class Corpus:
     def _of_texts(cls, texts: list[str], metadata: pd.DataFrame, options: TextOptions) -> Self:
         if not any(map(str.strip, texts)):
             raise ValueError(NO_TEXT)
-        pipeline = options.pipeline
-        if pipeline.segments:
-            chosen = options.choose_segmented(*count_segments(map(pipeline.split_segments, texts)))
-        else:
-            chosen = options.choose(WordCounts.of(map(pipeline.split, texts)))
-        return cls(metadata=metadata, excerpts=excerpts_of(texts), originals=originals_of(texts), **chosen)
+        return cls(
+            metadata=metadata, excerpts=excerpts_of(texts), originals=originals_of(texts), **options.count(texts)
+        )
 
     @classmethod
     def _of_tokens(cls, lists: list[Any], metadata: pd.DataFrame, options: TextOptions) -> Self:
-        originals = originals_of(lists)
-        if options.pipeline.segments:
-            return cls(metadata=metadata, originals=originals, **options.choose_segmented(*count_segments(lists)))
-        if any(is_nested(tokens) and isinstance(tokens[0], list) for tokens in lists):
+        if not options.pipeline.segments and any(is_nested(tokens) and isinstance(tokens[0], list) for tokens in lists):
             raise TypeError("Tokens must be strings, not lists. If those are sentences, pass segments='given'.")
-        return cls(metadata=metadata, originals=originals, **options.choose(WordCounts.of(lists)))
+        return cls(metadata=metadata, originals=originals_of(lists), **options.count(lists))
 
     @property
     def ids(self) -> pd.Index:
@@ -373,6 +394,14 @@ class Corpus:
         if self.originals is not None:
             selected = replace(selected, originals=self.originals[rows])
         return selected if self.segments is None else replace(selected, segments=self.segments.of_documents(rows))
+
+    def filter_summary(self) -> pd.DataFrame:
+        """A row for each step of reading, with its setting, what it removed, what was left, and some examples.
+
+        Words are distinct, and tokens are their occurrences. A document that is emptied keeps its row in the corpus,
+        but is not among `documents_left`. Phrases add words, so their `words_removed` may be below 0.
+        """
+        return pd.DataFrame(up_to_date(self.filters, self.counts))
 
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
         """The corpus with more columns, from a table or a CSV file that has a row for each document.

@@ -3,7 +3,7 @@
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -94,11 +94,11 @@ def _token_blocks(
     yield columns, ends
 
 
-def words_of(column_of: dict[str, int]) -> tuple[str, ...]:
-    for word in column_of:
+def words_of(tokens: Collection[str]) -> tuple[str, ...]:
+    for word in tokens:
         if not isinstance(word, str):
             raise TypeError(f"Tokens must be strings, but one is {word!r}. For numbers, use Corpus.from_counts.")
-    return tuple(map(str, column_of))
+    return tuple(map(str, tokens))
 
 
 def word_totals(counts: csr_matrix) -> np.ndarray:

@@ -15,6 +15,7 @@ from ppl_lda.corpus.metadata.columns import find_column, without_columns
 from ppl_lda.corpus.originals import by_field
 from ppl_lda.corpus.pipeline import FIELD_MARK, Pipeline, check_field_names
 from ppl_lda.corpus.segments import Segments
+from ppl_lda.corpus.text.summary import of_fields, up_to_date
 
 if TYPE_CHECKING:
     from ppl_lda.corpus.corpus import Corpus
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
 FieldChoice = Iterable[Any] | Mapping[Any, Mapping[str, Any]]
 Options = dict[str, Any]
 
-_FOR_TOKENS = ("stopwords", "min_df", "max_df", "vocabulary", "segments", "pretokenized")
+_FOR_TOKENS = ("stopwords", "extra_stopwords", "min_df", "max_df", "vocabulary", "segments", "pretokenized")
 _FOR_TEXT = ("tokenizer", "keep_whole", "text_rules")
+_FOR_LANGUAGE = ("language", "stem", "phrases")
 
 
 def field_options(fields: FieldChoice, shared: Options) -> dict[str, Options]:
@@ -43,12 +45,13 @@ def _options(name: str, own: Any, shared: Options) -> Options:
     if not isinstance(own, Mapping):
         raise TypeError(f"The options of the field {name!r} must be a dict, such as {{'min_df': 2}}, not {own!r:.40}.")
     is_tokens = own.get("pretokenized", shared.get("pretokenized"))
-    allowed = _FOR_TOKENS if is_tokens else _FOR_TOKENS + _FOR_TEXT
+    allowed = _FOR_TOKENS + _FOR_LANGUAGE + (() if is_tokens else _FOR_TEXT)
     unknown = [option for option in own if option not in allowed]
     if unknown:
         raise TypeError(f"The field {name!r} has no option {unknown[0]!r}. It takes {', '.join(allowed)}.")
     if is_tokens and not shared.get("pretokenized"):  # such as tags beside a text, whose rules are not for them
-        shared = {option: value for option, value in shared.items() if option not in (*_FOR_TEXT, "segments")}
+        of_text = *_FOR_TEXT, *_FOR_LANGUAGE, "segments"
+        shared = {option: value for option, value in shared.items() if option not in of_text}
     return {"pretokenized": False, **shared, **own}
 
 
@@ -117,6 +120,7 @@ def joined(parts: Mapping[str, "Corpus"]) -> dict[str, Any]:
         "excerpts": np.array(excerpts, dtype=object) if texts else None,
         "originals": by_field({name: part.originals for name, part in parts.items()}),
         "segments": _joined_segments(list(parts.values())),
+        "filters": of_fields({name: up_to_date(part.filters, part.counts) for name, part in parts.items()}),
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from ppl_lda.corpus.alignment import text_splitter
+from ppl_lda.corpus.alignment import for_text
 from ppl_lda.corpus.corpus import Corpus
 from ppl_lda.corpus.fields import words_of_field
 from ppl_lda.corpus.pipeline import FIELD_MARK, Pipeline
@@ -24,13 +24,14 @@ def tokens_in_order(corpus: Corpus) -> Iterator[list[str]]:
 def _reader(vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> Reader:
     if pipeline and pipeline.fields:
         return _fields_reader(vocabulary, pipeline)
-    split = text_splitter(vocabulary, pipeline)
+    split = for_text(vocabulary, pipeline).split
     is_stopword = cache(pipeline.is_stopword) if pipeline else lambda word: False
 
     def read(original: Any) -> list[str]:
         if isinstance(original, str):
             return [word for word in split(original) if not is_stopword(word)]
-        return [word for segment in original for word in segment] if is_nested(original) else list(original)
+        segments = original if is_nested(original) else [original]
+        return [word for segment in segments for word in (pipeline or Pipeline()).apply_lexicon(segment)]
 
     return read
 

@@ -88,7 +88,7 @@ def count_segments(documents: Iterable[Iterable[Iterable[str]]]) -> tuple[WordCo
 
     def token_lists() -> Iterator[Iterable[str]]:
         for position, document in enumerate(documents):
-            segments = _as_segments(position, document)
+            segments = as_segments(position, document)
             sizes.append(len(segments))
             yield from segments
 
@@ -103,7 +103,7 @@ def is_nested(document: Any) -> bool:
     return isinstance(document, lists) and len(document) > 0 and isinstance(document[0], lists)
 
 
-def _as_segments(position: int, document: Iterable[Any]) -> list[Iterable[str]]:
+def as_segments(position: int, document: Iterable[Any]) -> list[Iterable[str]]:
     segments = list(document)
     for segment in segments:
         if isinstance(segment, str | Mapping) or not isinstance(segment, Iterable):

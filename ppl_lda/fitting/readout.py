@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ppl_lda.corpus.counting import checksum, word_totals
 from ppl_lda.corpus.store.mapped import row_blocks
+from ppl_lda.corpus.text.summary import up_to_date
 from ppl_lda.engines import METHODS, Engine, Estimate, Problem
 from ppl_lda.fitting.provenance import credits_of, versions
 from ppl_lda.graph import Structure
@@ -88,6 +89,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         "topic_names": problem.model.topic_names(),
         "engine": _describe(engine, METHODS),
         "checksum": checksum(corpus.counts),
+        "filters": up_to_date(corpus.filters, corpus.counts),
         "local_params": sorted(problem.local_params),
         "tables": {name: table.param for name, table in problem.outline.tables.items()},
         "roles": {"topics": topics_site(problem.outline.graph), "mixes": mixes_site(problem.outline.graph)},

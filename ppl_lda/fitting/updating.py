@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ppl_lda.checks import one_of
 from ppl_lda.corpus import Corpus, align
-from ppl_lda.corpus.alignment import unknown_words
+from ppl_lda.corpus.alignment import unknown_words, with_new_stems
 from ppl_lda.corpus.arguments import as_documents
 from ppl_lda.engines import Engine, Problem
 from ppl_lda.fitting.loop import fit
@@ -52,12 +52,15 @@ def update(
     if not (isinstance(documents, Corpus) or hasattr(documents, "shape") or result.fields):
         documents = as_documents(documents)
     added: list[str] = []
+    pipeline = result.pipeline
     if one_of("new_words", new_words, ("ignore", "add")) == "add":
-        added = unknown_words(documents, result.vocabulary, result.pipeline, result.named_words)
+        pipeline = pipeline and with_new_stems(documents, result.vocabulary, pipeline)
+        added = unknown_words(documents, result.vocabulary, pipeline, result.named_words)
     corpus, _ = result.align(documents)
     result.check_applies(corpus, how.get("device"))
     if added:
-        corpus, _ = align(documents, (*result.vocabulary, *added), result.pipeline, result.named_words)
+        vocabulary = *result.vocabulary, *added
+        corpus, _ = align(documents, vocabulary, pipeline and pipeline.restricted_to(vocabulary), result.named_words)
     extended = model.extended(corpus)
 
     problem = Problem(extended, corpus, device=how.get("device"))

@@ -21,13 +21,18 @@ def coherence(top_words: TopWords, reference: Any, measure: str = "npmi") -> np.
 
     Args:
         top_words: such as `result.top_words(10)`, the most probable first.
-        reference: a Corpus, texts or lists of tokens.
+        reference: a Corpus, texts or lists of tokens. In a Corpus with stems or phrases, any spelling finds them.
         measure: "npmi", from -1 for words that never meet (or are absent) to 1 for words that always do;
             "umass", log p(later word | earlier word), at least log 1e-12; or "c_v", at most 1, as gensim has it.
             The first two count documents. "c_v" counts windows of 110 tokens, so counts will not do for it.
     """
     one_of("measure", measure, ("npmi", "umass", "c_v"))
     vocabulary = tuple(dict.fromkeys(_all_words(top_words, least=2)))
+    if isinstance(reference, Corpus) and reference.pipeline and reference.pipeline.learns:
+        known = set(reference.vocabulary)
+        spelt = {word: word if word in known else reference.pipeline.word_for(word) for word in vocabulary}
+        top_words = [[spelt[word] for word in words] for words in top_words]
+        vocabulary = tuple(dict.fromkeys(spelt.values()))
     if measure == "c_v":
         corpus = reference if isinstance(reference, Corpus) else align(reference, vocabulary, None)[0]
         return c_v(top_words, tokens_in_order(corpus))

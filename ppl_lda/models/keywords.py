@@ -24,10 +24,12 @@ def as_word_groups(argument: str, given: Any, n_topics: int) -> dict[str, list[s
 def find_words(kind: str, groups: Mapping[str, list[str]], corpus: Corpus) -> list[list[int]]:
     """Each group's columns of the corpus, in order. A word or a pattern that finds none is reported."""
     columns = {word: at for at, word in enumerate(corpus.vocabulary)}
-    normalise = (corpus.pipeline or Pipeline()).normalise
+    pipeline = corpus.pipeline or Pipeline()
+    # Any spelling of a stem stands for it, so a pattern finds it whichever is shown.
+    columns = {form: columns[shown] for form, shown in pipeline.lexicon.shown.items() if shown in columns} | columns
     by_group = []
     for name, words in groups.items():
-        found = {word: _matches([word, normalise(word)], columns) for word in words}
+        found = {word: _columns_of(word, pipeline, columns) for word in words}
         if missing := [word for word, own in found.items() if not own]:
             message = f"The {kind} {missing} of topic {name} are not in the vocabulary: misspelt, or filtered out."
             if len(missing) == len(found):
@@ -35,6 +37,16 @@ def find_words(kind: str, groups: Mapping[str, list[str]], corpus: Corpus) -> li
             warnings.warn(message, stacklevel=3)
         by_group.append(sorted(set().union(*found.values())))
     return by_group
+
+
+def _columns_of(word: str, pipeline: Pipeline, columns: dict[str, int]) -> set[int]:
+    """A word that the corpus has only within phrases stands for those."""
+    spellings = [word, pipeline.normalise(word)]
+    if _is_pattern(word) or not pipeline.is_linguistic:
+        return _matches(spellings, columns)
+    spellings += [pipeline.word_for(spelling) for spelling in spellings]
+    within = (phrase for spelling in spellings for phrase in pipeline.phrases_with(spelling))
+    return _matches(spellings, columns) or {columns[phrase] for phrase in within if phrase in columns}
 
 
 def _matches(spellings: list[str], columns: dict[str, int]) -> set[int]:

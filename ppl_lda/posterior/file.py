@@ -11,7 +11,8 @@ from ppl_lda.corpus import Pipeline
 from ppl_lda.posterior.archive import Archive
 from ppl_lda.posterior.posterior import Posterior
 
-# Version 3 names its text rules, which a reader of version 2 would ignore. Version 4 may have merged topics.
+# Version 3 names its text rules, which a reader of version 2 would ignore.
+# Version 4 may have merged topics, and a language, stems and phrases.
 ARCHIVE = Archive("model", version=4)
 
 _ARRAYS = ("topic_word", "doc_topic", "word_counts", "doc_lengths")

@@ -292,7 +292,7 @@ def test_its_words_cannot_be_chosen_again(folder, options):
         Corpus.read(folder, **options)
 
 
-@pytest.mark.parametrize(("version", "tokens"), [(1, ["cats"]), (2, ["cats", "co2"])])
+@pytest.mark.parametrize(("version", "tokens"), [(1, ["cats"]), (2, ["cats", "co2"]), (3, ["cats", "co2"])])
 def test_a_folder_of_each_version_opens_with_its_own_text_rules(version, tokens):
     corpus = Corpus.read(shutil.copytree(Path(__file__).with_name(f"version-{version}.corpus"), "moved"))
     assert json.loads(Path("moved", MANIFEST).read_text())["version"] == version
@@ -303,10 +303,16 @@ def test_a_folder_of_each_version_opens_with_its_own_text_rules(version, tokens)
 
 
 @pytest.mark.parametrize("text_rules", [1, 2])
-def test_a_new_folder_is_of_version_2_and_keeps_its_text_rules(table, text_rules):
+def test_a_new_folder_is_of_version_3_and_keeps_its_text_rules(table, text_rules):
     table.to_csv("t.csv", index=False)
     assert assert_converts("t.csv", text_rules=text_rules).pipeline.text_rules == text_rules
-    assert json.loads(Path("out", MANIFEST).read_text())["version"] == 2
+    assert json.loads(Path("out", MANIFEST).read_text())["version"] == 3
+
+
+def test_a_folder_of_version_3_keeps_its_stems_and_its_summary():
+    corpus = Corpus.read(Path(__file__).with_name("version-3.corpus"))
+    assert corpus.pipeline.tokens("A cat is banking") == ["cats", "banks"]
+    assert corpus.filter_summary()["step"].tolist() == ["read", "stop words", "stems", "phrases"]
 
 
 def test_the_corpus_that_is_returned_keeps_a_tokenizer(table):

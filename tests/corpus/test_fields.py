@@ -95,7 +95,7 @@ def test_parts_and_saved_pipelines_keep_the_fields():
         (lambda: Corpus.from_texts(TEXTS, fields=["en", "en"]), "twice"),
         (lambda: Corpus.from_texts(TEXTS, fields=["e:n"]), "no ':'"),
         (lambda: Corpus.from_texts(TEXTS, fields=["fr"]), "No document has the field 'fr'"),
-        (lambda: Corpus.from_texts(TEXTS, fields={"en": {"stem": True}}), "no option 'stem'"),
+        (lambda: Corpus.from_texts(TEXTS, fields={"en": {"lemmas": True}}), "no option 'lemmas'"),
         (lambda: Corpus.from_texts(TEXTS, fields={"de": {"min_df": 9}}), "In the field 'de': Every word"),
         (lambda: Corpus.from_texts(TEXTS, fields=["en"], vocabulary=["dog"]), "its own vocabulary"),
         (lambda: Corpus.from_texts({"a": ["dog"], "b": ["cat", "cow"]}, fields=["a", "b"]), "'b' has 2 documents"),

@@ -26,7 +26,7 @@ Columns = Sequence[str] | None
 Facts = dict[str, Any]
 
 FORMAT = "ppl_lda corpus"
-VERSION = 2  # its pipeline names the text rules, which a reader of version 1 would ignore
+VERSION = 3  # its pipeline may have a language, stems and phrases, which a reader of version 2 would ignore
 KEPT = "kept"
 UNFILTERED = "unfiltered"
 _IDS = "ids"
@@ -61,6 +61,7 @@ def facts_of(fields: Fields) -> Facts:
         "named_words": fields.get("named_words", True),
         "pipeline": pipeline and pipeline.to_json(),
         "unfiltered_words": unfiltered and unfiltered.words,
+        "filters": fields.get("filters", ()),
     }
 
 
@@ -93,6 +94,7 @@ def open_converted(folder: Path, columns: Columns) -> Fields:
         "pipeline": facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),
         "named_words": facts["named_words"],
         "unfiltered": _unfiltered(folder, n_documents, facts["unfiltered_words"]),
+        "filters": tuple(facts.get("filters", ())),
     }
 
 

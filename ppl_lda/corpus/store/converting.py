@@ -8,9 +8,9 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
 import pandas as pd
@@ -43,23 +43,29 @@ _BLOCK_CHARACTERS = 2**22
 
 def convert_texts(source: Source, options: TextOptions, out: Path, columns: Columns) -> Fields:
     """Every word's counts are written first, since the corpus's own words can be chosen only once those are known."""
-    column_of: dict[str, int] = defaultdict(count().__next__)
 
-    def blocks() -> Iterator[Block]:
+    def blocks(folder: Path) -> Iterator[list]:
         has_text = False
         for documents, metadata in text_blocks(source, _BLOCK_CHARACTERS):
             has_text = has_text or source.pretokenized or any(map(str.strip, documents))
-            token_lists = documents if source.pretokenized else map(options.pipeline.split, documents)
-            yield tally(token_lists, column_of), metadata
+            append_metadata(folder, metadata)
+            yield documents
         if not has_text:
             raise ValueError(NO_TEXT)
 
     def write(folder: Path) -> Facts:
-        found = _spool(folder, blocks())
-        chosen = options.choose(WordCounts(found, words_of(column_of), folder))
-        return _keep(folder, found, chosen)
+        column_of: dict[str, int] = defaultdict(count().__next__)
+        counts = (tally(map(options.tokens, documents), column_of) for documents in blocks(folder))
+        found = write_matrix(folder / UNFILTERED, counts)
+        return _keep(folder, found, options.choose(WordCounts(found, words_of(column_of), folder)))
 
-    fields = _convert(write, out, columns)
+    def learn_and_write(folder: Path) -> Facts:
+        with TemporaryFile(dir=folder) as tokens:
+            learned = options.learn(chain.from_iterable(blocks(folder)), tokens)
+            found = write_matrix(folder / UNFILTERED, (counts for counts, _ in learned.blocks()))
+        return _keep(folder, found, options.choose(WordCounts(found, learned.words, folder), learned))
+
+    fields = _convert(learn_and_write if options.learns else write, out, columns)
     # A folder cannot hold a tokenizer.
     return fields | {"pipeline": replace(fields["pipeline"], tokenizer=options.pipeline.tokenizer)}
 

@@ -32,11 +32,11 @@ _MAIL = rf"(?:mailto:)?(?<!{_IN_MAILBOX}){_IN_MAILBOX}++@[{_LETTER}\-]++(?:\.[{_
 _ADDRESS = regex.compile(f"{_MAIL}|{_WEB}", regex.V1)
 
 
-def without_markup(text: str) -> str:
-    """Scraped text and logs would otherwise yield words such as "br" and "nbsp"."""
+def without_markup(text: str, gap: str = " ") -> str:
+    """Scraped text and logs would otherwise yield words such as "br" and "nbsp". A tag leaves `gap`."""
     if not ("<" in text or "&" in text or "\x1b" in text):
         return text
-    text = _TAG.sub(" ", _COLOUR_CODE.sub("", text))
+    text = _TAG.sub(gap, _COLOUR_CODE.sub("", text))
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
@@ -50,11 +50,11 @@ def join_broken_words(text: str) -> str:
     return text
 
 
-def without_addresses(text: str, keep_whole: frozenset[str]) -> str:
-    """Lowercase text with a space for each web or mail address that is not in `keep_whole`."""
+def without_addresses(text: str, keep_whole: frozenset[str], gap: str = " ") -> str:
+    """Lowercase text with `gap` for each web or mail address that is not in `keep_whole`."""
     if not ("@" in text or "://" in text or "www." in text):  # far quicker than the pattern
         return text
-    return _ADDRESS.sub(lambda found: found[0] if found[0].strip(punctuation) in keep_whole else " ", text)
+    return _ADDRESS.sub(lambda found: found[0] if found[0].strip(punctuation) in keep_whole else gap, text)
 
 
 def _joint(found: regex.Match) -> str:

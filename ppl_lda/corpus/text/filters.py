@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from numbers import Integral, Real
 
@@ -12,6 +13,7 @@ from scipy.sparse import csr_matrix
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.pipeline import Pipeline
 from ppl_lda.corpus.store.mapped import row_blocks
+from ppl_lda.corpus.text.summary import Filter
 
 SMALL_CORPUS = 100  # with fewer documents, a word's document frequency says too little to drop it
 DEFAULT_MAX_DF = 0.5
@@ -44,24 +46,37 @@ class FrequencyFilter:
         bounds = {"min_df": self.min_df, "max_df": self.max_df}
         return {name: bound for name, bound in bounds.items() if bound is not None}
 
-    def keeps(self, frequencies: np.ndarray, n_documents: int, text_rules: int) -> np.ndarray:
-        """A mask over the words, from the number of documents that hold each."""
+    def least(self, n_documents: int, n_pairs: int, text_rules: int) -> float:
+        """The documents that a word must be in."""
+        if self.min_df is not None:
+            return self.min_df if isinstance(self.min_df, Integral) else self.min_df * n_documents
+        is_chosen = self.automatic and n_documents >= SMALL_CORPUS
+        return default_min_df(n_documents, n_pairs, text_rules) if is_chosen else 0
+
+    def in_force(self, frequencies: np.ndarray, n_documents: int, text_rules: int) -> "FrequencyFilter":
+        """With the default bounds filled in, from the number of documents that hold each word."""
+        bounds = replace(self, automatic=False)
+        if not self.automatic or n_documents < SMALL_CORPUS:
+            return bounds
+        if self.min_df is None:
+            tighter = replace(bounds, min_df=default_min_df(n_documents, int(frequencies.sum()), text_rules))
+            bounds = tighter if tighter.keeps(frequencies, n_documents).any() else bounds
+        if self.max_df is None:
+            # Where much of the vocabulary is common, as with two narrow themes, those words are the topics.
+            kept = bounds.keeps(frequencies, n_documents)
+            common = frequencies / n_documents > DEFAULT_MAX_DF
+            if (kept & common).sum() <= MOST_COMMON_WORDS * kept.sum():
+                bounds = replace(bounds, max_df=DEFAULT_MAX_DF)
+        return bounds
+
+    def keeps(self, frequencies: np.ndarray, n_documents: int) -> np.ndarray:
+        """A mask over the words, by the bounds that are given."""
         shares = frequencies / n_documents
         kept = np.ones(len(frequencies), dtype=bool)
         if self.min_df is not None:
             kept &= (frequencies if isinstance(self.min_df, Integral) else shares) >= self.min_df
         if self.max_df is not None:
             kept &= (frequencies if isinstance(self.max_df, Integral) else shares) <= self.max_df
-        if not self.automatic or n_documents < SMALL_CORPUS:
-            return kept
-
-        rare = frequencies < default_min_df(n_documents, int(frequencies.sum()), text_rules)
-        if self.min_df is None and (kept & ~rare).any():
-            kept &= ~rare
-        # Where much of the vocabulary is common, as with two narrow themes, those words are the topics.
-        common = shares > DEFAULT_MAX_DF
-        if self.max_df is None and (kept & common).sum() <= MOST_COMMON_WORDS * kept.sum():
-            kept &= ~common
         return kept
 
 
@@ -75,25 +90,51 @@ def default_min_df(n_documents: int, n_pairs: int, text_rules: int) -> int:
     return by_documents if text_rules == 1 else min(by_documents, max(by_pairs, 2))
 
 
-def choose_words(found: WordCounts, pipeline: Pipeline, frequency: FrequencyFilter) -> list[str]:
-    """The words that pass the stop list and the frequency filter, in column order."""
-    if not found.words:
-        dropped = "words with digits" if pipeline.text_rules == 1 else "bare numbers and addresses"
-        rule = f" Single characters are dropped, as are {dropped}; to keep them, pass tokenizer=str.split."
-        raise ValueError("The documents hold no words." + (rule if pipeline.splitter == "builtin" else ""))
-    is_content = np.array([not pipeline.is_stopword(word) for word in found.words])
+def choose_words(
+    found: WordCounts, pipeline: Pipeline, frequency: FrequencyFilter
+) -> tuple[list[str], Filter, list[Filter]]:
+    """The words that pass the stop list and the frequency filter, in column order; and those two filters."""
+    check_has_words(found.words, pipeline)
+    stop = _stop_filter(found, pipeline)
+    is_content = ~stop.drops
     if not is_content.any():
         raise ValueError("Every word was filtered out as a stop word. Pass stopwords=() or a shorter list.")
     n_documents = found.counts.shape[0]
-    frequencies = found.document_frequencies()[is_content]
-    kept = frequency.keeps(frequencies, n_documents, pipeline.text_rules)
+    frequencies = found.document_frequencies()
+    of_content = frequencies[is_content]
+    in_force = frequency.in_force(of_content, n_documents, pipeline.text_rules)
+    kept = is_content & in_force.keeps(frequencies, n_documents)
     if not kept.any():
         bounds = " and ".join(f"{name}={bound}" for name, bound in frequency.given.items())
         raise ValueError(
-            f"Every word was filtered out by {bounds}: words occur in {frequencies.min()} to {frequencies.max()} "
+            f"Every word was filtered out by {bounds}: words occur in {of_content.min()} to {of_content.max()} "
             f"of the {n_documents} documents. Lower min_df or raise max_df."
         )
-    return list(compress(compress(found.words, is_content), kept))
+    by_bound = []
+    for name, bound in in_force.given.items():
+        alone = FrequencyFilter(min_df=bound) if name == "min_df" else FrequencyFilter(max_df=bound)
+        by_bound.append(Filter(name, str(bound), ~alone.keeps(frequencies, n_documents)))
+    return list(compress(found.words, kept)), stop, by_bound
+
+
+def check_has_words(words: Sequence[str], pipeline: Pipeline) -> None:
+    if not words:
+        dropped = "words with digits" if pipeline.text_rules == 1 else "bare numbers and addresses"
+        rule = f" Single characters are dropped, as are {dropped}; to keep them, pass tokenizer=str.split."
+        raise ValueError("The documents hold no words." + (rule if pipeline.splitter == "builtin" else ""))
+
+
+def _stop_filter(found: WordCounts, pipeline: Pipeline) -> Filter:
+    drops = np.fromiter(map(pipeline.is_stopword, found.words), bool, len(found.words))
+    return Filter("stop words", "" if pipeline.fields else f"{len(pipeline.stopwords):,} listed", drops)
+
+
+def vocabulary_filters(found: WordCounts, vocabulary: Sequence[str], pipeline: Pipeline) -> tuple[Filter, Filter]:
+    """The stop words, and the other words that a fixed vocabulary lacks."""
+    known = set(vocabulary)
+    is_unknown = np.array([word not in known for word in found.words], bool)
+    stop = _stop_filter(found, pipeline)
+    return replace(stop, drops=stop.drops & is_unknown), Filter("vocabulary", f"{len(known):,} words", is_unknown)
 
 
 def warn_if_emptied(before: csr_matrix, after: csr_matrix) -> None:

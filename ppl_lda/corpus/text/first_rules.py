@@ -5,8 +5,12 @@ from collections.abc import Iterator
 import regex
 
 from ppl_lda.corpus.text.cleaning import without_markup
-from ppl_lda.corpus.text.tokenising import SCRIPT_RUN, cut_around, normalise, pieces_of
+from ppl_lda.corpus.text.tokenising import cut_around, normalise, pieces_of
 
+_SCRIPT_RUN = regex.compile(
+    r"(\p{Han}+)|([[\p{L}\p{N}]--\p{Han}][[\p{L}\p{N}\p{M}\u200c\u200d]--\p{Han}]*)",
+    regex.V1,
+)
 _DIGIT = regex.compile(r"\p{N}")
 
 
@@ -27,7 +31,7 @@ def _cut(text: str) -> list[str]:
 
 
 def _cut_by_script(piece: str) -> Iterator[str]:
-    for chinese, word in SCRIPT_RUN.findall(piece):
+    for chinese, word in _SCRIPT_RUN.findall(piece):
         if chinese:
             import rjieba  # loads its dictionary, which other languages need not wait for
 

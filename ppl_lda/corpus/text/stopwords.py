@@ -62,3 +62,42 @@ _CHINESE = {
 }
 
 DEFAULT_STOPWORDS = frozenset(word for group in (*_ENGLISH.values(), *_CHINESE.values()) for word in group.split())
+
+# Other languages have the lists of stopwords-iso. Some hold words that could be a topic, such as "war" and "work".
+NOT_STOPWORDS = {
+    "ar": "زيارة للامم لوكالة قوة",
+    "de": "dasein ei ernst gott mann mensch menschen mittel ordnung recht rechte rechten suche wissen",
+    "es": """
+        acuerdo cuenta embargo emplean emplear empleas empleo estado estados general medio pais paìs poder sal
+        tiempo trabaja trabajamos trabajan trabajar trabajas trabajo uso valor verdad""",
+    "fr": "dos état force gens mine mot naturel naturelle naturelles parole retour sein sujet valeur",
+    "it": """
+        cima citta città consiglio forza futuro generale gente gruppo mondo nome paese piedi registrazione titolo
+        uomo vita""",
+    "ko": "시간 아이 일 전자",
+    "pt": """
+        apoio área caminho conselho corrente direita estado grupo local maioria obra pessoas poder povo questão
+        relação sistema trabalhar trabalho valor verdade viagem""",
+    "ru": """
+        белый вечер взгляд вода война вопрос глаз голова голос город дверь деньги дом дорога душа жена женщина жизнь
+        жить земля книга комната лицо любить люди мать машина мир мира москва народ нога ночь окно отец писать плечо
+        правда путь работа работать ребенок россия рука русский свет сила слово советский стол страна товарищ улица
+        утро человек""",
+    "sv": "beslut höger rätt vänster",
+    "tr": "iş",
+}
+
+# What those lists lack: the pieces that an apostrophe or a word breaker leaves, and some of the commonest words.
+ALSO_STOPWORDS = {
+    "ar": "إلى الى على علي أنه أنها أيضا هذا هذه التي الذي كما لقد وقد وفي ومن",
+    "fr": "qu jusqu lorsqu puisqu quelqu quoiqu presqu",
+    "it": "anch com cos dov nessun quell quest senz tutt",
+    "ja": """
+        ました ません でした でしょう だった ください られた される された されて している していた なかった
+        ている ていた ています っている なった あった といって 対 関 際 等 為 的""",
+    "ko": "하다 되다 있다 없다 않다 같다 대하다 위하다 통하다 따르다 그렇다 이렇다",
+    "uk": """
+        на не що як за по із зі або чи же би при над перед після через між щоб якщо тому ще вже лише тільки дуже
+        його її їх їм мене мені нас тебе себе свій своє свої ця ці цього цієї цих того той яка яке які якого яких
+        буде будуть є має може""",
+}
