@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ppl_lda.wording import counted, tally
+
 if TYPE_CHECKING:
     from ppl_lda import Corpus, Result
 
@@ -37,8 +39,9 @@ def note(message: str) -> None:
 
 
 def describe(corpus: "Corpus") -> "Corpus":
-    segments = "" if corpus.segments is None else f" in {len(corpus.segments):,} segments"
-    note(f"{len(corpus):,} documents, {len(corpus.vocabulary):,} words, {corpus.n_tokens:,} tokens{segments}.")
+    segments = "" if corpus.segments is None else f" in {counted(len(corpus.segments), 'segment')}"
+    sizes = tally(document=len(corpus), word=len(corpus.vocabulary), token=corpus.n_tokens)
+    note(f"{sizes}{segments}.")
     return corpus
 
 

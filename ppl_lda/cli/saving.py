@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit
 
 from ppl_lda.cli.output import note
+from ppl_lda.wording import counted
 
 if TYPE_CHECKING:
     from ppl_lda import Corpus, Result, TopicModel
@@ -46,7 +47,7 @@ def fit_and_save(
             result = fit(model, corpus, engine, callback=after_pass, **how)
         except Interrupted as stop:
             until_saved.enter_context(uninterrupted())
-            note(f"Stopped after {len(stop.result.history)} passes.")
+            note(f"Stopped after {counted(len(stop.result.history), 'pass', 'passes')}.")
             stop.result.run.update(notes or {})
             _save(stop.result, out)
             raise Exit(_INTERRUPTED) from None
@@ -54,7 +55,7 @@ def fit_and_save(
         ending = "converged after" if result.run["converged"] else "ran for"
         seconds = result.history["seconds"].iloc[-1]
         method = result.run["engine"]["name"]
-        note(f"{method} {ending} {len(result.history)} passes, in {seconds:.1f} s.")
+        note(f"{method} {ending} {counted(len(result.history), 'pass', 'passes')}, in {seconds:.1f} s.")
         result.run.update(notes or {})
         _save(result, out)
     return result

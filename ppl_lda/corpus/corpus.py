@@ -38,6 +38,7 @@ from ppl_lda.corpus.store.mapped import is_mapped
 from ppl_lda.corpus.text.choosing import NO_TEXT, CountOptions, LanguageOptions, TextOptions, given_words
 from ppl_lda.corpus.text.filters import FrequencyFilter
 from ppl_lda.corpus.text.summary import Step, up_to_date
+from ppl_lda.wording import counted, tally
 
 if TYPE_CHECKING:
     from ppl_lda.ppl import Batch
@@ -375,8 +376,8 @@ class Corpus:
         return self.counts.shape[0]
 
     def __repr__(self) -> str:
-        sizes = f"{len(self):,} documents, {len(self.vocabulary):,} words, {self.n_tokens:,} tokens"
-        segments = "" if self.segments is None else f", {len(self.segments):,} segments"
+        sizes = tally(document=len(self), word=len(self.vocabulary), token=self.n_tokens)
+        segments = "" if self.segments is None else f", {counted(len(self.segments), 'segment')}"
         fields = f", fields {list(self.fields)}" if self.fields else ""
         return f"Corpus({sizes}{segments}{fields})"
 

@@ -59,6 +59,10 @@ def write_report(
     _add_effects(result, model, training, questions, extras)
     if model is not None:
         _add_readouts(result, model, extras)
+    if "provenance" in result.run:
+        extras.methods = str(result.methods())
+    else:  # it would have to be recovered from the model's class, which imports Torch
+        extras.left_out.append("The methods summary, since the model file is older. Use methods() (ppl-lda methods).")
     write_atomically(path, encoded(render(result, documents, mixes, extras, limits)))
     return extras
 
@@ -126,7 +130,8 @@ def _add_effects(
     how: dict[str, Any] = {"corpus": training, "threads": questions.threads}
     if formula:
         title = "Effects on the share"
-        note = f"Per unit of each term of “{str(formula).replace('`', '')}”, with 95% intervals."
+        plain = str(formula).replace("`", "")
+        note = f"Per unit of each term of “{plain}”, or against a column's first level, with 95% intervals."
         finding = partial(Finding, title, note, axis="Change (percentage points)", is_share=True)
         _attempt(title, partial(result.share_effects, formula, **how), finding, extras, bool(questions.formula))
     for column in columns:

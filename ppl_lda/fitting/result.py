@@ -33,6 +33,7 @@ from ppl_lda.report import ldavis, notebook, page, sheets
 from ppl_lda.report.methods import Methods
 from ppl_lda.report.quotes import quotes_table
 from ppl_lda.storage import uninterrupted
+from ppl_lda.wording import tally
 
 if TYPE_CHECKING:
     from ppl_lda.engines import Engine
@@ -270,7 +271,7 @@ class Result(Posterior):
         return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes, self.reliability, self.topic_labels)
 
     def __repr__(self) -> str:
-        sizes = f"{self.n_topics} topics, {len(self.vocabulary):,} words, {len(self.doc_topic):,} documents"
+        sizes = tally(topic=self.n_topics, word=len(self.vocabulary), document=len(self.doc_topic))
         return f"Result({self.run['model']['name']} by {self.run['engine']['name']}: {sizes})"
 
     def require_model(self) -> TopicModel:

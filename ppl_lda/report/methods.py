@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 from ppl_lda import papers
+from ppl_lda.wording import counted
 
 Facts = dict[str, Any]
 
@@ -42,7 +43,7 @@ class Methods:
 def _corpus(facts: Facts) -> Iterator[str]:
     corpus = facts["corpus"]
     if not corpus["documents"]:
-        yield f"The vocabulary had {_count(corpus['words'], 'word')}."
+        yield f"The vocabulary had {counted(corpus['words'], 'word')}."
         return
     yield from _text(corpus["text"], "The documents") if not corpus["fields"] else ()
     for name, text in corpus["fields"].items():
@@ -50,8 +51,8 @@ def _corpus(facts: Facts) -> Iterator[str]:
     yield from _filters(facts["filters"])
     empty = f" ({corpus['empty_documents']:,} of them empty)" if corpus["empty_documents"] else ""
     yield (
-        f"The corpus then had {_count(corpus['documents'], 'document')}{empty}, "
-        f"{_count(corpus['tokens'], 'token')} and a vocabulary of {_count(corpus['words'], 'word')}."
+        f"The corpus then had {counted(corpus['documents'], 'document')}{empty}, "
+        f"{counted(corpus['tokens'], 'token')} and a vocabulary of {counted(corpus['words'], 'word')}."
     )
 
 
@@ -66,7 +67,7 @@ def _text(text: Facts | None, subject: str) -> Iterator[str]:
     }
     yield f"{subject} {how[text['splitter']]}."
     if text["stopwords"]:
-        yield f"The list of stop words had {_count(text['stopwords'], 'entry', 'entries')}."
+        yield f"The list of stop words had {counted(text['stopwords'], 'entry', 'entries')}."
 
 
 def _filters(steps: list[Facts] | None) -> Iterator[str]:
@@ -84,14 +85,14 @@ def _filters(steps: list[Facts] | None) -> Iterator[str]:
 
 def _filter(step: Facts, where: str) -> Iterator[str]:
     if step["step"] == "read":
-        words = _count(step["words_left"], "distinct word")
-        yield f"There were {_count(step['tokens_left'], 'token')} of {words}{where}."
+        words = counted(step["words_left"], "distinct word")
+        yield f"There were {counted(step['tokens_left'], 'token')} of {words}{where}."
 
 
 def _model(facts: Facts) -> Iterator[str]:
     model = facts["model"]
     verb = "The topics were imported, and read as" if facts["imported"] else "We used"
-    yield f"{verb} {_called(model, 'model')} with {_count(model['n_topics'], 'topic')}."
+    yield f"{verb} {_called(model, 'model')} with {counted(model['n_topics'], 'topic')}."
     # The priors have sentences of their own.
     told = {"n_topics", "alpha", "eta", "learn_alpha", "learn_eta"} if facts["priors"] else {"n_topics"}
     if settings := _settings({name: value for name, value in model["settings"].items() if name not in told}):
@@ -111,7 +112,7 @@ def _fitting(facts: Facts) -> Iterator[str]:
         yield f"They came from outside ppl_lda ({engine['name']}), so their fitting is not described here."
         return
     if facts["updated"]:
-        earlier = [f"{_count(fit['documents'], 'document')} (by {fit['engine']})" for fit in facts["earlier_fits"]]
+        earlier = [f"{counted(fit['documents'], 'document')} (by {fit['engine']})" for fit in facts["earlier_fits"]]
         history = ", and then to ".join(earlier) or "other documents"
         yield f"The model had first been fitted to {history}, and its posterior became the prior for this corpus."
     settings = _settings(engine["settings"])
@@ -126,11 +127,11 @@ def _fitting(facts: Facts) -> Iterator[str]:
 
 
 def _convergence(ending: Facts, engine: Facts) -> Iterator[str]:
-    passes = _count(ending["passes"], "pass", "passes")
+    passes = counted(ending["passes"], "pass", "passes")
     if ending["draws"]:
         best = f", from the best of {ending['chains']} chains" if ending["chains"] > 1 else " of one chain"
-        yield f"It ran for {_count(ending['passes'], 'sweep')}, with no test of convergence."
-        yield f"The estimates are averages over {_count(ending['draws'], 'draw')}{best}."
+        yield f"It ran for {counted(ending['passes'], 'sweep')}, with no test of convergence."
+        yield f"The estimates are averages over {counted(ending['draws'], 'draw')}{best}."
     elif ending["converged"]:
         yield f"It converged after {passes} over the corpus."
     elif ending["converged"] is None or engine["settings"].get("tol", 0) == 0:
@@ -182,10 +183,6 @@ def _settings(settings: Facts) -> str:
     return ", ".join(
         f"{name}={text[:_LONGEST_SETTING]}{'…' * (len(text) > _LONGEST_SETTING)}" for name, text in texts.items()
     )
-
-
-def _count(n: int, one: str, several: str = "") -> str:
-    return f"{n:,} {one if n == 1 else several or one + 's'}"
 
 
 def _listed(items: Iterable[Any]) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -37,6 +38,8 @@ def test_every_model_works_with_every_command(cli, name):
     assert status == 0, err
     assert json.loads(out)["topics"] == load("m.lda").top_words() and ("effects" in out) == (name == "dmr")
     assert cli("topics m.lda")[0] == 0 and cli(f"report m.lda --corpus {source}")[0] == 0
+    left_out = re.findall("<li>(.*?)</li>", Path("report.html").read_text("utf-8"))
+    assert all("has no content column" in line for line in left_out), left_out
     inferred = json.loads(cli(f"infer m.lda {source} --json")[1])
     assert len(inferred["doc_topic"]) == 30 and ("prediction" in inferred) == (name == "supervised")
     assert 7 < json.loads(cli(f"evaluate m.lda {source} --json")[1])["perplexity"] < 25

@@ -226,6 +226,16 @@ def test_a_notebook_gets_a_table_in_which_text_stays_text(result):
     assert shown.count("<tr>") == 4 and html.escape(HOSTILE) in shown and "<img" not in shown
 
 
+def test_one_of_anything_is_singular_in_a_notebook_too():
+    corpus = Corpus.from_tokens([["cat"]])
+    assert repr(corpus) == "Corpus(1 document, 1 word, 1 token)"
+    assert "1 topic, 1 word, 1 document)" in fit(LDA(1), corpus)._repr_html_()
+
+
+def test_the_methods_summary_is_on_the_page(result, report):
+    assert str(result.methods()) in html.unescape(report(result)["html"])
+
+
 def test_pyldavis_gets_consistent_inputs(result):
     inputs = result.to_pyldavis()
     assert inputs["topic_term_dists"].shape == (3, len(inputs["vocab"])) and not inputs["sort_topics"]

@@ -167,6 +167,9 @@ def test_a_search_finds_the_topics_of_any_word(visit, many, result):
         page.fill("#search", query)
         assert set(map(int, texts_of(page, "#topics b"))) == topics
 
+    page.click(".chip.clear")
+    assert len(texts_of(page, "#topics b")) == 3
+
     page = visit(many)
     word = page.locator("#words .label").last.text_content()
     page.locator("#words .label").last.click()
@@ -331,9 +334,9 @@ def test_a_model_with_covariates_shows_its_effects(visit, corpus):
     card(page, "#comparisons", titles[0]).locator("select").select_option(label="year")
     page.reload()
     across = bars_of(card(page, "#comparisons", titles[0]))
-    assert (
-        list(across.values()) == pytest.approx(sorted(effects["year"], reverse=True), rel=0.05) and "2 Named" in across
-    )
+    yearly = sorted(effects["year"], reverse=True)
+    assert list(across.values()) == pytest.approx(yearly, abs=np.abs(yearly).max() / 50)
+    assert "2 Named" in across
 
 
 def test_any_model_shows_a_prevalence_on_request(visit, result, corpus):

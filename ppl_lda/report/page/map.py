@@ -8,6 +8,7 @@ from ppl_lda.metrics.correlations import share_correlations
 from ppl_lda.metrics.matching import hellinger
 from ppl_lda.posterior import Posterior
 from ppl_lda.report.page.values import rounded
+from ppl_lda.summaries import topics_in_use
 
 # In pixels.
 _LEAST_SIDE = 440
@@ -27,6 +28,7 @@ def companions(result: Posterior) -> list[list[tuple[int, float | None]]]:
         return [[] for _ in range(result.n_topics)]
     correlations = share_correlations(result.doc_topic, has_words)
     np.fill_diagonal(correlations, 0)
+    correlations *= np.isin(np.arange(result.n_topics), topics_in_use(result))  # an unused one follows only the lengths
     best = np.argsort(-correlations, axis=1, kind="stable")[:, :_COMPANIONS]
     kept = [others[row[others] >= _LEAST_CORRELATION] for row, others in zip(correlations, best, strict=True)]
     return [list(zip(own.tolist(), rounded(correlations[k, own], 2), strict=True)) for k, own in enumerate(kept)]

@@ -1,10 +1,21 @@
 // Labelled rows on one scale: bars, or points with intervals.
 
+// A scale that ends where the values do, unless zero would then be its only tick.
+function barScale(values) {
+  const [low, high] = extent([0, ...values]);
+  const round = scale(low, high, { most: 4 });
+  const ticks = round.ticks.filter(([value]) => value >= low && value <= high);
+  return ticks.length < 2 ? round : { ticks, place: (value) => (value - low) / (high - low) };
+}
+
 // A row has a `label` and a `value`. It may have `low` and `high`, an `overall` value to draw beneath its own, a
 // `figure` to print in place of the value, and `attributes`, which make its label a button.
-function drawBars(parent, rows, axisTitle, range = []) {
+// The scale also covers `range`. Rows that are `inOneUnit` are printed to the same decimals.
+function drawBars(parent, rows, axisTitle, { range = [], inOneUnit = false } = {}) {
   const values = rows.flatMap(({ value, low, high, overall }) => [value, low, high, overall]);
-  const { ticks, place } = scale(...extent([0, ...values, ...range]), { most: 4 });
+  const { ticks, place } = barScale([...values, ...range]);
+  const [, largest] = extent(values.map(Math.abs));
+  const spelled = (number) => figure(number, inOneUnit ? largest : number);
   const span = (from, to) => `left: ${100 * place(Math.min(from, to))}%; width: ${100 * Math.abs(place(to) - place(from))}%`;
   const chart = add(parent, "div", { class: "bars" });
 
@@ -22,8 +33,8 @@ function drawBars(parent, rows, axisTitle, range = []) {
     }
     if (overall) add(track, "i", { class: "overall", style: span(0, overall) });
     line.title = `${label}: ${figure(value)}`;
-    const figures = add(line, "span", { class: "figure" }, row.figure ?? figure(value));
-    if (hasInterval) add(figures, "small", {}, `${figure(low)} to ${figure(high)}`);
+    const figures = add(line, "span", { class: "figure" }, row.figure ?? spelled(value));
+    if (hasInterval) add(figures, "small", {}, `${spelled(low)} to ${spelled(high)}`);
   }
 
   const axis = add(chart, "div", { class: "axis" });

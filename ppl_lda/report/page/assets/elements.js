@@ -27,11 +27,12 @@ function addCard(parent, title, note) {
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 
-function figure(number, digits = 3) {
+// To the decimals that give `like` three digits.
+function figure(number, like = number) {
   if (number === null) return "–";
-  const isTiny = number !== 0 && Math.abs(number) < 1e-4;
-  const text = isTiny ? number.toExponential(1) : Math.abs(number) >= 10 ** digits ? number.toFixed(0) : number.toPrecision(digits);
-  return text.replace(/^-/, "−");
+  const decimals = like ? Math.max(0, 2 - Math.floor(Math.log10(Math.abs(like)))) : 0;
+  const text = decimals > 6 ? number.toExponential(1) : number.toFixed(decimals);
+  return text.replace(/^-/, Number(text) ? "−" : "");
 }
 
 // A word of a field is spelled with the field's name before it.
@@ -50,10 +51,10 @@ function ranked(field, k, weight) {
 const firstWords = topicNumbers.map((k) => ranked(data.fields[0], k, 1).slice(0, 6).map(({ word }) => word));
 const topicLabel = (k) => `${k} ${data.names[k] || firstWords[k].slice(0, 3).join(", ")}`;
 
-function addTopicChip(parent, k, figure) {
+function addTopicChip(parent, k, value) {
   const chip = add(parent, "button", { class: "chip", "data-topic": k });
   add(chip, "bdi", {}, topicLabel(k));
-  chip.append(`: ${figure}`);
+  chip.append(`: ${value}`);
 }
 
 // Round values that span `low` to `high`, and where a value lies between the first and the last, from 0 to 1.

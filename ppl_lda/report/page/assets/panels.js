@@ -30,7 +30,7 @@ const DRAWINGS = {
     const bars = rows.map(([at, value, low, high]) => ({ ...(labels ? { label: labels[at] } : ofTopic(at)), value, low, high }));
     // A bar by itself is drawn on the scale of all the topics' bars.
     const range = labels?.length === 1 ? extent(topics.flat().flatMap(([, ...values]) => values)) : [];
-    drawBars(parent, bars.length > MOST_IN_ORDER ? bars.sort(byValue) : bars, axis, range);
+    drawBars(parent, bars.length > MOST_IN_ORDER ? bars.sort(byValue) : bars, axis, { range, inOneUnit: !labels });
   },
 
   curves(parent, { labels, along, axis, isDate }, rows) {
@@ -63,7 +63,7 @@ function addComparison(panel, setting) {
     const barsOf = (k) => panel.topics[k].filter(([at]) => at === Number(state[setting]));
     const bars = topicNumbers.flatMap((k) => barsOf(k).map(([, value, low, high]) => ({ ...ofTopic(k), value, low, high })));
     frame.replaceChildren();
-    drawBars(frame, bars.sort(byValue), panel.axis);
+    drawBars(frame, bars.sort(byValue), panel.axis, { inOneUnit: true });
     markChosen();
   });
 }
@@ -75,7 +75,7 @@ function addTable(parent, { title, note }, columns, rows) {
 function addShares() {
   const card = addCard(byId("comparisons"), "Shares", "Each topic's share of the tokens.");
   const bars = bySize.map((k) => ({ ...ofTopic(k), value: 100 * data.sizes[k] }));
-  drawBars(add(card, "div", { class: "scrolls" }), bars, "Share of the tokens (%)");
+  drawBars(add(card, "div", { class: "scrolls" }), bars, "Share of the tokens (%)", { inOneUnit: true });
 }
 
 data.panels.forEach((panel, at) => {

@@ -57,7 +57,7 @@ function describeSearch({ words, isExact, parts, named }, text) {
   if (named.length) sentences.push(`${counted(named.length, "topic")} by name or number.`);
   else if (!isExact) sentences.push(`The model has no word “${text}”.`);
   if (words.length) {
-    sentences.push(`${counted(parts.size, "topic")} ${parts.size === 1 ? "uses" : "use"} ${quoted}, by part of its tokens.`);
+    sentences.push(`${counted(parts.size, "topic")} ${parts.size === 1 ? "uses" : "use"} ${quoted}. On the right is a topic's part of all the word's tokens.`);
   } else if (!named.length) {
     sentences.push("It may be a stop word, or too rare or too common.");
   }
@@ -74,5 +74,6 @@ watch(["search"], () => {
   found = folded(text) || data.vocabulary.includes(text) ? search(text) : null;
   byId("found").textContent = found ? describeSearch(found, text) : "";
   const suggestions = emptied("suggestions");
+  if (found) add(suggestions, "button", { class: "chip clear", "data-word": "" }, "× Clear");
   for (const word of found?.others ?? []) add(suggestions, "button", { class: "chip", "data-word": word, dir: "auto" }, word);
 });
