@@ -70,6 +70,7 @@ def test_a_saved_model_s_tables_import_no_torch(tmp_path):
                 print(len(result.topics_table(2)) // result.n_topics)
         result = load("tests/posterior/version-3.lda")
         result.top_words(by="frex"), result.intervals(), result.coherence(["cat dog"]), align_topics(result, result)
+        result.merged([[0, 1]]).named({0: "a"}).share_correlations(), result.coherence(["cat dog"], "c_v")
         result.report(f"{folder}/page.html")
         result.save(f"{folder}/again.lda")
         write_csv(result.topics_table(), f"{folder}/topics.xlsx")

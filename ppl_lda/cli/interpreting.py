@@ -80,15 +80,17 @@ def quotes(
 ) -> None:
     """Print the documents that have most of each topic. --csv and --json give them whole, with their metadata."""
     from ppl_lda import load, write_csv
+    from ppl_lda.metrics.likeness import warn_if_unrelated
     from ppl_lda.report.quotes import quotes_by_topic
 
     check_out(csv, model, file, reading.vocabulary, metadata)
     result = load(model)
     topics = [topic_number(result, one) for one in topic] if topic else range(result.n_topics)
-    corpus, _ = read_for(result, file, reading, metadata=metadata, id_column=id_column)
+    corpus, n_unknown = read_for(result, file, reading, metadata=metadata, id_column=id_column)
     corpus, mixes = result.documents_and_mixes(corpus)
     if mixes is not result.doc_topic:
         note("These are not the documents that the model was fitted to, so their shares are inferred.")
+        warn_if_unrelated(result, corpus, mixes, n_unknown)
     if corpus.originals is None:
         note(f"{file} holds counts, so each text is the document's commonest words.")
     table = quotes_by_topic(result, corpus, mixes, topics, n)

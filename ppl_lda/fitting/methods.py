@@ -87,7 +87,8 @@ def _text(pipeline: Pipeline | None) -> Facts | None:
     """How text became tokens; None for counts."""
     if pipeline is None:
         return None
-    asked = {name: getattr(pipeline, name) for name in ("splitter", "text_rules", "segments")}
+    names = ("splitter", "text_rules", "segments", "language", "stem", "phrases")
+    asked = {name: getattr(pipeline, name) for name in names}
     return asked | {"stopwords": len(pipeline.stopwords), "keep_whole": len(pipeline.keep_whole)}
 
 

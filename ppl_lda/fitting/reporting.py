@@ -17,7 +17,7 @@ import pandas as pd
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import find_column, require_column, with_meaning
 from ppl_lda.fitting.remaking import PLAIN_MODEL_KEYS
-from ppl_lda.metrics.likeness import why_unrelated
+from ppl_lda.metrics.likeness import warn_if_unrelated
 from ppl_lda.report.page import Extras, Finding, Limits, render
 from ppl_lda.report.page.panels import MOST_CURVES
 from ppl_lda.report.page.values import encoded
@@ -78,9 +78,7 @@ def _under_id_column(documents: Corpus, result: Result) -> Corpus:
 
 def _describe_new(result: Result, documents: Corpus, mixes: np.ndarray, n_unknown: int, extras: Extras) -> None:
     extras.source = f"The top documents are from {counted(len(documents), 'new document')}, with inferred shares."
-    if reason := why_unrelated(result, documents, mixes, n_unknown):
-        message = f"The documents look unrelated to those that the model was fitted to: {reason}."
-        warnings.warn(message, stacklevel=4)
+    if message := warn_if_unrelated(result, documents, mixes, n_unknown):
         extras.alerts.append(message)
 
 

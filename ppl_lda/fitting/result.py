@@ -25,6 +25,7 @@ from ppl_lda.fitting.reporting import Questions, write_report
 from ppl_lda.metrics import Score, coherence
 from ppl_lda.metrics.correlations import share_correlations
 from ppl_lda.metrics.intervals import intervals
+from ppl_lda.metrics.likeness import warn_if_unrelated
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
 from ppl_lda.posterior.merging import refusal
@@ -78,7 +79,10 @@ class Result(Posterior):
         """
         topic = self.topic_number(topic)
         n = whole_number("n", n)
-        documents, mixes = self.documents_and_mixes(corpus)
+        documents, n_unknown = (None, 0) if corpus is None else self.align(corpus)
+        documents, mixes = self.documents_and_mixes(documents)
+        if mixes is not self.doc_topic:
+            warn_if_unrelated(self, documents, mixes, n_unknown)
         return quotes_table(documents, mixes[:, topic], n)
 
     def documents_and_mixes(self, corpus: Any = None) -> tuple[Corpus, np.ndarray]:

@@ -1,5 +1,7 @@
 """Whether new documents are of the kind that a model was fitted to."""
 
+import warnings
+
 import numpy as np
 
 from ppl_lda.corpus import Corpus
@@ -13,6 +15,16 @@ _LEAST_OVERLAP = 0.7
 # With less, the overlap is mostly chance, and the habits of a few writers.
 _LEAST_TOKENS = 500
 _LEAST_DOCUMENTS = 5
+
+
+def warn_if_unrelated(result: Posterior, documents: Corpus, mixes: np.ndarray, n_unknown: int) -> str | None:
+    """The warning that it gave, if any."""
+    reason = why_unrelated(result, documents, mixes, n_unknown)
+    if reason is None:
+        return None
+    message = f"The documents look unrelated to those that the model was fitted to: {reason}."
+    warnings.warn(message, stacklevel=3)
+    return message
 
 
 def why_unrelated(result: Posterior, documents: Corpus, mixes: np.ndarray, n_unknown: int) -> str | None:

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 from ppl_lda import papers
+from ppl_lda.corpus.text.languages import LANGUAGES
 from ppl_lda.wording import counted
 
 Facts = dict[str, Any]
@@ -14,6 +15,14 @@ _LONGEST_SETTING = 200
 _PRIOR_OF = {"alpha": "the topic mixes (alpha)", "eta": "the topics' words (eta)"}
 _OBJECTIVES = {"elbo": "evidence lower bound", "log_joint": "log joint probability"}
 _STARTS = {"random": "It started at random.", "collapsed": "It started from a short collapsed run of LDA."}
+_ACTIONS = {
+    "stop words": "We dropped stop words",
+    "extra stop words": "We dropped further stop words",
+    "stems": "We reduced words to their Snowball stems",
+    "phrases": "We joined frequent collocations into single words",
+    "vocabulary": "We kept to a fixed vocabulary",
+    "selection": "We used a subset of the documents",
+}
 _SOFTWARE = {
     "python": "Python",
     "pyro-ppl": "Pyro",
@@ -45,18 +54,21 @@ def _corpus(facts: Facts) -> Iterator[str]:
     if not corpus["documents"]:
         yield f"The vocabulary had {counted(corpus['words'], 'word')}."
         return
-    yield from _text(corpus["text"], "The documents") if not corpus["fields"] else ()
+    steps = {step["step"] for step in facts["filters"] or ()}
+    if not corpus["fields"]:
+        yield from _text(corpus["text"], "The documents", steps)
     for name, text in corpus["fields"].items():
-        yield from _text(text, f'The documents\' "{name}" fields')
+        yield from _text(text, f'The documents\' "{name}" fields', steps)
     yield from _filters(facts["filters"])
     empty = f" ({corpus['empty_documents']:,} of them empty)" if corpus["empty_documents"] else ""
     yield (
-        f"The corpus then had {counted(corpus['documents'], 'document')}{empty}, "
+        f"The final corpus had {counted(corpus['documents'], 'document')}{empty}, "
         f"{counted(corpus['tokens'], 'token')} and a vocabulary of {counted(corpus['words'], 'word')}."
     )
 
 
-def _text(text: Facts | None, subject: str) -> Iterator[str]:
+def _text(text: Facts | None, subject: str, steps: set[str]) -> Iterator[str]:
+    """The recorded `steps` get sentences of their own."""
     if text is None:
         yield f"{subject} were given as word counts."
         return
@@ -65,28 +77,46 @@ def _text(text: Facts | None, subject: str) -> Iterator[str]:
         "custom": "were cut into words by a custom tokeniser",
         "pretokenized": "were given as lists of tokens",
     }
-    yield f"{subject} {how[text['splitter']]}."
-    if text["stopwords"]:
-        yield f"The list of stop words had {counted(text['stopwords'], 'entry', 'entries')}."
+    language = f", in {LANGUAGES[text['language']]}," if text["language"] else ""
+    yield f"{subject}{language} {how[text['splitter']]}."
+    if text["segments"]:
+        yield f"They were divided into {'segments' if text['segments'] == 'given' else text['segments']}."
+    used = {"stop words": text["stopwords"], "stems": text["stem"], "phrases": text["phrases"]}
+    for step in used:
+        if used[step] and step not in steps:
+            yield f"{_ACTIONS[step]}."
 
 
 def _filters(steps: list[Facts] | None) -> Iterator[str]:
     if steps is None:
         yield "The model file does not record the filters on words."
         return
-    by_field: dict[str, list[Facts]] = {}
+    if len(steps) == 1:  # nothing was removed
+        return
     for step in steps:
-        by_field.setdefault(step.get("field", ""), []).append(step)
-    for field, own in by_field.items():
-        where = f' in "{field}"' if field else ""
-        for step in own:
-            yield from _filter(step, where)
+        if step["step"] == "read":
+            where = f' in "{step["field"]}"' if step.get("field") else ""
+            words = counted(step["words_left"], "distinct word")
+            yield f"There were {counted(step['tokens_left'], 'token')} of {words}{where}."
+        else:
+            yield f"{_action(step['step'], step['setting'])}{_losses(step)}."
 
 
-def _filter(step: Facts, where: str) -> Iterator[str]:
-    if step["step"] == "read":
-        words = counted(step["words_left"], "distinct word")
-        yield f"There were {counted(step['tokens_left'], 'token')} of {words}{where}."
+def _action(step: str, setting: str) -> str:
+    if step in ("min_df", "max_df"):
+        bound = counted(int(setting), "document") if setting.isdecimal() else f"{100 * float(setting):g}% of documents"
+        return f"We dropped words that were in {'fewer' if step == 'min_df' else 'more'} than {bound}"
+    action = _ACTIONS.get(step, f"We applied the step {step!r}")
+    return f"{action} ({setting})" if setting and step != "stems" else action
+
+
+def _losses(step: Facts) -> str:
+    """Phrases add words, and stems remove no tokens."""
+    removed = [counted(step[f"{unit}s_removed"], unit) for unit in ("word", "token") if step[f"{unit}s_removed"] > 0]
+    if step["step"] in ("phrases", "selection") or not removed:
+        return ""
+    emptied = f", and emptied {counted(step['documents_emptied'], 'document')}" if step["documents_emptied"] else ""
+    return f", which removed {_listed(removed)}{emptied}"
 
 
 def _model(facts: Facts) -> Iterator[str]:

@@ -75,6 +75,25 @@ def test_it_has_the_facts_of_the_fit_as_text_and_as_json(result, tmp_path):
         assert phrase in str(methods)
 
 
+def test_it_tells_what_each_filter_removed(tmp_path):
+    texts = ["the cats chase mice", "a cat chased the dog", "the dog chases cats", "cats sleep"]
+    options = {"stopwords": ["the"], "extra_stopwords": ["sleep"], "min_df": 2, "max_df": 0.8}
+    corpus = p.Corpus.from_texts(texts, language="en", stem=True, **options)
+    result = saved(p.fit(p.LDA(2), corpus, starts=1), tmp_path)
+    assert result.methods().to_dict()["filters"] == result.run["filters"]
+    for phrase in (
+        "The documents, in English, were cut",
+        "There were 14 tokens of 9 distinct words.",
+        "stop words (1 listed), which removed 1 word and 3 tokens",
+        "Snowball stems, which removed 3 words",
+        "in fewer than 2 documents, which removed 1 word and 1 token.",
+        "in more than 80% of documents, which removed 1 word and 4 tokens, and emptied 1 document.",
+        "5 tokens and a vocabulary of 2 words",
+    ):
+        assert phrase in str(result.methods())
+    assert "Snowball stems" in str(p.update(result, texts).methods())
+
+
 def test_the_versions_are_those_of_the_fit(result, tmp_path, monkeypatch):
     then = result.methods().to_dict()["versions"]
     monkeypatch.setattr(provenance, "version", lambda library: "99")
@@ -102,6 +121,7 @@ def test_an_update_and_an_import_say_where_the_topics_came_from(result, texts):
     assert "were imported" in imported and "seed" not in imported and "eta" not in imported
 
 
+@pytest.mark.quick_cases(6)
 @pytest.mark.parametrize("path", OLD_FILES, ids=lambda path: path.name)
 def test_an_older_file_says_what_it_does_not_know(path):
     result = p.load(path)

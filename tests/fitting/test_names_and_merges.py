@@ -212,6 +212,24 @@ def test_a_readout_is_right_after_a_merge_or_refused():
         _ = merged.lambda_
 
 
+def test_a_user_s_readouts_get_names_and_may_take_merges(corpus):
+    class Mine(p.LDA):
+        @p.merged_readout
+        def tokens(self, result):
+            return pd.Series(result.sum_by_group(result.params["lambda"].sum(1))).rename_axis("topic")
+
+        @p.readout
+        def words(self, result):
+            return pd.DataFrame(result.lambda_, columns=result.vocabulary).rename_axis("topic")
+
+    result = p.fit(Mine(5), corpus, p.SVI(1), starts=1).named({4: "Fires"})
+    np.testing.assert_array_equal(result.words().xs("Fires", level="topic_name"), result.lambda_[[4]])
+    merged = result.merged([[1, 4]])
+    assert merged.tokens()[1, "Fires"] == pytest.approx(result.lambda_[[1, 4]].sum())
+    with pytest.raises(ValueError, match="model's words cannot be given"):
+        merged.words()
+
+
 def test_correlations_are_pearson_s_over_the_documents_with_words(result, merged):
     np.testing.assert_allclose(merged.correlations(), np.corrcoef(by_hand(result.doc_topic).T), atol=1e-6)
     gappy = result.named({})

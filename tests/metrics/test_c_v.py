@@ -23,6 +23,7 @@ def random_tokens(seed, lengths):
     return [random.choice(WORDS, length, p=frequencies / frequencies.sum()).tolist() for length in lengths] + [WORDS]
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize("lengths", [[5] * 30, [109, 110, 111, 112], [0, 1, 400, 0, 30, 250], [600]], ids=str)
 @pytest.mark.parametrize("seed", range(3))
 def test_it_agrees_with_gensim_at_any_length(seed, lengths):

@@ -46,6 +46,11 @@ def test_other_documents_get_inferred_shares(result):
     np.testing.assert_array_equal(quotes["share"], result.transform(new)[::-1, topic])
 
 
+def test_unrelated_documents_get_a_warning(result):
+    with pytest.warns(UserWarning, match="look unrelated"):
+        result.quotes(0, 1, ["the orchestra played a symphony for the cat"])
+
+
 def test_repeats_and_empty_documents_are_passed_over():
     corpus = Corpus.from_texts(["Good food!", "good  food", "", "not good food", "bad food"], min_df=1, max_df=1.0)
     shares = np.array([0.9, 0.9, 1.0, 0.8, 0.1])
