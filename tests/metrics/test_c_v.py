@@ -24,8 +24,8 @@ def random_tokens(seed, lengths):
 
 
 @pytest.mark.quick_cases(4)
-@pytest.mark.parametrize("lengths", [[5] * 30, [109, 110, 111, 112], [0, 1, 400, 0, 30, 250], [600]], ids=str)
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("lengths", [[5] * 30, [109, 110, 111, 112], [0, 1, 400, 0, 30, 250], [600]], ids=str)
 def test_it_agrees_with_gensim_at_any_length(seed, lengths):
     tokens = random_tokens(seed, lengths)
     topics = np.random.default_rng(seed).permutation(WORDS).reshape(6, 10).tolist() + [WORDS[:10]]
