@@ -84,6 +84,7 @@ class LatentDirichletAllocation(ClassNamePrefixFeaturesOutMixin, TransformerMixi
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the topics from counts, documents x words. `y` is ignored."""
         is_online = one_of("learning_method", self.learning_method, ("batch", "online")) == "online"
         problem = self._pose(X, reset=True)
         params = self._params(problem)
@@ -102,12 +103,14 @@ class LatentDirichletAllocation(ClassNamePrefixFeaturesOutMixin, TransformerMixi
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Go on learning from one more part of a stream of `total_samples` documents."""
         total = number("total_samples", self.total_samples, above=True)
         problem = self._pose(X, reset=not hasattr(self, "components_"))
         self._learn(problem, self._params(problem), total)
         return self
 
     def transform(self, X: Any, *, normalize: bool = True) -> np.ndarray:
+        """Each document's mix; or its gamma, if `normalize` is false."""
         problem = self._pose(X)
         gamma = self._converged(problem)["gamma"].numpy().astype(problem.corpus.counts.dtype)
         return gamma / gamma.sum(1, keepdims=True) if normalize else gamma

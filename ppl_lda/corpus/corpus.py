@@ -351,6 +351,7 @@ class Corpus:
 
     @property
     def ids(self) -> pd.Index:
+        """What names each document, in results and in messages."""
         return self.metadata.index
 
     @property
@@ -365,6 +366,7 @@ class Corpus:
 
     @property
     def n_tokens(self) -> int:
+        """The number of tokens in all the documents."""
         return int(self.counts.data.sum())
 
     @property

@@ -16,16 +16,18 @@ from ppl_lda.posterior.naming import Topic, labels, renamed, topic_number
 
 @dataclass(eq=False, repr=False)
 class Posterior:
-    """Attributes:
-    topic_word, doc_topic: K x V and D x K; each row sums to one.
-    params: the guide's parameters, and any that the model declares, by name.
-    priors: each Dirichlet site's prior at the end: a vector, or a row for each of the site's rows if they differ.
-    draws: what a sampler kept.
-    word_counts, doc_lengths: the tokens of each word and of each document in the training corpus.
-    history: a row per pass, with the objective and the `seconds` that the engine had used by then.
-    elbo: the bound on the whole corpus in nats, or None from a sampler.
-    run: how it was fitted: the model, engine, seed, route, backend, start, and whether it converged.
-    merging: what `merged` did, if anything. `params`, `priors` and `draws` stay those of the topics as fitted.
+    """The arrays and facts of a fit. A `Result` has all of them.
+
+    Attributes:
+        topic_word, doc_topic: K x V and D x K; each row sums to one.
+        params: the guide's parameters, and any that the model declares, by name.
+        priors: each Dirichlet site's prior at the end: a vector, or one for each of the site's rows if they differ.
+        draws: what a sampler kept.
+        word_counts, doc_lengths: the tokens of each word and of each document in the training corpus.
+        history: a row per pass, with the objective and the `seconds` that the engine had used by then.
+        elbo: the bound on the whole corpus in nats, or None from a sampler.
+        run: how it was fitted: the model, engine, seed, route, backend, start, and whether it converged.
+        merging: what `merged` did, if anything. `params`, `priors` and `draws` stay those of the topics as fitted.
     """
 
     topic_word: np.ndarray
@@ -46,6 +48,7 @@ class Posterior:
 
     @property
     def n_topics(self) -> int:
+        """The number of topics, K."""
         return len(self.topic_word)
 
     @property
@@ -78,6 +81,7 @@ class Posterior:
 
     @property
     def alpha(self) -> np.ndarray | None:
+        """The prior on the mixes at the end of the fit, if the model has a Dirichlet one."""
         alpha = self.priors.get(self.site_of("mixes"))
         if alpha is None or not self.merging:
             return alpha
@@ -86,6 +90,7 @@ class Posterior:
 
     @property
     def eta(self) -> np.ndarray | None:
+        """The prior on the topics at the end of the fit, if the model has a Dirichlet one."""
         eta = self.priors.get(self.site_of("topics"))
         if self.merging and eta is not None and eta.ndim > 1:
             raise refusal("An eta that differs by topic", "eta")

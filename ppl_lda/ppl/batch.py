@@ -104,22 +104,27 @@ class Batch:
 
     @property
     def corpus_size(self) -> int:
+        """The number of documents in the whole corpus."""
         return len(self.corpus_metadata)
 
     @property
     def n_words(self) -> int:
+        """The size of the vocabulary."""
         return self.pairs.n_words
 
     @property
     def document(self) -> Tensor:
+        """For each entry, its document's position in the batch."""
         return self.pairs.document
 
     @property
     def word(self) -> Tensor:
+        """For each entry, its word's place in the vocabulary."""
         return self.pairs.word
 
     @property
     def count(self) -> Tensor:
+        """For each entry, the number of tokens that it stands for."""
         return self.pairs.count
 
     @property

@@ -24,10 +24,12 @@ class ExactELBO(ELBO):
         return shared | {name: batch.scale * term for name, term in own.items()}
 
     def differentiable_loss(self, model: Callable, guide: Callable, batch: Batch) -> Tensor:
+        """Minus the ELBO, in nats, as a tensor with a gradient."""
         return -torch.stack(list(self.terms(model, guide, batch).values())).sum()
 
     @torch.no_grad()
     def loss(self, model: Callable, guide: Callable, batch: Batch) -> float:
+        """Minus the ELBO, in nats."""
         return float(self.differentiable_loss(model, guide, batch))
 
     def loss_and_grads(self, model: Callable, guide: Callable, batch: Batch) -> float:
