@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 # Some tests ask for more threads than there are cores, and idle ones that spin would starve the rest.
 PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test test-long kernels lint experiments floors constraints
+.PHONY: demo test test-long kernels lint docs experiments floors constraints
 
 demo: .venv/demo
 	$(BIN)/ppl-lda demo
@@ -25,6 +25,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The manual, as a site in build/site. A broken link or reference fails it, and so does a notebook that fails.
+docs: .venv/docs
+	$(BIN)/mkdocs build
 
 # Every experiment at its small setting, to show that it still runs.
 experiments: .venv/bench
@@ -54,13 +58,13 @@ floors:
 	$(FLOORS_INSTALL) --constraint $(FLOORS)/fragile.txt
 	$(FLOORS_TEST)
 
-constraints: .venv/dev .venv/bench
+constraints: .venv/dev .venv/bench .venv/docs
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # One stamp for each extra that has been installed.
-.venv/demo .venv/dev .venv/bench: .venv/%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/demo .venv/dev .venv/bench .venv/docs: .venv/%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[$*]'
 	touch $@

@@ -8,9 +8,11 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
-    """Attributes:
-    log_likelihoods, tokens: for each document, the natural log probability of its scored tokens, and their number.
-    unknown_tokens: tokens left out because the topics have no such word.
+    """A held-out likelihood, as `held_out` and `Result.score` return it.
+
+    Attributes:
+        log_likelihoods, tokens: for each document, the natural log probability of its scored tokens, and their number.
+        unknown_tokens: tokens left out because the topics have no such word.
     """
 
     method: str
