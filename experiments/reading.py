@@ -1,8 +1,10 @@
-"""Reading text: time and memory at ten times the documents, and English tokenising beside scikit-learn's."""
+"""Reading text: time and memory at ten times the documents, with stems and phrases too, and beside scikit-learn."""
 
+import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -10,30 +12,50 @@ from experiments.common import parser, run_python, show, timed
 from ppl_lda import Corpus
 
 READ = """
-import resource, sys, time
+import json, resource, sys, time
 from ppl_lda import Corpus
 Corpus.from_texts(["words 中文"])
 before, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-Corpus.read(sys.argv[1], text_column="text")
+Corpus.read(sys.argv[1], text_column="text", **json.loads(sys.argv[2]))
 print(time.perf_counter() - began, before / (2**20 if sys.platform == "darwin" else 2**10))
 """
 
 
-def cost(table: pd.DataFrame) -> str:
+OPTIONS = {"default": {}, "stems and phrases": {"stem": True, "phrases": True}}
+
+
+def cost(table: pd.DataFrame, options: dict, n_runs: int) -> tuple[float, float]:
+    """Seconds and added MB, as the medians of several processes."""
+    runs = []
     with TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "texts.csv"), index=False)
-        output, _, peak = run_python("-c", READ, path)
-    seconds, before = map(float, output.split())
-    return f"{seconds:.1f} / {peak - before:,.0f}"
+        for _ in range(n_runs):
+            output, _, peak = run_python("-c", READ, path, json.dumps(options))
+            seconds, before = map(float, output.split())
+            runs.append((seconds, peak - before))
+    return tuple(np.median(runs, axis=0))
+
+
+def costs(name: str, table: pd.DataFrame, n_runs: int) -> list[dict]:
+    once = {words: cost(table, options, n_runs) for words, options in OPTIONS.items()}
+    tenfold = {words: cost(pd.concat([table] * 10), options, 1) for words, options in OPTIONS.items()}
+    return [
+        {
+            "Corpus": name,
+            "Words": words,
+            "Once": "{:.2f} / {:,.0f}".format(*once[words]),
+            "Ten times": "{:.1f} / {:,.0f}".format(*tenfold[words]),
+            "Times the default's seconds, once": once[words][0] / once["default"][0],
+        }
+        for words in OPTIONS
+    ]
 
 
 def main() -> None:
     options = parser(__doc__).parse_args()
     small = {"small": pd.DataFrame({"text": ["cats chase mice", "banks lend money"] * 5})}
     tables = small if options.small else {path.parent.name: pd.read_csv(path) for path in options.corpora}
-    rows = [
-        {"Corpus": name, "Once": cost(own), "Ten times": cost(pd.concat([own] * 10))} for name, own in tables.items()
-    ]
+    rows = [row for name, table in tables.items() for row in costs(name, table, 1 if options.small else 3)]
     show("Seconds / MB added to the process's peak", rows)
 
     name, texts = next((name, table["text"].tolist()) for name, table in tables.items())
