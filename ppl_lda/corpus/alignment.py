@@ -1,11 +1,9 @@
 """New documents in the vocabulary of a fitted model."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from numbers import Number
-from string import punctuation
 from typing import Any
 
 import numpy as np
@@ -26,15 +24,19 @@ from ppl_lda.corpus.matrices import as_counts, is_tensor
 from ppl_lda.corpus.metadata.columns import find_column, without_columns
 from ppl_lda.corpus.originals import originals_of
 from ppl_lda.corpus.pipeline import Pipeline
+from ppl_lda.corpus.reconciling import (
+    NO_PIPELINE,
+    for_text,
+    must_read_again,
+    warn_of_other_rules,
+    warn_of_other_steps,
+    with_tokenizer,
+)
 from ppl_lda.corpus.segments import Segments, as_segments, count_segments, is_nested
 from ppl_lda.corpus.text.filters import FrequencyFilter, choose_words, vocabulary_filters
 from ppl_lda.corpus.text.lexicon import JOINER
 from ppl_lda.corpus.text.sentences import GIVEN
 from ppl_lda.corpus.text.summary import summarise
-from ppl_lda.corpus.text.tokenising import BREAK
-
-# For a model that was fitted to counts. Its file names no rules, so these can never change.
-_NO_PIPELINE = Pipeline(text_rules=1)
 
 
 def align(
@@ -53,14 +55,14 @@ def align(
     if pipeline and pipeline.fields and _is_by_field(documents, pipeline):
         return _align_fields(documents, vocabulary, pipeline)
     _check_same_fields(documents, vocabulary, pipeline)
-    if pipeline and _can_be_read_again(documents, vocabulary, pipeline):
+    if pipeline and must_read_again(documents, vocabulary, pipeline):
         return _read_again(documents, vocabulary, pipeline)
     listed = documents if _is_counted(documents) else as_documents(documents)
     found, segments = _count_with_segments(listed, vocabulary, pipeline, named_words)
     if isinstance(found, WordCounts):
         counts = found.in_vocabulary(vocabulary)
         segments = None if segments is None else segments.in_vocabulary(found.words, vocabulary)
-        stop, unknown = vocabulary_filters(found, vocabulary, pipeline or _NO_PIPELINE)
+        stop, unknown = vocabulary_filters(found, vocabulary, pipeline or NO_PIPELINE)
         filters = summarise(found, [stop, unknown])
         n_unknown = filters[-1]["tokens_removed"]
     elif found.shape[1] == len(vocabulary):
@@ -73,9 +75,9 @@ def align(
             "Use the model's columns, or give both corpora a vocabulary so that they are matched by word."
         )
     if isinstance(documents, Corpus):
-        _warn_of_other_rules(documents.pipeline, pipeline)
+        warn_of_other_rules(documents.pipeline, pipeline)
         if isinstance(found, WordCounts):
-            _warn_of_other_steps(documents.pipeline, pipeline)
+            warn_of_other_steps(documents.pipeline, pipeline)
         metadata = documents.metadata.copy()
         excerpts = documents.excerpts
         originals = documents.originals
@@ -107,7 +109,7 @@ def unknown_words(documents: Any, vocabulary: Sequence[str], pipeline: Pipeline 
         found, _ = _count_with_segments(as_documents(documents), tuple(vocabulary), pipeline, named_words)
         if not isinstance(found, WordCounts):
             return []
-        words, _, _ = choose_words(found, pipeline or _NO_PIPELINE, FrequencyFilter(automatic=True))
+        words, _, _ = choose_words(found, pipeline or NO_PIPELINE, FrequencyFilter(automatic=True))
     unknown = set(words).difference(vocabulary)
     return sorted(word for word in unknown if not (pipeline and pipeline.is_stopword(word)))
 
@@ -167,37 +169,15 @@ def read_aligned(
     return replace(corpus, metadata=metadata), n_unknown
 
 
-def _can_be_read_again(documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline) -> bool:
-    """Whether it is a Corpus that has its texts, and another language, other stems or other phrases than the model."""
-    if not isinstance(documents, Corpus) or documents.originals is None or documents.pipeline is None:
-        return False
-    own = documents.pipeline
-    if documents.vocabulary == vocabulary or not (own.is_linguistic or pipeline.is_linguistic):
-        return False
-    if bool(own.fields) != bool(pipeline.fields):
-        return False
-    return not own.fields or documents.originals[0].keys() == set(own.field_names) <= set(pipeline.field_names)
-
-
 def _read_again(corpus: Corpus, vocabulary: tuple[str, ...], pipeline: Pipeline) -> tuple[Corpus, int]:
-    aligned, n_unknown = align(corpus.originals, vocabulary, _with_tokenizer(pipeline, corpus.pipeline))
+    aligned, n_unknown = align(corpus.originals, vocabulary, with_tokenizer(pipeline, corpus.pipeline))
     return replace(aligned, metadata=corpus.metadata.copy(), pipeline=pipeline), n_unknown
-
-
-def _with_tokenizer(pipeline: Pipeline, own: Pipeline | None) -> Pipeline:
-    """A model file cannot store a custom tokenizer, so a Corpus brings its own."""
-    if own is not None and own.fields:
-        fields = [(name, part and _with_tokenizer(part, dict(own.fields).get(name))) for name, part in pipeline.fields]
-        return replace(pipeline, fields=tuple(fields))
-    if own is None or own.tokenizer is None:
-        return pipeline
-    return replace(pipeline, tokenizer=own.tokenizer, keep_whole=frozenset())
 
 
 def _as_found(documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline) -> WordCounts:
     """The documents' words as the model would count them, known or not."""
-    if _can_be_read_again(documents, vocabulary, pipeline):
-        pipeline = _with_tokenizer(pipeline, documents.pipeline)
+    if must_read_again(documents, vocabulary, pipeline):
+        pipeline = with_tokenizer(pipeline, documents.pipeline)
         documents = documents.originals
     listed = documents if _is_counted(documents) else as_documents(documents)
     found, _ = _count_with_segments(listed, vocabulary, pipeline, named_words=True)
@@ -286,7 +266,7 @@ def _count_with_segments(
     documents: Any, vocabulary: tuple[str, ...], pipeline: Pipeline | None, named_words: bool
 ) -> tuple[WordCounts | csr_matrix, Segments | None]:
     """`_count`, and any segments, in the same columns."""
-    model_s = pipeline or _NO_PIPELINE
+    model_s = pipeline or NO_PIPELINE
     if isinstance(documents, list) and named_words:
         if any(map(is_nested, documents)):
             nested = (as_segments(*numbered) for numbered in enumerate(as_token_lists(documents)))
@@ -328,42 +308,13 @@ def _count(
         )
     if any(isinstance(document, str) for document in documents):
         return WordCounts.of(map(for_text(vocabulary, pipeline).split, as_texts(documents)))
-    return WordCounts.of(map((pipeline or _NO_PIPELINE).apply_lexicon, as_token_lists(documents)))
+    return WordCounts.of(map((pipeline or NO_PIPELINE).apply_lexicon, as_token_lists(documents)))
 
 
 def _own_words(documents: Any) -> tuple[str, ...] | None:
     if isinstance(documents, Corpus):
         return documents.vocabulary if documents.named_words else None
     return words_of_frame(documents) if isinstance(documents, pd.DataFrame) else None
-
-
-def _warn_of_other_rules(own: Pipeline | None, model_s: Pipeline | None) -> None:
-    if own is None or model_s is None:
-        return
-    for name, field in own.fields:
-        _warn_of_other_rules(field, dict(model_s.fields).get(name))
-    if own.splitter == model_s.splitter == "builtin" and own.text_rules != model_s.text_rules:
-        warnings.warn(
-            f"The documents were cut by version {own.text_rules} of the text rules, and the model's by version "
-            f"{model_s.text_rules}, so some words may not match. "
-            f"Make the corpus with text_rules={model_s.text_rules} (--text-rules), or pass the texts themselves.",
-            stacklevel=3,
-        )
-
-
-def _warn_of_other_steps(own: Pipeline | None, model_s: Pipeline | None) -> None:
-    """Counts can be matched by stem, but phrases cannot be joined in them, nor stems taken apart."""
-    if own is None or model_s is None:
-        return
-    for name, field in own.fields:
-        _warn_of_other_steps(field, dict(model_s.fields).get(name))
-    has_other_phrases = set(own.lexicon.phrases) != set(model_s.lexicon.phrases)
-    if has_other_phrases or own.stem > model_s.stem or (own.language or "en") != (model_s.language or "en"):
-        warnings.warn(
-            "The documents were counted with another language, other stems or other phrases than the model's, and "
-            "their texts are not kept, so some words may not match. Pass the texts, or their file, instead.",
-            stacklevel=3,
-        )
 
 
 def _is_counted(documents: Any) -> bool:
@@ -380,24 +331,3 @@ def _is_row_of_numbers(document: Any) -> bool:
     if isinstance(document, list | tuple):
         return bool(document) and isinstance(document[0], Number)
     return isinstance(document, np.ndarray) and document.size > 0 and _is_numeric_array(document)
-
-
-def for_text(vocabulary: tuple[str, ...], pipeline: Pipeline | None) -> Pipeline:
-    """The model's pipeline, with a tokenizer if it was fitted to tokens or counts."""
-    if pipeline is not None and pipeline.splitter != "pretokenized":
-        return pipeline
-    pipeline = pipeline or _NO_PIPELINE
-    known = set(vocabulary).union(pipeline.lexicon.shown, *pipeline.lexicon.phrases)
-    builtin = Pipeline(text_rules=pipeline.text_rules, language=pipeline.language)
-
-    def split(text: str) -> Iterable[str]:
-        """The user's own words may be such as "Paris", "b2b" or "new_york", which the built-in rules would lose."""
-        for piece in text.split():
-            bare = piece.strip(punctuation)
-            spellings = [word for word in (piece, bare, bare.lower()) if word in known]
-            words = spellings[:1] or builtin.split(piece)
-            if pipeline.phrases:  # punctuation parts them, as does a piece that is dropped
-                words = [BREAK] * (piece[0] in punctuation) + words + [BREAK] * (piece[-1] in punctuation or not words)
-            yield from words
-
-    return replace(pipeline, tokenizer=split, keep_whole=frozenset())

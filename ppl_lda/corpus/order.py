@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from ppl_lda.corpus.alignment import for_text
 from ppl_lda.corpus.corpus import Corpus
 from ppl_lda.corpus.fields import words_of_field
 from ppl_lda.corpus.pipeline import FIELD_MARK, Pipeline
+from ppl_lda.corpus.reconciling import for_text
 from ppl_lda.corpus.segments import is_nested
 
 Reader = Callable[[Any], list[str]]

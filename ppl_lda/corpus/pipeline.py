@@ -145,6 +145,10 @@ class Pipeline:
 
     def phrases_with(self, word: str) -> list[str]:
         """The phrases that hold a word, which is spelt as its stem is shown."""
+        if self.fields:
+            name, mark, bare = word.partition(FIELD_MARK)
+            own = dict(self.fields).get(name)
+            return [] if own is None else [name + mark + phrase for phrase in own.phrases_with(bare)]
         return [phrase for parts, (_, phrase) in self._phrase_table.items() if word in parts]
 
     def stems_of(self, words: Iterable[str]) -> list[str]:

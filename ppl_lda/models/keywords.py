@@ -40,7 +40,7 @@ def find_words(kind: str, groups: Mapping[str, list[str]], corpus: Corpus) -> li
 
 
 def _columns_of(word: str, pipeline: Pipeline, columns: dict[str, int]) -> set[int]:
-    """A word that the corpus has only within phrases stands for those."""
+    """A word that the vocabulary has only within phrases stands for those."""
     spellings = [word, pipeline.normalise(word)]
     if _is_pattern(word) or not pipeline.is_linguistic:
         return _matches(spellings, columns)

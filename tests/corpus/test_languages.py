@@ -30,6 +30,7 @@ def saved(pipeline):
         ("tr", "ILIK ve ılık IRMAK İstanbul'da, I\u0307zmir’in", "ılık ılık ırmak istanbul izmir"),
         ("ar", "الكِتَابُ في المدرســـة إلى الكتاب", "الكتاب المدرسة الكتاب"),
         ("fa", "كتاب و کتاب", "کتاب کتاب"),
+        ("ur", "پاکستان کی معیشت میں ہے", "پاکستان معیشت"),
         ("he", 'שָׁלוֹם של צה"ל', "שלום צהל"),
         ("hi", "भारत की अर्थव्यवस्था और किसानों के लिए।", "भारत अर्थव्यवस्था किसानों"),
         (
@@ -41,7 +42,11 @@ def saved(pipeline):
         ("zh", "我们喜欢机器学习 and cats", "喜欢 机器 学习 cats"),
         ("en", "The computer research of the world", "computer research world"),
         ("nb", "Jeg og fisken", "fisken"),
-        ("ko", "은행이 금리를 올렸다. 고양이 고양이가 돈을 벌고 있다", "은행 금리 올리다 고양이 고양이 돈 벌다"),
+        (
+            "ko",
+            "은행이 금리를 올렸다. 고양이 고양이가 돈을 벌고 있다 비정규직은",
+            "은행 금리 올리다 고양이 고양이 돈 벌다 비정규직",
+        ),
     ],
 )
 @pytest.mark.filterwarnings("error")

@@ -208,11 +208,20 @@ def test_a_corpus_with_other_steps_is_matched(corpus, tmp_path):
         assert new_totals(converted, corpus) == {"banks": 3, "rate": 1}
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_corpus_brings_the_tokenizer_that_a_model_lacks():
+    model = Corpus.from_texts([text.lower() for text in TEXTS], tokenizer=str.split, **BOTH)
+    assert new_totals(Corpus.from_texts(["interest rate"], tokenizer=str.split), model) == {"interest_rates": 1}
+    of_tokens = Corpus.from_tokens([["猫", "金利"]])
+    assert new_totals(Corpus.from_texts(["銀行の金利"], language="ja"), of_tokens) == {"金利": 1}
+
+
 def test_a_corpus_of_fields_with_other_steps_is_matched():
     model = Corpus.from_texts({"a": TEXTS, "b": TEXTS}, fields={"a": BOTH, "b": {}})
     new = Corpus.from_texts({"a": ["interest rate"], "b": ["interest"]}, fields=["a", "b"])
     assert new_totals(new, model) == {"a:interest_rates": 1, "b:interest": 1}
     assert find_words("seeds", {"": ["a:Banking"]}, model) == [[model.vocabulary.index("a:banks")]]
+    assert find_words("seeds", {"": ["a:gross"]}, model) == [[model.vocabulary.index("a:gross_domestic_product")]]
 
 
 def test_token_lists_have_stems_and_phrases_and_their_model_reads_text():

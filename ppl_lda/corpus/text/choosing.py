@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
-from itertools import compress
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -22,13 +21,20 @@ from ppl_lda.corpus.text.filters import (
     vocabulary_filters,
     warn_if_emptied,
 )
-from ppl_lda.corpus.text.languages import LANGUAGES, check_language, stopwords_of, writing_of
-from ppl_lda.corpus.text.learning import Learned, for_vocabulary, learn
+from ppl_lda.corpus.text.languages import check_language
+from ppl_lda.corpus.text.learning import Learned, for_vocabulary
 from ppl_lda.corpus.text.sentences import GIVEN
 from ppl_lda.corpus.text.sequences import N_MARKS, Sequences
+from ppl_lda.corpus.text.stop_lists import (
+    cut_at_apostrophes,
+    left_whole,
+    listed_stopwords,
+    steps_by_list,
+    warn_of_idle_stopwords,
+)
 from ppl_lda.corpus.text.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.text.summary import Filter, Merge, summarise
-from ppl_lda.corpus.text.tokenising import normalise, tokens_of
+from ppl_lda.corpus.text.tokenising import normalise
 
 # Some of a Corpus's attributes, by name.
 Fields = dict[str, Any]
@@ -93,12 +99,13 @@ class TextOptions:
         text_rules: int,
         language: LanguageOptions,
     ) -> Self:
-        listed = _listed_stopwords(stopwords, language.language, DEFAULT_STOPWORDS)
+        listed = listed_stopwords(stopwords, language.language, DEFAULT_STOPWORDS)
         extra = frozenset(language.extra_stopwords)
         if tokenizer is None and text_rules == 1:
-            listed, extra = _cut_at_apostrophes(listed), _cut_at_apostrophes(extra)
+            listed = cut_at_apostrophes(listed)
+            extra = cut_at_apostrophes(extra)
         elif tokenizer is None and stopwords is None and language.language:
-            listed = _left_whole(listed, language.language)
+            listed = left_whole(listed, language.language)
         whole = frozenset(as_words(keep_whole, "keep_whole"))
         pipeline = Pipeline(listed, tokenizer=tokenizer, keep_whole=whole, text_rules=text_rules, **language.steps)
         return cls._of(pipeline, extra, replace(frequency, automatic=True), vocabulary)
@@ -107,7 +114,7 @@ class TextOptions:
     def for_tokens(
         cls, vocabulary: Words | None, stopwords: Words | None, frequency: FrequencyFilter, language: LanguageOptions
     ) -> Self:
-        listed = _listed_stopwords(stopwords, language.language, frozenset())
+        listed = listed_stopwords(stopwords, language.language, frozenset())
         text_rules = LATEST_RULES if language.needs_text else 1
         pipeline = Pipeline(listed, "pretokenized", text_rules=text_rules, **language.steps)
         return cls._of(pipeline, language.extra_stopwords, frequency, vocabulary)
@@ -154,13 +161,13 @@ class TextOptions:
         """`file` takes four bytes for each token."""
         sequences = Sequences((self._cut(*numbered) for numbered in enumerate(documents)), file)
         check_has_words(sequences.words[N_MARKS:], self.pipeline)
-        return learn(sequences, self.pipeline, self.frequency)
+        return Learned(sequences, self.pipeline, self.frequency)
 
     def choose(self, found: WordCounts, learned: Learned | None = None) -> Fields:
         pipeline = self.pipeline if learned is None else learned.pipeline
         steps: list[Filter | Merge]
         if self.words is None:
-            _warn_of_idle_stopwords(found, pipeline)
+            warn_of_idle_stopwords(found, pipeline)
             chosen, stop, by_frequency = choose_words(found, pipeline, self.frequency)
             words = tuple(sorted(chosen))
             counts = found.in_vocabulary(words)
@@ -181,7 +188,7 @@ class TextOptions:
             "vocabulary": words,
             "pipeline": pipeline,
             "unfiltered": found if found.counts.nnz > counts.nnz else None,
-            "filters": summarise(found, [*_by_list(stop, found, pipeline, self.extra_stopwords), *steps]),
+            "filters": summarise(found, [*steps_by_list(stop, found, pipeline, self.extra_stopwords), *steps]),
         }
 
     def _cut(self, position: int, document: Any) -> Sequence[Iterable[str]]:
@@ -241,62 +248,12 @@ class CountOptions:
         filtered = found.in_vocabulary(kept)
         warn_if_emptied(counts, filtered)
         extra = pipeline.stopwords.difference(map(normalise, self.stopwords))
-        filters = summarise(found, [*_by_list(stop, found, pipeline, extra), *by_frequency])
+        filters = summarise(found, [*steps_by_list(stop, found, pipeline, extra), *by_frequency])
         return {"counts": filtered, "vocabulary": tuple(kept), "unfiltered": found, "filters": filters}
 
 
 def given_words(vocabulary: Words | None) -> tuple[str, ...] | None:
     return None if vocabulary is None else as_vocabulary(vocabulary)
-
-
-def _listed_stopwords(stopwords: Words | None, language: str | None, default: frozenset[str]) -> frozenset[str]:
-    """The user's list, or else the language's."""
-    if stopwords is not None:
-        return frozenset(as_words(stopwords, "stopwords"))
-    if language is None:
-        return default
-    listed = stopwords_of(language)
-    if not listed:
-        warnings.warn(
-            f"There is no list of stop words for the language {language!r} ({LANGUAGES[language]}), so its function "
-            "words stay. Pass your own as stopwords= (--stopwords).",
-            stacklevel=2,
-        )
-    return listed
-
-
-def _cut_at_apostrophes(stopwords: frozenset[str]) -> frozenset[str]:
-    """Under rules 1, text is cut there, so "don't" must be too."""
-    return frozenset(piece for word in stopwords for piece in normalise(word).split("'") if piece)
-
-
-def _left_whole(stopwords: frozenset[str], language: str) -> frozenset[str]:
-    """A library's entry that the tokeniser cuts would take its pieces with it, and some of those are content words."""
-    if stopwords is DEFAULT_STOPWORDS:
-        return stopwords
-    return frozenset(word for word in stopwords if tokens_of(word, writing_of(language)) == [word])
-
-
-def _by_list(stop: Filter, found: WordCounts, pipeline: Pipeline, extra: frozenset[str]) -> list[Filter]:
-    """A step for the list of stop words and one for the extra ones, where there are any."""
-    listed = pipeline.stopwords - extra
-    is_extra = stop.drops.copy()
-    is_extra[stop.drops] = [pipeline.normalise(word) in extra for word in compress(found.words, stop.drops)]
-    first = Filter(stop.name, f"{len(listed):,} listed", stop.drops & ~is_extra)
-    second = Filter("extra stop words", f"{len(extra):,} listed", is_extra)
-    return [step for step, words in ((first, listed), (second, extra)) if words]
-
-
-def _warn_of_idle_stopwords(found: WordCounts, pipeline: Pipeline) -> None:
-    """Only the latest built-in tokeniser matches a stop word against several tokens."""
-    if pipeline.splitter == "builtin" and pipeline.text_rules > 1:
-        return
-    phrases = sorted(word for word in pipeline.stopwords if len(word.split()) > 1)
-    if phrases and not any(" " in word for word in found.words):
-        warnings.warn(
-            f"The stop words {phrases[:10]} match nothing, since no token holds a space. List their words one by one.",
-            stacklevel=2,
-        )
 
 
 def _warn_of_unfolded_words(vocabulary: tuple[str, ...], pipeline: Pipeline) -> None:

@@ -68,7 +68,9 @@ def learn_collocations(
     joint = uses / n_tokens
     npmi = np.log(joint * n_tokens / totals[first] * n_tokens / totals[second]) / -np.log(joint)
     is_strong = (uses >= LEAST_USES) & (npmi >= LEAST_NPMI)
-    pairs, uses, npmi = pairs[is_strong], uses[is_strong], npmi[is_strong]
+    pairs = pairs[is_strong]
+    uses = uses[is_strong]
+    npmi = npmi[is_strong]
     if not len(pairs):
         return Collocations.none(n_words)
 

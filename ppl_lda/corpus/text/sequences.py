@@ -45,5 +45,13 @@ class Sequences:
         for size in self._sizes:
             yield np.frombuffer(self._file.read(size), np.int32).astype(np.intp)
 
+    def uses(self) -> np.ndarray:
+        """How often each word occurs. The marks have 0."""
+        uses = np.zeros(len(self.words), np.int64)
+        for block in self:
+            np.add.at(uses, block, 1)
+        uses[:N_MARKS] = 0
+        return uses
+
     def _write(self, block: list[int]) -> None:
         self._sizes.append(self._file.write(np.fromiter(block, np.int32, len(block)).data))

@@ -20,6 +20,8 @@ _HANGUL = regex.compile(r"\p{Hangul}")
 # Kiwi's tags for common nouns, proper nouns and roots; and for verbs and adjectives.
 _KOREAN_NOUNS = ("NNG", "NNP", "XR")
 _KOREAN_VERBS = ("VV", "VA")
+# It stays on its noun, which it may negate.
+_KOREAN_PREFIX = "XPN"
 
 
 def _fold_turkish(text: str) -> str:
@@ -84,11 +86,15 @@ def _is_japanese_word(token: str) -> bool:
 def _cut_korean(run: str) -> list[str]:
     """Nouns without their particles, and verbs and adjectives in their dictionary form."""
     words = []
+    prefix = ""
     for morpheme in _kiwi().tokenize(run):
-        if morpheme.tag.startswith(_KOREAN_VERBS):
+        if morpheme.tag in _KOREAN_NOUNS:
+            words.append(prefix + morpheme.form)
+        elif morpheme.tag.startswith(_KOREAN_VERBS):
             words.append(f"{morpheme.form}다")
-        else:
-            words.append(morpheme.form if morpheme.tag in _KOREAN_NOUNS else BREAK)
+        elif morpheme.tag != _KOREAN_PREFIX:
+            words.append(BREAK)
+        prefix = morpheme.form if morpheme.tag == _KOREAN_PREFIX else ""
     return words
 
 
