@@ -123,7 +123,8 @@ def _add_effects(
         _check_groups(require_column(training.metadata, by), columns)
     formula = questions.formula
     if formula is None and own_columns:
-        formula = getattr(model, "formula", None) or " + ".join(f"`{name}`" for name in own_columns)
+        undated = [name for name, column in own_columns.items() if column.dtype.kind != "M"]  # a day's effect is tiny
+        formula = getattr(model, "formula", None) or " + ".join(f"`{name}`" for name in undated)
 
     how: dict[str, Any] = {"corpus": training, "threads": questions.threads}
     if formula:
@@ -139,16 +140,16 @@ def _add_effects(
         _attempt(title, partial(result.prevalence, column, by=by, **how), finding, extras, bool(asked or by))
 
 
-def _own_columns(model: TopicModel | None, training: Corpus | None, extras: Extras) -> list[str]:
+def _own_columns(model: TopicModel | None, training: Corpus | None, extras: Extras) -> dict[str, pd.Series]:
     """Those of the model's columns whose effects can be shown. The page says why any other's are not."""
-    usable = []
+    usable = {}
     missing = []
     for name in model.columns() if model else ():
         column = None if training is None else find_column(training.metadata, name)
         if column is None:
             missing.append(name)
         elif with_meaning(column).dtype.kind in "iufM" or _n_levels(column) <= _MOST_LEVELS:
-            usable.append(name)
+            usable[name] = with_meaning(column)
         else:
             extras.left_out.append(f"The effects of {name}, which has {_n_levels(column):,} levels.")
     if missing:

@@ -99,6 +99,12 @@ def test_long_texts_and_wide_metadata_do_not_swell_the_page(result, report):
     assert report(result, n_documents=0)["documents"] is None
 
 
+def test_a_topic_is_not_filled_up_with_documents_that_lack_it():
+    mixes = np.array([[0.999, 0.001], [0.9, 0.1], [0.5, 0.5]])
+    documents, _ = top_documents(Corpus.from_tokens([["a"], ["b"], ["c"]]), mixes, Limits())
+    assert [[documents["items"][at]["text"] for at, _ in top] for top in documents["topics"]] == [[*"abc"], [*"cb"]]
+
+
 def test_new_documents_get_the_fit_s_id_column_and_no_warning(result, report, texts):
     new = Corpus.from_tokens([text.split() for text in texts[::3] * 4], metadata={"key": range(100, 140)})
     with warnings.catch_warnings(action="error"):
@@ -171,6 +177,7 @@ SQUARE = np.arange(9.0).reshape(3, 3)
         (SQUARE[:2], "bars", [[0, 1], [1, 4]]),
         (pd.DataFrame(SQUARE).rename_axis(index="group", columns="topic"), "bars", [[0, 1], [1, 4], [2, 7]]),
         (pd.DataFrame(SQUARE, YEARS), "curves", [[0, 2001, 1], [0, 2002, 4], [0, 2004, 7]]),
+        (pd.Series(pd.date_range("2001-01-01 10:00", periods=3, freq="90D")), "table", [["2001-04-01"]]),
         (np.array([2, 1]), "table", [["2"]]),
         ([["a", "b"], ["c", "d"], ["e"]], "table", [["c, d"]]),
         (

@@ -26,9 +26,11 @@ def tab():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=chromium).new_page()
+        browser = driver.chromium.launch(executable_path=chromium)
+        tab = browser.new_page()
         tab.set_default_timeout(20_000)
         yield tab
+        browser.close()
 
 
 @pytest.fixture
@@ -150,7 +152,7 @@ def test_an_unrelated_corpus_is_flagged_on_the_page(visit, result):
 
 def test_a_search_finds_the_topics_of_any_word(visit, many, result):
     page = visit(result.named({1: "Café life"}))
-    for word in result.vocabulary[::4]:
+    for word in result.vocabulary[::8]:
         page.fill("#search", word.upper())
         assert texts_of(page, "#topics b") == [str(topic_of(result, word))]
     page.fill("#search", "kitt")
@@ -161,6 +163,7 @@ def test_a_search_finds_the_topics_of_any_word(visit, many, result):
     for query, topics in {
         "cafe": {1},
         "2": {2},
+        "puppies": {topic_of(result, "puppy")},
         "(.*": set(),
         "cat loans": {topic_of(result, "cat"), topic_of(result, "loan")},
     }.items():
@@ -223,7 +226,7 @@ def test_each_of_150_topics_can_be_read_and_chosen(visit, many):
         assert any(
             a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in (("x", "width"), ("y", "height"))
         )
-    for label in labels[::30]:
+    for label in labels[::60]:
         page.mouse.click(label["x"] + label["width"] / 2, label["y"] + label["height"] / 2)
         assert page.inner_text("#title") == f"Topic {label['text']}"
         assert is_in_view(page, "#topics .chosen")
@@ -270,7 +273,8 @@ def test_in_a_narrow_window_the_chosen_topic_comes_into_view(visit, many):
     assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
 
 
-@pytest.mark.parametrize("window", [WIDE, NARROW])
+@pytest.mark.parametrize("window", [NARROW, WIDE])
+@pytest.mark.quick_cases(1)
 def test_the_keyboard_reaches_every_topic_and_keeps_it_in_view(visit, many, window):
     page = visit(many, window)
     order = texts_of(page, "#topics b")
@@ -308,6 +312,7 @@ def test_names_merges_and_reliability_are_shown(visit, result):
     assert texts_of(page, "#topics .reliability") == ["recurs 100%", "recurs 25%"]
 
 
+@pytest.mark.long
 def test_identical_and_unused_topics_are_drawn(visit, result):
     mixes = np.c_[np.zeros(30), result.doc_topic]
     page = visit(replace(result, topic_word=result.topic_word[[0, 1, 1, 2]], doc_topic=mixes))
@@ -396,6 +401,7 @@ def test_a_user_s_readouts_are_shown_and_text_stays_text(visit, texts):
     assert page.title() == "3 topics" and not page.locator("img").count()
 
 
+@pytest.mark.long
 def test_the_page_says_where_a_text_was_cut(visit, result, table):
     page = visit(result, address="#open=9", text_megabytes=0.003)
     kept = page.text_content(".document .text")

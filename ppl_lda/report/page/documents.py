@@ -1,6 +1,7 @@
 """Each topic's top documents, with their ids, metadata and texts, within a limit on the page's size."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ppl_lda.report.page.values import as_json, as_text, encoded, rounded
 from ppl_lda.report.quotes import top_rows
 from ppl_lda.wording import counted
 
+_LEAST_OF_BEST = 0.02
 _MOST_COLUMNS = 40
 _METADATA_BYTES = 10**6
 
@@ -33,8 +35,9 @@ def top_documents(
     """The data, and what was left out of it. A document that is on top in several topics is kept once."""
     if corpus is None or mixes is None or not limits.n_documents:
         return None, []
-    tops = [top_rows(corpus, shares, limits.n_documents) for shares in mixes.T]
-    rows = list(dict.fromkeys(row for rank in zip(*tops, strict=True) for row in rank))  # each topic's best come first
+    tops = [_top_rows(corpus, shares, limits.n_documents) for shares in mixes.T]
+    by_rank = (row for rank in zip_longest(*tops) for row in rank if row is not None)
+    rows = list(dict.fromkeys(by_rank))  # so that each topic's best are the last to be cut
     places = {row: place for place, row in enumerate(rows)}
 
     texts = [corpus.text(row) for row in rows]
@@ -60,6 +63,12 @@ def top_documents(
     ]
     ranked = [list(zip(map(places.get, top), rounded(mixes[top, k]), strict=True)) for k, top in enumerate(tops)]
     return {"columns": columns, "items": items, "topics": ranked}, left_out
+
+
+def _top_rows(corpus: Corpus, shares: np.ndarray, n: int) -> list[int]:
+    """A topic of few documents is not filled up with ones that have next to none of it."""
+    rows = top_rows(corpus, shares, n)
+    return [row for row in rows if shares[row] >= _LEAST_OF_BEST * shares[rows[0]]]
 
 
 def _metadata(corpus: Corpus, rows: list[int]) -> tuple[list[str], list[list[str]], list[str]]:

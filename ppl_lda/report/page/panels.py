@@ -173,5 +173,11 @@ def _columns(table: pd.DataFrame) -> list[str]:
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     labels = table.index.to_frame().items() if _has_labels(table) else ()
-    columns = [[as_text(cell, 4) for cell in column] for _, column in (*labels, *table.items())]
+    columns = [[as_text(cell, 4) for cell in _coarse(column)] for _, column in (*labels, *table.items())]
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _coarse(column: pd.Series) -> pd.Series:
+    """Computed dates that lie months apart have no use for a time of day."""
+    is_far_apart = column.dtype.kind == "M" and column.max().toordinal() - column.min().toordinal() > 60
+    return column.dt.date if is_far_apart else column

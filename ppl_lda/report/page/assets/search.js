@@ -17,10 +17,12 @@ function lookUp(text) {
   const byCount = (a, b) => data.counts[b] - data.counts[a];
   const starting = where((word) => word.startsWith(query)).sort(byCount);
   const holding = where((word) => word.includes(query)).sort(byCount);
-  // The vocabulary may have only a stem, or a singular.
+  // The vocabulary may have only a stem, a singular or another ending.
+  const stem = query.slice(0, Math.max(4, query.length - 3));
   const shorter = where((word) => word.length >= Math.max(3, query.length - 4) && query.startsWith(word));
   shorter.sort((a, b) => spellings[b].length - spellings[a].length);
-  const near = [...new Set([...exact, ...starting, ...holding, ...shorter])];
+  const kindred = where((word) => word.startsWith(stem)).sort(byCount);
+  const near = [...new Set([...exact, ...starting, ...holding, ...shorter, ...kindred])];
   const columns = exact.length ? exact : near.slice(0, 1);
   return { columns, isExact: exact.length > 0, others: near.filter((column) => !columns.includes(column)) };
 }
