@@ -118,6 +118,10 @@ def test_the_stronger_of_two_overlapping_phrases_is_joined():
     assert corpus.pipeline.tokens("big red wine, big red") == ["big", "red_wine", "big_red"]
 
 
+def test_a_pair_that_repeats_is_no_triple():
+    assert totals(Corpus.from_texts(scattered(*["new york new york"] * 5), phrases=True)) == {"new_york": 10}
+
+
 def test_a_triple_takes_no_word_from_a_stronger_pair():
     pieces = *["tory leader michael howard"] * 5, *["michael howard"] * 9, "tory"
     assert totals(Corpus.from_texts(scattered(*pieces), phrases=True))["michael_howard"] == 14

@@ -77,6 +77,7 @@ def learn_collocations(
     triples, triple_uses = _tally(_chains(*_find_pairs(words, n_words, pairs), len(pairs))[1] for words, _ in blocks())
     first, second = np.divmod(triples, len(pairs))
     is_whole = (triple_uses >= LEAST_USES) & (triple_uses > _MOST * np.maximum(uses[first], uses[second]))
+    is_whole &= pairs[first] // n_words != pairs[second] % n_words  # "new york new" is a pair that repeats
     scores = np.r_[npmi, np.maximum(npmi[first], npmi[second])[is_whole]]
     is_pair = np.arange(len(scores)) < len(pairs)
     order = np.lexsort((is_pair, -scores))
