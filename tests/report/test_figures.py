@@ -125,6 +125,10 @@ def test_effects_have_a_panel_for_each_term(result):
     np.testing.assert_array_equal(axes.lines[1].get_xdata(), table.loc["date", "estimate"][[2, 0]])
 
 
+def test_a_level_that_is_a_number_is_titled_as_it_was_written(result):
+    assert plots.effects(result, "C(wave)", metadata={"wave": [1, 2] * 60}).get_title() == "wave: 2, against 1"
+
+
 @pytest.mark.parametrize("column", ["year", "date"])
 def test_prevalence_has_each_group_s_curve_and_band(result, column):
     table = result.prevalence(column, by="side")
@@ -342,6 +346,8 @@ def test_wrapped_text_fits_and_keeps_its_start(text, width, n_lines):
         (lambda r: plots.group_contrast(r, 0, "side", ["_left", "_LEFT"]), "given twice"),
         (lambda r: plots.group_contrast(r, 0, "one", metadata={"one": [1] * 120}), "needs two groups"),
         (lambda r: plots.topic_contrast(r, 2, LONG), "two different topics"),
+        (lambda r: plots.topic_contrast(replace(r, topic_word=r.topic_word[[0] * 3]), 0, 1), "No word differs"),
+        (lambda r: plots.topics(r, chosen=[]), "at least one topic"),
         (lambda r: plots.correlations(r, 0), "at least two topics"),
         (lambda r: plots.choice_of_k(SCORES, "speed"), "no measure 'speed'"),
         (lambda r: plots.save(Figure(), "figure.docx"), "extension of figure.docx"),

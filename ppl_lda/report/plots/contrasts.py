@@ -168,6 +168,8 @@ def _draw(canvas: Canvas, wordings: pd.DataFrame, n_words: int, legend_title: st
     order = np.argsort(-difference / np.sqrt(first + second + _TINY), kind="stable")
     sides = [word for word in order[:n_words] if difference[word] > 0]
     sides += [word for word in order[-n_words:] if difference[word] < 0]
+    if not sides:
+        raise ValueError(f"No word differs between {' and '.join(map(repr, wordings.index))}.")
     words = sorted(sides, key=lambda word: -difference[word])
 
     colours = [_COLOURS[int(difference[word] < 0)] for word in words]
@@ -176,6 +178,6 @@ def _draw(canvas: Canvas, wordings: pd.DataFrame, n_words: int, legend_title: st
     canvas.rows(panel, [lettering.shortened(wordings.columns[word], 0.35 * canvas.width) for word in words])
     number_ticks(panel.xaxis, 1000, width=0.55 * canvas.width)
     canvas.label("Difference per 1,000 tokens", "Word")
-    canvas.set_height(7 + 1.35 * len(words))
+    canvas.set_height(7 + 1.35 * max(len(words), 4))
     canvas.legend(list(map(swatch, _COLOURS)), list(wordings.index), legend_title)
     return canvas.finish()

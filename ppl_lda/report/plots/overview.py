@@ -58,6 +58,8 @@ def shares(
 def topics(result: Posterior, n_words: int = 10, chosen: Any = None, *, width: float | None = None) -> Any:
     """A `Figure` with a bar chart of the top words of each topic, or of those `chosen` by number or name."""
     chosen = range(result.n_topics) if chosen is None else as_list(chosen)
+    if not chosen:
+        raise ValueError("chosen must hold at least one topic.")
     from_the_end = range(-result.n_topics, 0)
     chosen = [result.topic_number(k + result.n_topics if k in from_the_end else k) for k in chosen]
     n_words = whole_number("n_words", n_words)

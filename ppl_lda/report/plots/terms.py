@@ -13,7 +13,8 @@ from ppl_lda.report.plots.canvas import COLUMN, GREY, Canvas, height_of_rows, is
 from ppl_lda.report.plots.choosing import chosen_among, chosen_topics, level_names, topic_label, training_documents
 
 # One level of a column, in a term such as "party[T.Whig]" or "C(party, levels=...)[T.Whig]:year".
-_LEVEL = regex.compile(r"(?:C\(`?(?P<column>[^,)`]+).*?\)|`?(?P<column>[^:\[`]+)`?)\[T\.(?P<level>.*?)\](?=:|$)")
+_COLUMN = r"C\(`?(?P<column>[^,)`]+).*?\)|`?(?P<column>[^:\[`]+)`?"
+_LEVEL = regex.compile(rf"(?:{_COLUMN})\[T\.(?P<level>.*?)(?:\.0)?\](?=:|$)")
 
 
 def effects(
