@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ppl_lda.corpus.formats.files import FilePath, read_words
+from ppl_lda.wording import counted
 
 Words = FilePath | Iterable[str]
 
@@ -86,5 +87,6 @@ def as_metadata(metadata: Any, n_documents: int) -> pd.DataFrame:
         raise TypeError(f"metadata must be a DataFrame or a dict of columns, not {metadata!r}.")
     table = pd.DataFrame(metadata).copy()
     if len(table) != n_documents:
-        raise ValueError(f"metadata has {len(table)} rows for {n_documents} documents. It needs one row for each.")
+        rows = counted(len(table), "row")
+        raise ValueError(f"metadata has {rows} for {counted(n_documents, 'document')}. It needs one row for each.")
     return table

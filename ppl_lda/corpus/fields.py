@@ -16,6 +16,7 @@ from ppl_lda.corpus.originals import by_field
 from ppl_lda.corpus.pipeline import FIELD_MARK, Pipeline, check_field_names
 from ppl_lda.corpus.segments import Segments
 from ppl_lda.corpus.text.summary import of_fields, up_to_date
+from ppl_lda.wording import counted
 
 if TYPE_CHECKING:
     from ppl_lda.corpus.corpus import Corpus
@@ -138,7 +139,7 @@ def _joined_metadata(parts: Mapping[str, "Corpus"]) -> pd.DataFrame:
     for name, part in parts.items():
         if len(part) != len(table):
             raise ValueError(
-                f"The field {name!r} has {len(part):,} documents, and {first!r} has {len(table):,}. "
+                f"The field {name!r} has {counted(len(part), 'document')}, and {first!r} has {len(table):,}. "
                 'Each needs one for every document; write "" for a missing text.'
             )
         if table.index.equals(numbered):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_matrix
 
 from ppl_lda.corpus.counting import WordCounts
+from ppl_lda.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Segments:
         return self.counts.shape[0]
 
     def __repr__(self) -> str:
-        return f"Segments({len(self):,} in {self.n_documents:,} documents)"
+        return f"Segments({len(self):,} in {counted(self.n_documents, 'document')})"
 
     def of_documents(self, rows: np.ndarray) -> "Segments":
         sizes = self.starts[rows + 1] - self.starts[rows]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ppl_lda.corpus import Corpus, Pipeline
+from ppl_lda.wording import counted
 
 _WILDCARD = "*"
 
@@ -17,7 +18,7 @@ def as_word_groups(argument: str, given: Any, n_topics: int) -> dict[str, list[s
     if not groups or not all(isinstance(words, list | tuple) and words for words in groups.values()):
         raise ValueError(f"{argument} must hold a list of words for each seeded topic, not {given!r:.60}.")
     if len(groups) > n_topics:
-        raise ValueError(f"There are {len(groups)} groups of {argument}, but only {n_topics} topics.")
+        raise ValueError(f"There are {len(groups)} groups of {argument}, but only {counted(n_topics, 'topic')}.")
     return {str(name): list(map(str, words)) for name, words in groups.items()}
 
 

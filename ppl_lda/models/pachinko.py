@@ -16,6 +16,7 @@ from ppl_lda.models.base import Means, TopicModel, merged_readout
 from ppl_lda.models.lda import LDA
 from ppl_lda.models.prior import Learning, Prior
 from ppl_lda.ppl import Batch, Choice
+from ppl_lda.wording import counted
 
 # A learned prior starts with each group favouring its own share of the topics by this factor. More would
 # settle the groups before the topics are known.
@@ -63,7 +64,7 @@ class Pachinko(LDA):
         super().__init__(n_topics, eta=eta, learn_eta=learn_eta)
         self.n_groups = whole_number("n_groups", n_groups, most=MAX_TOPICS)
         if self.n_groups > self.n_topics:
-            raise ValueError(f"There are {n_groups} groups, but only {n_topics} topics to share among them.")
+            raise ValueError(f"There are {n_groups} groups, but only {counted(n_topics, 'topic')} to share among them.")
         self.group_alpha = number("group_alpha", group_alpha, 1e-12, 1e12)
         self._alpha = _GroupPriors(alpha, learn_alpha, self.n_groups, self.n_topics)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from ppl_lda.corpus import Corpus
 from ppl_lda.runtime.on_disk import mapped_zeros
 from ppl_lda.runtime.ranks import Ranks
+from ppl_lda.wording import counted
 
 
 class Shard:
@@ -17,7 +18,7 @@ class Shard:
 
     def __init__(self, corpus: Corpus, ranks: Ranks, device: torch.device) -> None:
         if len(corpus) < ranks.size > 1:
-            raise ValueError(f"There are {ranks.size} ranks for {len(corpus)} documents. Use fewer ranks.")
+            raise ValueError(f"There are {ranks.size} ranks for {counted(len(corpus), 'document')}. Use fewer ranks.")
         self.ranks = ranks
         self.device = device
         self.on_disk = corpus.on_disk

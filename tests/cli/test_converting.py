@@ -19,9 +19,13 @@ def converted(cli, monkeypatch):
 
 
 def test_every_command_gives_the_same_from_the_folder_as_from_the_file(cli):
-    for command in ("fit {} -k 3 --json --out m.lda", "infer m.lda {} --json", "infer m.lda {}", "evaluate m.lda {}"):
+    for command in ("fit {} -k 3 --json --out m.lda", "infer m.lda {} --json", "infer m.lda {}"):
         status, out, _ = cli(command.format("corpus"))
         assert status == 0 and out == cli(command.format("texts.csv --text-column body"))[1]
+    _, out, err = cli("evaluate m.lda corpus --json")
+    from_text = json.loads(cli("evaluate m.lda texts.csv --text-column body --json")[1])
+    del from_text["c_v"]
+    assert json.loads(out) == from_text and "There is no c_v: it needs the order of the words" in err
     assert cli("report m.lda --corpus corpus")[0] == 0
 
 

@@ -87,7 +87,7 @@ def test_default_filters_spare_a_narrow_vocabulary():
         (TEXTS, {"stopwords": "english"}, OSError, "stopwords as a file or a list"),
         (TEXTS, {"tokenizer": "jieba"}, TypeError, "function"),
         (TEXTS, {"tokenizer": str.lower}, TypeError, "returned str"),
-        (TEXTS, {"metadata": {"year": [1]}}, ValueError, "1 rows for 3 documents"),
+        (TEXTS, {"metadata": {"year": [1]}}, ValueError, "1 row for 3 documents"),
         (TEXTS, {"vocabulary": ["cats", "cats"]}, ValueError, "'cats' appears 2 times"),
         (TEXTS, {"vocabulary": {"dogs": 1, "cats": 0}}, TypeError, "column order"),
         (TEXTS, {"vocabulary": ["Cats"]}, ValueError, "none is in the vocabulary"),

@@ -125,7 +125,7 @@ def test_metadata_comes_from_a_file_with_a_row_for_each_document(tmp_path, conte
         "p": {"c": 7, "a": "x", "b": 1},
         "q": {"c": 8, "a": "y", "b": 2},
     }
-    with pytest.raises(ValueError, match="2 rows for 1 documents"):
+    with pytest.raises(ValueError, match="2 rows for 1 document\\."):
         corpus[:1].with_metadata(path)
 
 

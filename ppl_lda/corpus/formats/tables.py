@@ -15,6 +15,7 @@ from ppl_lda.corpus.formats.rows import Row, cells_of_any_length, rows_from
 from ppl_lda.corpus.formats.source import Source
 from ppl_lda.corpus.formats.surveys import answers_among_rows
 from ppl_lda.corpus.metadata.cells import is_typed, with_types
+from ppl_lda.wording import counted
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|合计|总计)[:：]?", re.IGNORECASE)
 
@@ -43,7 +44,8 @@ def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
             rows = _read_body(source, lines, header)
             table = _named(_cells(header, rows), header)
     if len(table) != n_documents:
-        raise ValueError(f"{path} has {len(table):,} rows for {n_documents:,} documents. It needs one row for each.")
+        rows = counted(len(table), "row")
+        raise ValueError(f"{path} has {rows} for {counted(n_documents, 'document')}. It needs one row for each.")
     return with_types(without_blank_columns(table))
 
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 
 from ppl_lda.corpus.counting import WordCounts
 from ppl_lda.corpus.store.mapped import row_blocks
+from ppl_lda.wording import counted
 
 # A row of the summary, as plain JSON values.
 Step = dict[str, Any]
@@ -54,7 +55,9 @@ def summarise(found: WordCounts, steps: Sequence[Filter | Merge]) -> tuple[Step,
     words = len(found.words) + sum(merge.n_words for merge in merges)
     tokens = int(totals.sum()) + sum(merge.n_tokens for merge in merges)
     rows = [
-        _row("read", f"{n_documents:,} documents", (0, 0, n_documents - n_with_words), (words, tokens, n_with_words))
+        _row(
+            "read", counted(n_documents, "document"), (0, 0, n_documents - n_with_words), (words, tokens, n_with_words)
+        )
     ]
     for at, step in enumerate(steps):
         if isinstance(step, Merge):
@@ -78,7 +81,7 @@ def up_to_date(steps: Sequence[Step], counts: csr_matrix) -> list[Step]:
     n_documents, n_words = counts.shape
     now = n_words, int(counts.data.sum()), sum(int(np.count_nonzero(block.getnnz(1))) for block in row_blocks(counts))
     if not steps:
-        return [_row("read", f"{n_documents:,} documents", (0, 0, n_documents - now[2]), now)]
+        return [_row("read", counted(n_documents, "document"), (0, 0, n_documents - now[2]), now)]
     rows = [dict(step) for step in steps]
     n_read = steps[0]["documents_emptied"] + steps[0]["documents_left"]
     n_tokens = sum({step.get("field"): step["tokens_left"] for step in steps}.values())
