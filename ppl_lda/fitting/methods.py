@@ -10,6 +10,7 @@ import numpy as np
 
 from ppl_lda import papers
 from ppl_lda.corpus import Pipeline
+from ppl_lda.posterior.merging import members
 
 if TYPE_CHECKING:
     from ppl_lda.fitting.result import Result
@@ -134,7 +135,7 @@ def _topics(result: Result) -> list[Facts]:
     columns = {
         "topic": range(result.n_topics),
         "name": result.topic_names,
-        "members": result.groups,
+        "members": members(result.merging, result.n_topics),
         "share": result.topic_sizes.tolist(),
         "reliability": reliability,
     }

@@ -16,8 +16,10 @@ import pandas as pd
 
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.metadata.columns import find_column, require_column, with_meaning
+from ppl_lda.fitting.methods import methods_of
 from ppl_lda.fitting.remaking import PLAIN_MODEL_KEYS
 from ppl_lda.metrics.likeness import warn_if_unrelated
+from ppl_lda.report.methods import Methods
 from ppl_lda.report.page import Extras, Finding, Limits, render
 from ppl_lda.report.page.panels import MOST_CURVES
 from ppl_lda.report.page.values import encoded
@@ -60,7 +62,7 @@ def write_report(
     if model is not None:
         _add_readouts(result, model, extras)
     if "provenance" in result.run:
-        extras.methods = str(result.methods())
+        extras.methods = str(Methods(methods_of(result)))
     else:  # it would have to be recovered from the model's class, which imports Torch
         extras.left_out.append("The methods summary, since the model file is older. Use methods() (ppl-lda methods).")
     write_atomically(path, encoded(render(result, documents, mixes, extras, limits)))

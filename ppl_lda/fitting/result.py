@@ -29,7 +29,7 @@ from ppl_lda.metrics.likeness import warn_if_unrelated
 from ppl_lda.metrics.topics import word_scores
 from ppl_lda.posterior import Posterior, read_posterior, write_posterior
 from ppl_lda.posterior.merging import refusal
-from ppl_lda.posterior.naming import Topic
+from ppl_lda.posterior.naming import Topic, labels
 from ppl_lda.report import ldavis, notebook, page, sheets
 from ppl_lda.report.methods import Methods
 from ppl_lda.report.quotes import quotes_table
@@ -39,6 +39,9 @@ from ppl_lda.wording import tally
 if TYPE_CHECKING:
     from ppl_lda.engines import Engine
     from ppl_lda.models import TopicModel
+
+# Users' readouts had these names before Result did, and keep them. So ppl_lda's own code asks no instance for them.
+_YIELDED = frozenset({"groups", "merged", "methods", "named", "quotes", "share_correlations", "topic_labels"})
 
 
 @dataclass(eq=False, repr=False)
@@ -113,10 +116,9 @@ class Result(Posterior):
 
     def correlations(self, *args: Any, **options: Any) -> Any:
         """Topics x topics: `share_correlations`, unless the model has a readout of this name, as `CTM` has."""
-        own = getattr(self.model, "correlations", None)
-        if getattr(own, "is_readout", False) and (not self.merging or getattr(own, "takes_merges", False)):
+        if _is_readout(self.model, "correlations") and self._allows("correlations"):
             return self._read_out("correlations", *args, **options)
-        return self.share_correlations(*args, **options)
+        return Result.share_correlations(self, *args, **options)
 
     def share_correlations(self) -> pd.DataFrame:
         """Topics x topics: the correlation of their shares over the training documents that have words."""
@@ -262,17 +264,22 @@ class Result(Posterior):
         """The arguments of `pyLDAvis.prepare`. Topics keep their numbers, but for topic 0, which is shown as K."""
         return ldavis.arguments(self)
 
+    def __getattribute__(self, name: str) -> Any:
+        if name in _YIELDED and _is_readout(vars(self).get("model"), name):
+            return partial(self._read_out, name)
+        return super().__getattribute__(name)
+
     def __getattr__(self, name: str) -> Any:
         model = vars(self).get("model")
         if model is not None and not name.startswith("_"):  # notebooks probe for private names, and need not wait
             model = self.model
-        method = getattr(type(model), name, None)
-        if not getattr(method, "is_readout", False):
+        if not _is_readout(model, name):
             raise AttributeError(f"A result of this model has no attribute {name!r}.")
         return partial(self._read_out, name)
 
     def _repr_html_(self) -> str:
-        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes, self.reliability, self.topic_labels)
+        topics = labels(self.topic_names)
+        return notebook.topic_table(repr(self), self.top_words(), self.topic_sizes, self.reliability, topics)
 
     def __repr__(self) -> str:
         sizes = tally(topic=self.n_topics, word=len(self.vocabulary), document=len(self.doc_topic))
@@ -292,10 +299,12 @@ class Result(Posterior):
             applying.check_places(self, corpus, device)
 
     def _read_out(self, name: str, /, *args: Any, **options: Any) -> Any:
-        readout = getattr(self.model, name)
-        if self.merging and not getattr(readout, "takes_merges", False):
+        if not self._allows(name):
             raise refusal(f"The model's {name}", f"{name}()")
-        return sheets.with_names(self, readout(self, *args, **options))
+        return sheets.with_names(self, getattr(self.model, name)(self, *args, **options))
+
+    def _allows(self, readout: str) -> bool:
+        return not self.merging or getattr(getattr(self.model, readout), "takes_merges", False)
 
     def _regressands(
         self, corpus: Any, metadata: Any, threads: int | None
@@ -332,6 +341,10 @@ class Result(Posterior):
         if len(corpus) != len(self.doc_lengths) or not self._is_training(corpus):
             raise ValueError("corpus must be the one that this model was fitted to, but its documents differ.")
         return corpus
+
+
+def _is_readout(model: Any, name: str) -> bool:
+    return getattr(getattr(type(model), name, None), "is_readout", False)
 
 
 def load(path: str | PathLike, model: TopicModel | None = None) -> Result:

@@ -40,7 +40,7 @@ def update(
     """
     if result.merging:
         later = update(result.unmerged, documents, engine, new_words, **how)
-        return later.grouped(result.groups, result.topic_names, result.is_named)
+        return later.with_groups(result.merging.groups, result.topic_names, result.is_named)
     model = result.require_model()
     local = result.run["local_params"]
     engine = engine or result.engine

@@ -9,6 +9,7 @@ import pandas as pd
 from ppl_lda.extras import require
 from ppl_lda.metrics.matching import align_topics
 from ppl_lda.posterior import Posterior
+from ppl_lda.posterior.naming import labels
 
 _LARGEST_R_HAT = 1.05
 _FEWEST_DRAWS = 4
@@ -18,7 +19,8 @@ def to_arviz(result: Posterior) -> Any:
     """A DataTree of the draws. Each chain's topics are renumbered to match the result's."""
     draws = _aligned_draws(result)
     n_drawn = draws["topic_share"].shape[-1]
-    coords = {"topic": result.topic_labels if result.is_named and n_drawn == result.n_topics else np.arange(n_drawn)}
+    has_names = result.is_named and n_drawn == result.n_topics
+    coords = {"topic": labels(result.topic_names) if has_names else np.arange(n_drawn)}
     dims = {"topic_share": ["topic"]}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Found chain dimension to be longer")

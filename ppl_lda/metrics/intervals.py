@@ -7,7 +7,7 @@ import scipy
 
 from ppl_lda.checks import number
 from ppl_lda.posterior import Posterior
-from ppl_lda.posterior.merging import member_weights, refusal
+from ppl_lda.posterior.merging import member_weights, members, refusal
 
 _TINY = float(np.finfo(np.float32).tiny)
 _NEGLIGIBLE = 1e-3
@@ -66,7 +66,7 @@ def _merged_topics(result: Posterior, site: str, rows: Any) -> tuple[np.ndarray,
     mean, total = _moments(fitted, site, slice(None))
     if mean.shape != fitted.topic_word.shape or not np.allclose(mean, fitted.topic_word, rtol=1e-3):
         raise refusal(f"Intervals for {site!r}, whose rows are not this model's topics,", f"intervals({site!r})")
-    weights = member_weights(fitted.topic_sizes, result.groups)[rows]
+    weights = member_weights(fitted.topic_sizes, members(result.merging, result.n_topics))[rows]
     variance = weights**2 @ (mean * (1 - mean) / (total + 1))
     merged = _Beta.with_moments(weights @ mean, variance)
     return merged.mean, merged.total

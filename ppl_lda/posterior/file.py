@@ -20,8 +20,8 @@ _GROUPS = ("params", "priors", "draws")
 
 
 def write_posterior(posterior: Posterior, path: str | os.PathLike) -> None:
-    merges = {"groups": posterior.groups, "names": posterior.topic_names, "is_named": posterior.is_named}
-    is_merged = posterior.merging is not None
+    merging = posterior.merging
+    merges = merging and {"groups": merging.groups, "names": posterior.topic_names, "is_named": posterior.is_named}
     posterior = posterior.unmerged
     arrays = {name: getattr(posterior, name) for name in _ARRAYS}
     arrays |= {f"{group}/{name}": array for group in _GROUPS for name, array in getattr(posterior, group).items()}
@@ -37,7 +37,7 @@ def write_posterior(posterior: Posterior, path: str | os.PathLike) -> None:
         "history": list(posterior.history),
         "elbo": posterior.elbo,
         "run": posterior.run,
-        "merges": merges if is_merged else None,
+        "merges": merges,
     }
     ARCHIVE.write(Path(path), arrays, facts)
 
@@ -62,7 +62,7 @@ def read_posterior(path: str | os.PathLike) -> Posterior:
             elbo=facts["elbo"],
             run=_with_tables(facts["run"], groups["params"]),
         )
-        return posterior.grouped(**facts["merges"]) if facts.get("merges") else posterior
+        return posterior.with_groups(**facts["merges"]) if facts.get("merges") else posterior
     except (IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not a complete model file: {error!r}.") from error
 

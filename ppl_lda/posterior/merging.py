@@ -20,21 +20,26 @@ class Merge(NamedTuple):
     run: dict[str, Any]
 
 
+def members(merging: Merge | None, n_topics: int) -> Groups:
+    """For each topic, the fitted topics that it is made of."""
+    return merging.groups if merging else [[topic] for topic in range(n_topics)]
+
+
 def partition(groups: Iterable[Iterable[Topic]], names: Sequence[str]) -> Groups:
     """Every topic in just one group: those that are asked for, each at its first member's place, and the rest alone."""
     by_first = {}
     seen = set()
     for group in _listed(groups):
-        members = [topic_number(topic, names) for topic in _listed(group)]
+        own = [topic_number(topic, names) for topic in _listed(group)]
         if isinstance(group, set | frozenset):  # which has no first member
-            members.sort()
-        if not members:
+            own.sort()
+        if not own:
             raise ValueError("A group to merge is empty. List its topics, as in [[1, 4]].")
-        for topic in members:
+        for topic in own:
             if topic in seen:
                 raise ValueError(f"The merge names topic {topic} twice. A topic can be in one group only, and once.")
             seen.add(topic)
-        by_first[members[0]] = members
+        by_first[own[0]] = own
     return [by_first.get(topic, [topic]) for topic in range(len(names)) if topic in by_first or topic not in seen]
 
 

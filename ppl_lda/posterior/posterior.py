@@ -10,7 +10,7 @@ import pandas as pd
 
 from ppl_lda.corpus import Pipeline
 from ppl_lda.corpus.fields import words_of_field
-from ppl_lda.posterior.merging import Groups, Merge, joined_names, member_weights, partition, refusal, summed
+from ppl_lda.posterior.merging import Groups, Merge, joined_names, member_weights, members, partition, refusal, summed
 from ppl_lda.posterior.naming import Topic, labels, renamed, topic_number
 
 
@@ -128,11 +128,11 @@ class Posterior:
         parts = partition(groups, self.topic_names)
         if len(parts) == self.n_topics:
             return self._with()
-        fitted = self.groups
-        members = [[member for topic in part for member in fitted[topic]] for part in parts]
-        return self.unmerged.grouped(members, joined_names(parts, self.topic_names), self.is_named)
+        fitted = members(self.merging, self.n_topics)
+        joined = [[member for topic in part for member in fitted[topic]] for part in parts]
+        return self.unmerged.with_groups(joined, joined_names(parts, self.topic_names), self.is_named)
 
-    def grouped(self, groups: Groups, names: list[str], is_named: bool) -> Self:
+    def with_groups(self, groups: Groups, names: list[str], is_named: bool) -> Self:
         """`merged` for a result that has no merges yet, with a group and a name for every topic that it will have."""
         run = self.run | {"topic_names": names, "named": is_named}
         if self.reliability is not None:
@@ -156,15 +156,15 @@ class Posterior:
     @property
     def groups(self) -> Groups:
         """For each topic, the numbers of its members in `unmerged`."""
-        return self.merging.groups if self.merging else [[topic] for topic in range(self.n_topics)]
+        return members(self.merging, self.n_topics)
 
     def sum_by_group(self, table: np.ndarray) -> np.ndarray:
         """Shares or counts, whose last axis has the topics as fitted, for this result's topics."""
-        return summed(table, self.groups) if self.merging else table
+        return summed(table, self.merging.groups) if self.merging else table
 
     def mean_by_group(self, table: np.ndarray) -> np.ndarray:
         """As `sum_by_group`, for what holds of a topic's average token."""
-        return table @ member_weights(self.unmerged.topic_sizes, self.groups).T if self.merging else table
+        return table @ member_weights(self.unmerged.topic_sizes, self.merging.groups).T if self.merging else table
 
     @property
     def reliability(self) -> np.ndarray | None:
@@ -199,7 +199,7 @@ class Posterior:
             return drawn
         if any(name.startswith("assignments/") for name in self.draws):  # then these need not be the topics
             raise refusal("The assignments of a model with several discrete sites", "assignments")
-        group_of = {topic: at for at, group in enumerate(self.groups) for topic in group}
+        group_of = {topic: at for at, group in enumerate(self.merging.groups) for topic in group}
         return np.array([group_of[topic] for topic in sorted(group_of)], drawn.dtype)[drawn]
 
     @property

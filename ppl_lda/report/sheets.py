@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_lda.posterior import Posterior
+from ppl_lda.posterior.naming import labels
 from ppl_lda.report.workbook import write_workbook
 from ppl_lda.storage import replacing
 
@@ -31,12 +32,12 @@ def topics_table(result: Posterior, n: int) -> pd.DataFrame:
 
 def mixes_table(mixes: np.ndarray, ids: pd.Index, result: Posterior | None = None) -> pd.DataFrame:
     named = ids.rename("id") if ids.names == [None] else ids
-    topics = result.topic_labels if result and result.is_named else range(mixes.shape[1])
+    topics = labels(result.topic_names) if result and result.is_named else range(mixes.shape[1])
     return pd.DataFrame(mixes, named, [f"topic_{topic}" for topic in topics], copy=False)
 
 
 def topics_by_topics(result: Posterior, matrix: np.ndarray) -> pd.DataFrame:
-    topics = pd.Index(result.topic_labels if any(result.topic_names) else range(result.n_topics), name="topic")
+    topics = pd.Index(labels(result.topic_names) if any(result.topic_names) else range(result.n_topics), name="topic")
     return pd.DataFrame(matrix, topics, topics)
 
 
@@ -48,7 +49,7 @@ def with_names(result: Posterior, table: Any) -> Any:
     if not (result.is_named and isinstance(table, pd.DataFrame | pd.Series)):
         return table
     if isinstance(table, pd.DataFrame) and table.columns.name == "topic":
-        return table.rename(columns=dict(enumerate(result.topic_labels)))
+        return table.rename(columns=dict(enumerate(labels(result.topic_names))))
     if "topic" not in table.index.names:
         return table
     topics = table.index.get_level_values("topic")

@@ -237,3 +237,21 @@ def test_correlations_are_pearson_s_over_the_documents_with_words(result, merged
     np.testing.assert_allclose(gappy.correlations(), np.corrcoef(result.doc_topic[10:].T), atol=1e-6)
     assert result.merged([range(5)]).correlations().to_numpy().tolist() == [[1]]
     assert p.load(cases.FOLDER / "ctm.lda").share_correlations().shape == (2, 2)
+
+
+def test_a_user_s_readouts_keep_the_names_that_a_result_has_since_gained(corpus, tmp_path):
+    names = "quotes", "named", "merged", "methods", "groups", "grouped", "topic_labels", "share_correlations"
+    readouts = {name: p.readout(lambda self, result, name=name: f"my {name}") for name in names}
+    model = type("Mine", (p.LDA,), readouts)(5, 0.3, 0.1)
+    fitted = p.fit(model, corpus, p.SVI(2), starts=1)
+    fitted.save(tmp_path / "mine.lda")
+    for own in fitted, p.load(tmp_path / "mine.lda", model), p.update(fitted, corpus[:5]):
+        assert [getattr(own, name)() for name in names] == [f"my {name}" for name in names]
+
+    changed = p.Result.named(p.Result.merged(fitted, [[1, 4]]), {0: "Fires"})
+    assert reloaded(changed, tmp_path).groups == [[0], [1, 4], [2], [3]]
+    assert changed.correlations().index[0] == "0 Fires" and "0 Fires" in changed._repr_html_()
+    assert changed.intervals("beta")[0].shape == (4, 40)
+    fitted.report(tmp_path / "mine.html")
+    page = (tmp_path / "mine.html").read_text()
+    assert "my methods" in page and "called Mine" in page

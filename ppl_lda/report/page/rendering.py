@@ -8,6 +8,7 @@ import numpy as np
 from ppl_lda.corpus import Corpus
 from ppl_lda.extras import require
 from ppl_lda.posterior import Posterior
+from ppl_lda.posterior.merging import members
 from ppl_lda.report.page import training
 from ppl_lda.report.page.documents import Limits, top_documents
 from ppl_lda.report.page.map import circles, companions
@@ -57,7 +58,7 @@ def render(
         "names": result.topic_names,
         "sizes": rounded(sizes, 6),
         "reliability": None if result.reliability is None else rounded(result.reliability),
-        "members": result.groups,
+        "members": members(result.merging, result.n_topics),
         "companions": companions(result),
         "map": circles(result.topic_word, sizes),
         "vocabulary": result.vocabulary,

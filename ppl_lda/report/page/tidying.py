@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppl_lda.posterior import Posterior
+from ppl_lda.posterior import Posterior, naming
 
 TOPIC = "topic"
 OTHER_TOPIC = "other topic"
@@ -84,7 +84,7 @@ def _top_words(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_topic_numbers(table: pd.DataFrame, level: str, result: Posterior, first_names: Sequence[str]) -> pd.DataFrame:
-    spellings = range(result.n_topics), first_names, result.topic_labels, result.topic_names
+    spellings = range(result.n_topics), first_names, naming.labels(result.topic_names), result.topic_names
     numbers: dict[Any, int] = {spelling: k for own in spellings for k, spelling in enumerate(own)}
     if not all(numbers.get(topic, result.n_topics) < result.n_topics for topic in table.index.unique(level)):
         raise ValueError("Its topics are not this result's.")
