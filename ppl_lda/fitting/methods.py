@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ppl_lda import papers
 from ppl_lda.corpus import Pipeline
 from ppl_lda.posterior.merging import members
+from ppl_lda.report.methods import Facts, convergence
 
 if TYPE_CHECKING:
     from ppl_lda.fitting.result import Result
-
-Facts = dict[str, Any]
 
 _UNKNOWN: Facts = {"full_name": None, "extends": None, "references": [], "arguments": {}}
 _SYMBOLS = {"mixes": "alpha", "topics": "eta"}
@@ -121,7 +120,7 @@ def _convergence(result: Result) -> Facts:
     total = last if result.elbo is None else result.elbo
     chains, draws = result.draws["log_joint"].shape if "topic_tokens" in result.draws else (None, None)
     return {
-        "converged": result.run.get("converged"),
+        "converged": convergence(result.run),
         "passes": len(history),
         "objective": objective,
         "nats_per_token": float(total / result.doc_lengths.sum()) if math.isfinite(total) else None,

@@ -1,5 +1,6 @@
 """What a methods summary needs that only the fit can know. It is plain data, kept in `run["provenance"]`."""
 
+import inspect
 import platform
 from importlib.metadata import version
 from typing import Any
@@ -29,5 +30,16 @@ def credits_of(made: KeepsArguments) -> dict[str, Any]:
         "full_name": own_name if isinstance(own_name, str) else None,
         "extends": None if own_name else next((name for name in inherited if isinstance(name, str)), None),
         "references": [one._asdict() for one in listed if isinstance(one, Reference)],
-        "arguments": {name: value for name, value in arguments_of(made).items() if len(str(value)) < _LONGEST_ARGUMENT},
+        "arguments": {name: value for name, value in _arguments(made).items() if len(str(value)) < _LONGEST_ARGUMENT},
     }
+
+
+def _arguments(made: KeepsArguments) -> dict[str, Any]:
+    """As the user wrote them: what went into a `**kwargs` has its own name, and an empty `*args` is left out."""
+    arguments = arguments_of(made)
+    for name, parameter in inspect.signature(made.__init__).parameters.items():  # type: ignore[misc]
+        if parameter.kind is parameter.VAR_KEYWORD:
+            arguments |= arguments.pop(name, {})
+        elif parameter.kind is parameter.VAR_POSITIONAL and arguments.get(name) == []:
+            del arguments[name]
+    return arguments

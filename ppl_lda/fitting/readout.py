@@ -133,6 +133,7 @@ def _provenance(problem: Problem, engine: Engine) -> dict[str, Any]:
         "model": credits_of(problem.model),
         "engine": credits_of(engine),
         "learned_priors": [site for site, prior in _dirichlet_priors(outline).items() if outline.reaching([prior])],
+        "tol": float(engine.tol),
         "versions": versions(),
     }
 

@@ -33,6 +33,12 @@ _SOFTWARE = {
 }
 
 
+def convergence(run: Facts) -> bool | None:
+    """Whether the fit converged. None if the engine had no test, like a sampler, or an older file does not say."""
+    tol = run.get("provenance", {}).get("tol", run["engine"]["settings"].get("tol"))
+    return run.get("converged") if tol or run.get("converged") else None
+
+
 class Methods:
     """What `result.methods()` returns. `str()` gives the text, and `to_dict()` the same facts as plain data."""
 
@@ -153,19 +159,20 @@ def _fitting(facts: Facts) -> Iterator[str]:
         yield f"Its start pooled {engine['starts']} independent short runs."
     elif engine["start"] in _STARTS:
         yield _STARTS[engine["start"]]
-    yield from _convergence(facts["convergence"], engine)
+    yield from _convergence(facts["convergence"])
 
 
-def _convergence(ending: Facts, engine: Facts) -> Iterator[str]:
+def _convergence(ending: Facts) -> Iterator[str]:
     passes = counted(ending["passes"], "pass", "passes")
     if ending["draws"]:
-        best = f", from the best of {ending['chains']} chains" if ending["chains"] > 1 else " of one chain"
+        draws = f"averages over {ending['draws']:,} draws" if ending["draws"] > 1 else "those of a single draw"
+        chain = f"the best of {ending['chains']} chains" if ending["chains"] > 1 else "one chain"
         yield f"It ran for {counted(ending['passes'], 'sweep')}, with no test of convergence."
-        yield f"The estimates are averages over {counted(ending['draws'], 'draw')}{best}."
+        yield f"The estimates are {draws}, from {chain}."
     elif ending["converged"]:
         yield f"It converged after {passes} over the corpus."
-    elif ending["converged"] is None or engine["settings"].get("tol", 0) == 0:
-        yield f"It ran for {passes} over the corpus, and was not found to have converged."
+    elif ending["converged"] is None:
+        yield f"It ran for {passes} over the corpus, and no test of convergence is recorded."
     else:
         yield f"It was stopped after {passes} over the corpus, before it had converged."
     if ending["nats_per_token"] is not None:

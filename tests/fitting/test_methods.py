@@ -11,6 +11,7 @@ from ppl_lda import papers
 from ppl_lda.engines import METHODS
 from ppl_lda.fitting import provenance
 from ppl_lda.models import BUILT_IN
+from ppl_lda.report.page.training import ending
 from tests.released import cases
 
 OLD_FILES = [
@@ -105,6 +106,27 @@ def test_a_fit_that_was_cut_short_and_a_sampler_claim_no_convergence(tiny):
     assert "before it had converged" in str(p.fit(p.LDA(2), tiny, p.SVI(1), starts=1).methods())
     sampled = str(p.fit(p.LDA(2), tiny, p.Gibbs(20, thin=2, chains=2)).methods())
     assert "20 sweeps, with no test of convergence" in sampled and "5 draws, from the best of 2 chains" in sampled
+
+
+def test_only_an_engine_with_a_test_can_fail_to_converge(tiny, tmp_path):
+    class Testing(Idle):
+        tol = 1e-3
+
+    for engine, converged in (p.Gibbs(4), None), (Idle(), None), (p.SVI(2, tol=0), None), (Testing(), False):
+        result = saved(p.fit(p.LDA(2), tiny, engine, starts=1), tmp_path)
+        assert result.methods().to_dict()["convergence"]["converged"] is converged
+        assert ("converged" in str(result.methods())) == (converged is False)
+        assert ("Not converged" in ending(result)["verdict"]) == (converged is False)
+
+
+def test_the_settings_are_those_that_the_user_wrote(tiny):
+    class Open(p.LDA):
+        def __init__(self, *sizes, **options):
+            super().__init__(2)
+
+    methods = p.fit(Open(decay=0.5), tiny, Idle()).methods()
+    assert methods.to_dict()["model"]["settings"] == {"decay": 0.5}
+    assert methods.to_dict()["engine"]["settings"] == {} and "engine's settings" not in str(methods)
 
 
 def test_a_user_s_model_and_engine_speak_for_themselves_even_in_a_file(tiny, tmp_path):

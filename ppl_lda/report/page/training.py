@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ppl_lda.posterior import Posterior
+from ppl_lda.report.methods import convergence
 from ppl_lda.report.page.values import rounded
 from ppl_lda.wording import counted
 
@@ -27,14 +28,14 @@ def curve(result: Posterior) -> dict[str, Any] | None:
 def ending(result: Posterior) -> dict[str, str]:
     """A `verdict` of a few words, its `detail`, and a `kind` for its colour."""
     passes = counted(len(result.history), "pass", "passes")
-    tol = result.run["engine"]["settings"].get("tol")
+    converged = convergence(result.run)
     if result.history.empty:
         return {"kind": "unknown", "verdict": "No training history", "detail": "The fit ran no pass."}
-    if result.run.get("converged"):
+    if converged:
         detail = "The last two passes changed the fit by less than the engine's tolerance."
         return {"kind": "good", "verdict": f"Converged after {passes}", "detail": detail}
-    if tol:
-        detail = f"It was still changing by more than the tolerance, {tol:g}. Allow more passes if the curve is rising."
+    if converged is False:
+        detail = "It had not yet settled within the engine's tolerance. Allow more passes if the curve is rising."
         return {"kind": "doubtful", "verdict": f"Not converged after {passes}", "detail": detail}
     detail = "See whether the curve has levelled off. For a sampler, diagnose(result) compares several chains."
     return {"kind": "unknown", "verdict": f"Ran for {passes}, with no test of convergence", "detail": detail}
