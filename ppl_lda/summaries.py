@@ -11,6 +11,13 @@ from ppl_lda.corpus.metadata.formulas import Design
 
 # A topic is in use if it has this fraction of an even share of the tokens.
 _IN_USE = 0.1
+_PRINTED_BEFORE_VERSION_4 = {"DMR": ["effects"], "HDP": ["topics_in_use"]}
+
+
+def printed(result: Any) -> list[str]:
+    """The names of those that the model declared."""
+    saved = result.run["model"]
+    return saved.get("printed", _PRINTED_BEFORE_VERSION_4.get(saved["key"], []))
 
 
 def topics_in_use(result: Any, least_share: float | None = None) -> np.ndarray:

@@ -118,9 +118,9 @@ def print_topics(result: "Result", n_words: int, as_json: bool) -> None:
 
 def _effects(result: "Result") -> Any:
     from ppl_lda.report.sheets import with_names
-    from ppl_lda.summaries import saved_effects
+    from ppl_lda.summaries import printed, saved_effects
 
-    if result.run["model"]["key"] != "DMR" or result.run.get("updated") or result.merging:
+    if "effects" not in printed(result) or result.run.get("updated") or result.merging:
         return None
     # A new fit's model has its design already, and making another would repeat its warnings.
     is_from_file = result.corpus is None
@@ -146,9 +146,9 @@ def _topics_as_json(result: "Result", words: TopWords, by_field: dict[str, TopWo
 
 
 def _print_topic_table(result: "Result", words_by_heading: dict[str, TopWords]) -> None:
-    from ppl_lda.summaries import topics_in_use
+    from ppl_lda.summaries import printed, topics_in_use
 
-    in_use = topics_in_use(result) if result.run["model"]["key"] == "HDP" else range(result.n_topics)
+    in_use = topics_in_use(result) if "topics_in_use" in printed(result) else range(result.n_topics)
     columns = [
         ("Topic", result.topic_labels),
         ("Share", [f"{size:.1%}" for size in result.topic_sizes]),

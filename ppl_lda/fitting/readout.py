@@ -202,7 +202,9 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 def describe_model(model: TopicModel) -> dict[str, Any]:
-    return _describe(model, BUILT_IN) | {"facts": model.known or {}}
+    printed = vars(type(model)).get("printed")
+    names = list(printed) if isinstance(printed, tuple) else []
+    return _describe(model, BUILT_IN) | {"facts": model.known or {}, "printed": names}
 
 
 def _describe(thing: Any, built_in: dict[str, Any]) -> dict[str, Any]:

@@ -59,10 +59,12 @@ class TopicModel(KeepsArguments, ABC):
         targets: the metadata columns that the model predicts, which are hidden from it in new documents.
         parameter_names: other names for the derived guide's parameters.
         full_name, references: what a methods summary calls the model, and the papers that it cites.
+        printed: the readouts of `ppl_lda.summaries` that `ppl-lda topics` prints. A subclass does not inherit them.
     """
 
     full_name: str | None = None
     references: Sequence[Reference | str] = ()
+    printed: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     parameter_names: Mapping[str, str] = {}
     known: dict[str, Any] | None = None

@@ -28,6 +28,7 @@ class DMR(LDA):
 
     full_name = "Dirichlet-multinomial regression"
     references = (papers.DMR,)
+    printed = ("effects",)
     design: Design
 
     def priors(self, batch: Batch) -> tuple[Tensor, Tensor]:

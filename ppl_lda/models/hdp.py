@@ -28,6 +28,7 @@ class HDP(TopicModel):
 
     full_name = "a truncated hierarchical Dirichlet process"
     references = (papers.HDP,)
+    printed = ("topics_in_use",)
 
     def model(self, batch: Batch) -> None:
         alpha = self._alpha(self.max_topics, batch.ids.device)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ppl_lda import LDA, Corpus, fit, load
+from ppl_lda import LDA, SVI, Corpus, fit, load
+from ppl_lda.cli.output import print_topics
 from tests.released.cases import FOLDER, TEXTS
 
 
@@ -104,3 +105,10 @@ def test_the_methods_are_printed_or_written_as_text_or_json(cli, fitted):
     cli("methods m.lda --out methods.json")
     assert Path("methods.txt").read_text("utf-8") == f"{methods}\n"
     assert json.loads(Path("methods.json").read_text("utf-8")) == methods.to_dict()
+
+
+@pytest.mark.parametrize("declared", [(), ("topics_in_use",)])
+def test_a_model_declares_what_topics_prints(declared, tiny, capsys):
+    model = type("Sparse", (LDA,), {"printed": declared})(2, [100, 1e-3])
+    print_topics(fit(model, tiny, SVI(2, init="random")), 3, as_json=False)
+    assert capsys.readouterr().out.count("(not in use)") == len(declared)
