@@ -77,7 +77,7 @@ class AuthorTopic(LDA):
 
     @merged_readout
     def author_topic(self, result: Any) -> pd.DataFrame:
-        """Each author's mix."""
+        """Each topic's share of what each author writes."""
         gamma = pd.DataFrame(result.gamma[:-1], pd.Index(self.facts["authors"], name="author"), dtype=float)
         return gamma.div(gamma.sum(axis=1), axis=0).rename_axis(columns="topic")
 

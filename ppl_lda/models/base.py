@@ -185,4 +185,9 @@ class TopicModel(KeepsArguments, ABC):
             return self._fill(blanks.with_fields(), given, seed)
         except NoSegments:
             return self._fill(blanks.with_segments(), given, seed)
+        except KeyError as error:
+            raise ValueError(
+                f"The model looked for {error}, and did not find it. If that is a column, pass it as "
+                f"metadata={{{error}: [...]}}, with a value for each of the {len(blanks.lengths)} documents."
+            ) from error
         return Simulation(blanks.corpus(drawn), values)

@@ -46,7 +46,10 @@ class CTM(TopicModel):
 
     @readout
     def correlations(self, result: Any) -> np.ndarray:
-        """Topics x topics, between log shares relative to the document's mean one, since a softmax ignores a shift."""
+        """How strongly each pair of topics occurs together, from -1 to 1, as the model has learned it.
+
+        It is topics x topics, between log shares relative to the document's mean one, since a softmax ignores a shift.
+        """
         root = result.params["root"].astype(float)
         rows = root - root.mean(0)
         rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(np.finfo(float).tiny)

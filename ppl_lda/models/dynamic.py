@@ -105,7 +105,10 @@ class DynamicTopics(TopicModel):
 
     @readout
     def topics_by_period(self, result: Any) -> pd.DataFrame:
-        """Each word's probability, with a row for the middle of each period and each topic."""
+        """Each topic's words in each period.
+
+        It has each word's probability, with a row for the middle of each period and each topic.
+        """
         walk = np.tensordot(self.waves().numpy(), result.params["amplitudes_loc"], 1)
         topics = scipy.special.softmax(self.background + _TOPIC_SPREAD * result.params["centre_loc"] + walk, -1)
         rows = pd.MultiIndex.from_product([self.axis.middles, range(self.n_topics)], names=[self.column, "topic"])

@@ -60,7 +60,10 @@ class HDP(TopicModel):
 
     @merged_readout
     def topics_in_use(self, result: Any, least_share: float | None = None) -> np.ndarray:
-        """The topics with at least this share of the tokens, largest first; by default, a tenth of an even share."""
+        """The topics that have at least a tenth of an even share of the tokens, largest first.
+
+        `least_share` sets another threshold.
+        """
         return topics_in_use(result, least_share)
 
     def settings(self) -> dict[str, Any]:

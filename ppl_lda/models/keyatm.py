@@ -84,7 +84,7 @@ class KeyATM(LDA):
 
     @readout
     def keyword_shares(self, result: Any) -> pd.DataFrame:
-        """For each keyword topic, the share of its tokens that are its `keywords`, and that came by the `switch`."""
+        """The share of a topic's tokens that are its `keywords`, and that its `switch` drew from the keywords alone."""
         coins = result.params["pi_concentration"][: self.n_keyword_topics].astype(float)
         shares = {
             "keywords": [result.topic_word[topic, words].sum() for topic, words in enumerate(self.facts["keywords"])],
@@ -94,7 +94,7 @@ class KeyATM(LDA):
 
     @readout
     def keywords_table(self, result: Any) -> pd.DataFrame:
-        """A row for each word that the keywords found, with its probability in its topic and its rank there."""
+        """Each keyword in the vocabulary, with its probability in its topic and its rank there."""
         rows = [
             (name, result.vocabulary[word], topic[word], 1 + (topic > topic[word]).sum())
             for name, topic, words in zip(self._names(result), result.topic_word, self.facts["keywords"], strict=False)

@@ -84,7 +84,7 @@ class Pachinko(LDA):
 
     @merged_readout
     def group_topics(self, result: Any) -> pd.DataFrame:
-        """Groups x topics: the share of each group's tokens in each topic."""
+        """The share of each group's tokens in each topic."""
         tokens = result.doc_lengths[:, None] * _means(result.params["psi_concentration"])
         shares = _means(np.einsum("dg,dgk->gk", tokens, _means(result.gamma)))
         return pd.DataFrame(shares).rename_axis(index="group", columns="topic")

@@ -128,7 +128,10 @@ class STM(CTM):
 
     @readout
     def content_topics(self, result: Any) -> pd.DataFrame:
-        """Each word's probability, with a row for each level of the content column and each topic."""
+        """Each topic's words in each group of documents.
+
+        It has each word's probability, with a row for each level of the content column and each topic.
+        """
         if not self.content:
             raise ValueError("This STM has no content column. Fit one with STM(n_topics, content=...).")
         deviations = sum(result.params[f"{site}_loc"].astype(float) for site in ("by_topic", "by_level", "by_both"))
@@ -138,7 +141,7 @@ class STM(CTM):
 
     @readout
     def content_words(self, result: Any, n: int = 10) -> pd.Series:
-        """For each level and topic, the words that most set that level's wording apart from the others'."""
+        """The words that most set each group's wording of a topic apart from the other groups'."""
         topics = self.content_topics(result)
         average = result.topic_word[topics.index.get_level_values("topic")]
         order = np.argsort(-(topics * np.log(topics / average)).to_numpy(), 1)[:, : whole_number("n", n)]

@@ -74,7 +74,10 @@ class TopicsOverTime(LDA):
 
     @merged_readout
     def time_density(self, result: Any, times: Any = None) -> pd.DataFrame:
-        """Times x topics: each topic's density, per unit of the column or per day. By default, over the whole range."""
+        """How each topic's tokens are spread over time, as a density per unit of time, or per day for dates.
+
+        It is times x topics; by default, over the whole range.
+        """
         axis = self.axis
         if times is None:
             at = np.linspace(axis.margin, 1 - axis.margin, _CURVE_POINTS)
@@ -85,7 +88,10 @@ class TopicsOverTime(LDA):
 
     @readout
     def topic_times(self, result: Any, level: float = 0.9) -> pd.DataFrame:
-        """Each topic's `median` time, and the times from `low` to `high` that hold this share of its density."""
+        """Each topic's `median` time, and the span from `low` to `high` that holds 90% of it.
+
+        `level` sets another share.
+        """
         tail = (1 - number("level", level, 0, 1, above=True)) / 2
         quantiles = {"low": tail, "median": 0.5, "high": 1 - tail}
         times = {name: self.axis.times(_densities(result).ppf(share)) for name, share in quantiles.items()}

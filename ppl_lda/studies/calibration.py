@@ -69,6 +69,7 @@ def calibrate(
     Both assume fixed priors. A sampler's draws should be nearly independent, so thin them.
 
     Args:
+        replicates: how many corpora; at least 25, so that each of the rank test's five bins expects five.
         n_documents, n_words, length, metadata, fields, segment_length: the shape of each corpus, as for `simulate`.
         false_alarm: how often a correct engine may fail.
         how: for `fit`.

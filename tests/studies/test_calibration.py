@@ -46,3 +46,13 @@ def test_a_draw_from_the_derived_guide_runs_the_model_once():
     assert drawn.keys() == {"beta", "theta"}
     torch.testing.assert_close(drawn["beta"].float(), params["lambda"] / 1e9, rtol=0.01, atol=0)
     assert len(runs) == 1
+
+
+def test_a_column_that_the_model_reads_is_asked_for():
+    class ByAge(LDA):
+        def priors(self, batch):
+            alpha, eta = super().priors(batch)
+            return alpha * batch.per_document(lambda metadata: metadata["age"])[:, None], eta
+
+    with pytest.raises(ValueError, match=r"metadata=\{'age': .* 6 documents"):
+        calibrate(ByAge(2), SAMPLER)
