@@ -25,7 +25,7 @@ from ppl_lda.corpus.formats.tables import read_metadata
 from ppl_lda.corpus.formats.text_files import read_texts
 from ppl_lda.corpus.formats.token_cells import token_lists, warn_if_token_lists
 from ppl_lda.corpus.formats.writing import write_counts, write_words
-from ppl_lda.corpus.frames import has_index, in_order_of, metadata_of, names_of_frame, words_of_frame
+from ppl_lda.corpus.frames import has_index, in_order_of, in_order_of_names, metadata_of, names_of_frame, words_of_frame
 from ppl_lda.corpus.matrices import as_counts, from_bags
 from ppl_lda.corpus.metadata.cells import with_types
 from ppl_lda.corpus.metadata.columns import require_column, without_columns
@@ -409,10 +409,10 @@ class Corpus:
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:
         """The corpus with more columns, from a table or a CSV file that has a row for each document.
 
-        The rows are taken in order, unless a table's index holds the corpus's own ids in another order.
+        The rows are taken in order, unless a table's index, or a file's column of names, has the ids in another order.
         """
         if isinstance(metadata, str | PathLike):
-            table = read_metadata(Path(metadata), len(self), encoding)
+            table = in_order_of_names(self.ids, read_metadata(Path(metadata), len(self), encoding))
         else:
             table = as_metadata(metadata, len(self))
         if has_index(metadata):

@@ -57,6 +57,22 @@ def in_order_of(ids: pd.Index, table: pd.DataFrame, may_be_lines: bool = False) 
     return table
 
 
+def in_order_of_names(ids: pd.Index, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows by a column that names every document, if any does. A folder lists 10.txt before 2.txt."""
+    if ids.inferred_type != "string":
+        return table
+    names = _bare_names(ids)
+    columns = [_bare_names(column) for _, column in table.items()]
+    naming = [column for column in columns if column.is_unique and column.isin(names).all()]
+    if not naming or any(map(names.equals, naming)):
+        return table
+    return table.iloc[naming[0].get_indexer(names)]
+
+
+def _bare_names(names: pd.Index | pd.Series) -> pd.Index:
+    return pd.Index(names).astype(str).str.replace(r"\.(txt|md)$", "", regex=True, case=False)
+
+
 def names_of_frame(table: pd.DataFrame) -> tuple[str, ...]:
     """A pivot table has its words at the columns' last level."""
     return tuple(map(str, table.columns.get_level_values(-1)))

@@ -180,3 +180,20 @@ def test_every_use_of_a_result_takes_pandas_objects(tmp_path):
 def test_a_table_read_with_no_header_has_its_text_in_column_0():
     corpus = Corpus.from_dataframe(pd.DataFrame([["cats", "pets"]]), 0)
     assert (corpus.vocabulary, corpus.metadata[1].tolist()) == (("cats",), ["pets"])
+
+
+@pytest.mark.parametrize("name", ["{}", "{}.txt"])
+def test_a_metadata_file_that_names_a_folder_s_files_is_matched_by_name(tmp_path, name):
+    numbers = range(1, 12)
+    for number in numbers:
+        (tmp_path / f"{number}.txt").write_text(f"word{number}")
+    table = pd.DataFrame({"word": [f"word{number}" for number in numbers], "file": map(name.format, numbers)})
+    table.to_csv(tmp_path / "about.csv", index=False)
+    corpus = Corpus.read(tmp_path).with_metadata(tmp_path / "about.csv")
+    assert corpus.metadata["word"].tolist() == list(map(corpus.text, range(11)))
+
+
+def test_a_metadata_file_that_is_in_order_may_also_name_other_documents(tmp_path):
+    (tmp_path / "about.csv").write_text("reply_to,name\nb,a\na,b\n")
+    corpus = MAKERS["texts"](["a", "b", "c"])[:2].with_metadata(tmp_path / "about.csv")
+    assert corpus.metadata["reply_to"].to_dict() == {"a": "b", "b": "a"}
