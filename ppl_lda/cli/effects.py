@@ -36,6 +36,7 @@ def share_effects(
 
     check_out(csv, model, file, reading.vocabulary, metadata)
     result = load(model)
+    reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
     _show(result, result.share_effects(formula, level, corpus=corpus, threads=threads), csv, as_json)
 
@@ -59,6 +60,7 @@ def prevalence(
 
     check_out(csv, model, file, reading.vocabulary, metadata)
     result = load(model)
+    reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
     column = str(reading.column_name(column))
     table = result.prevalence(column, formula, level, by=reading.column_name(by), corpus=corpus, threads=threads)

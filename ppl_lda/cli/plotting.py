@@ -96,6 +96,7 @@ def effects(
     image.check(model, file, reading.vocabulary, metadata)
     result = load(model)
     chosen = _numbers(result, topic)
+    reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
     how = {"level": level, "corpus": corpus, "threads": threads, **image.size}
     image.write(plots.effects(result, formula, term or None, topics=chosen, **how))
@@ -123,6 +124,7 @@ def prevalence(
     image.check(model, file, reading.vocabulary, metadata)
     result = load(model)
     chosen = _numbers(result, topic)
+    reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
     what: dict[str, Any] = {"by": reading.column_name(by), "groups": group or None, "formula": formula}
     how = {"level": level, "overlay": overlay, "corpus": corpus, "threads": threads, **image.size}
@@ -149,7 +151,10 @@ def group_contrast(
     image.check(model, file, reading.vocabulary, metadata)
     result = load(model)
     k = topic_number(result, topic)
-    corpus = read_for(result, file, reading, metadata=metadata)[0] if file else None
+    corpus = None
+    if file:
+        reading = reading.as_fitted(result, file)
+        corpus, _ = read_for(result, file, reading, metadata=metadata)
     column = reading.column_name(column)
     image.write(plots.group_contrast(result, k, column, group or None, words, corpus=corpus, **image.size))
 

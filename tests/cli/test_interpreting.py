@@ -112,3 +112,17 @@ def test_a_model_declares_what_topics_prints(declared, tiny, capsys):
     model = type("Sparse", (LDA,), {"printed": declared})(2, [100, 1e-3])
     print_topics(fit(model, tiny, SVI(2, init="random")), 3, as_json=False)
     assert capsys.readouterr().out.count("(not in use)") == len(declared)
+
+
+def test_the_training_file_is_read_as_the_fit_read_it(cli, texts):
+    pd.DataFrame({"side": ["a", "b"] * 15, "body": texts}).to_csv("bare.csv", index=False, header=False)
+    assert cli("fit bare.csv --no-header --text-column 1 -k 2 --passes 2 --starts 1 --out bare.lda")[0] == 0
+    for command in (
+        "quotes",
+        "share-effects --formula column_0",
+        "prevalence --column 0",
+        "plot effects --formula column_0 --out a.svg",
+        "plot prevalence --column 0 --out a.svg",
+        "plot group-contrast --topic 0 --column 0 --out a.svg",
+    ):
+        assert cli(f"{command} bare.lda bare.csv")[0] == 0, command
