@@ -105,6 +105,8 @@ class WordChoice:
 
     def arguments(self, fields: list[str] | None) -> dict[str, Any]:
         """For `Corpus.read`. Several languages go to the fields, in order."""
+        from ppl_lda.corpus.pipeline import check_field_names
+
         arguments = vars(self) | {"keep_whole": self.keep_whole or (), "extra_stopwords": self.extra_stopwords or ()}
         codes = [code.strip() for code in (self.language or "").split(",")]
         if len(codes) == 1:
@@ -113,6 +115,7 @@ class WordChoice:
             raise ValueError(
                 f"--language {self.language} names {len(codes)} languages. Give one, or one for each of --fields."
             )
+        check_field_names(fields or ())
         by_field = {name: {"language": code} for name, code in zip(fields or (), codes, strict=True)}
         return arguments | {"language": None, "fields": by_field}
 

@@ -49,6 +49,7 @@ def test_each_field_may_have_a_language(cli):
         ("--language klingon", "Unknown language 'klingon'"),
         ("--language th --stem", "no stemmer for the language 'th'"),
         ("--language en,de", "one for each of --fields"),
+        ("--language en,de --fields a,a", "'a'"),
         ("--extra-stopwords said,mr", "There is no file said,mr"),
         ("--extra-stopwords more.txt --out more.txt", "more.txt"),
     ],
