@@ -1,6 +1,7 @@
 import json
 import sys
 
+import pandas as pd
 import pytest
 import stopwordsiso
 
@@ -141,3 +142,21 @@ def test_each_field_has_its_language():
     assert corpus.vocabulary == ("en:die", "en:wars", "de:katzen", "de:the", "tags:War", "tags:Wars", "tags:the")
     aligned, _ = align({"en": ["warring"], "de": ["Katze"]}, corpus.vocabulary, saved(corpus.pipeline))
     assert aligned.counts.toarray().tolist() == [[0, 1, 1, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("entry", ["said, mr", '"1","said"', "said\t31", "compan*", "a b c d e f", "说，表示"])
+def test_an_extra_stop_word_that_is_a_list_or_a_pattern_gets_a_warning(entry):
+    with pytest.warns(UserWarning, match="on a line of its own"):
+        Corpus.from_texts(["said the company"], extra_stopwords=[entry])
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_extra_stop_word_may_be_a_name_or_have_punctuation():
+    extra = ["said,", '"company"', "United States of America"]
+    text = "said the company in the United States of America today"
+    assert Corpus.from_texts([text], extra_stopwords=extra).vocabulary == ("today",)
+
+
+def test_a_table_of_extra_stop_words_is_refused():
+    with pytest.raises(TypeError, match="column of words"):
+        Corpus.from_texts(["said the company"], extra_stopwords=pd.DataFrame({"word": ["said"]}))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix, vstack
 
 from ppl_lda.corpus.arguments import Words, as_vocabulary, as_words
@@ -31,6 +32,7 @@ from ppl_lda.corpus.text.stop_lists import (
     listed_stopwords,
     steps_by_list,
     warn_of_idle_stopwords,
+    warn_of_misread_stopwords,
 )
 from ppl_lda.corpus.text.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.text.summary import Filter, Merge, summarise
@@ -57,6 +59,8 @@ class LanguageOptions:
             if not isinstance(flag, bool | np.bool_):
                 raise TypeError(f"{name} must be True or False, not {flag!r:.40}.")
         check_language(language, stem=False)  # a field may turn stems off
+        if isinstance(extra_stopwords, pd.DataFrame):
+            raise TypeError("extra_stopwords must be a list of words, and not a table. Pass its column of words.")
         extra = () if extra_stopwords is None else as_words(extra_stopwords, "extra_stopwords")
         return cls(language, extra, bool(stem), bool(phrases))
 
@@ -101,6 +105,7 @@ class TextOptions:
     ) -> Self:
         listed = listed_stopwords(stopwords, language.language, DEFAULT_STOPWORDS)
         extra = frozenset(language.extra_stopwords)
+        warn_of_misread_stopwords(extra)
         if tokenizer is None and text_rules == 1:
             listed = cut_at_apostrophes(listed)
             extra = cut_at_apostrophes(extra)

@@ -1,5 +1,6 @@
 """The stop words in force: the user's, a language's or the default ones, and any extra ones."""
 
+import re
 import warnings
 from itertools import compress
 
@@ -10,6 +11,9 @@ from ppl_lda.corpus.text.languages import LANGUAGES, stopwords_of, writing_of
 from ppl_lda.corpus.text.stopwords import DEFAULT_STOPWORDS
 from ppl_lda.corpus.text.summary import Filter
 from ppl_lda.corpus.text.tokenising import normalise, tokens_of
+
+# Words with a comma or a tab between them, more words than a name would have, or a wildcard.
+_NO_SINGLE_ENTRY = re.compile(r'\w"?[,;\t，、]\W*\w|^(\S+ +){5}|\w\*$')
 
 
 def listed_stopwords(stopwords: Words | None, language: str | None, default: frozenset[str]) -> frozenset[str]:
@@ -26,6 +30,15 @@ def listed_stopwords(stopwords: Words | None, language: str | None, default: fro
             stacklevel=2,
         )
     return listed
+
+
+def warn_of_misread_stopwords(extra: frozenset[str]) -> None:
+    if misread := sorted(filter(_NO_SINGLE_ENTRY.search, extra)):
+        warnings.warn(
+            f"The extra stop word {misread[0]!r:.60} is taken as one word or phrase, and not as a list or a pattern. "
+            "Give each word in full, on a line of its own.",
+            stacklevel=2,
+        )
 
 
 def cut_at_apostrophes(stopwords: frozenset[str]) -> frozenset[str]:
