@@ -94,14 +94,15 @@ def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["svi", "vem", "gibbs", "cvb0"])
-def test_a_checkpoint_of_version_1_resumes(tiny, tmp_path, method):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_each_version_resumes(tiny, tmp_path, method, version):
     engine = {
         "svi": p.SVI(4, tol=0),
         "vem": p.VariationalEM(4, tol=0),
         "gibbs": p.Gibbs(4, 0, 1),
         "cvb0": p.CVB0(4, 0),
     }[method]
-    (tmp_path / "c").write_bytes(Path(__file__).with_name(f"version-1-{method}.checkpoint").read_bytes())
+    (tmp_path / "c").write_bytes(Path(__file__).with_name(f"version-{version}-{method}.checkpoint").read_bytes())
     seen = []
     result = p.fit(
         p.LDA(2, 0.5, 0.5), tiny, engine, checkpoint=tmp_path / "c", callback=lambda run: seen.append(run.passes)
