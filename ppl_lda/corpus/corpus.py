@@ -1,5 +1,6 @@
 """The Corpus: a count matrix, its words, and what is known about its documents."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -398,12 +399,19 @@ class Corpus:
             selected = replace(selected, originals=self.originals[rows])
         return selected if self.segments is None else replace(selected, segments=self.segments.of_documents(rows))
 
+    @property
+    def has_unrecorded_filters(self) -> bool:
+        """Whether it lost words without a record of how, as a converted corpus before version 3 did."""
+        return self.unfiltered is not None and not self.filters
+
     def filter_summary(self) -> pd.DataFrame:
         """A row for each step of reading, with its setting, what it removed, what was left, and some examples.
 
         Words are distinct, and tokens are their occurrences. A document that is emptied keeps its row in the corpus,
         but is not among `documents_left`. Phrases add words, so their `words_removed` may be below 0.
         """
+        if self.has_unrecorded_filters:
+            warnings.warn("Words were dropped by filters that were not recorded. Convert the file again.", stacklevel=2)
         return pd.DataFrame(up_to_date(self.filters, self.counts))
 
     def with_metadata(self, metadata: Any, encoding: str = DEFAULT_ENCODING) -> Self:

@@ -89,7 +89,7 @@ def read_out(problem: Problem, engine: Engine, estimate: Estimate, history: pd.D
         "topic_names": problem.model.topic_names(),
         "engine": _describe(engine, METHODS),
         "checksum": checksum(corpus.counts),
-        "filters": up_to_date(corpus.filters, corpus.counts),
+        "filters": None if corpus.has_unrecorded_filters else up_to_date(corpus.filters, corpus.counts),
         "local_params": sorted(problem.local_params),
         "tables": {name: table.param for name, table in problem.outline.tables.items()},
         "roles": {"topics": topics_site(problem.outline.graph), "mixes": mixes_site(problem.outline.graph)},

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.io import mmwrite
 from scipy.sparse import csc_matrix, csr_matrix
 
-from ppl_lda import Corpus, limits
+from ppl_lda import LDA, Corpus, fit, limits
 from ppl_lda.corpus import align
 from ppl_lda.corpus.formats.files import MANIFEST
 from ppl_lda.corpus.store import converted, converting, mapped
@@ -307,6 +307,13 @@ def test_a_new_folder_is_of_version_3_and_keeps_its_text_rules(table, text_rules
     table.to_csv("t.csv", index=False)
     assert assert_converts("t.csv", text_rules=text_rules).pipeline.text_rules == text_rules
     assert json.loads(Path("out", MANIFEST).read_text())["version"] == 3
+
+
+def test_a_folder_of_version_2_does_not_claim_that_nothing_was_removed():
+    corpus = Corpus.read(Path(__file__).with_name("version-2.corpus"))
+    with pytest.warns(UserWarning, match="not recorded"):
+        corpus.filter_summary()
+    assert "does not record the filters" in str(fit(LDA(2), corpus, starts=1).methods())
 
 
 def test_a_folder_of_version_3_keeps_its_stems_and_its_summary():
