@@ -44,8 +44,8 @@ def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
             rows = _read_body(source, lines, header)
             table = _named(_cells(header, rows), header)
     if len(table) != n_documents:
-        rows = counted(len(table), "row")
-        raise ValueError(f"{path} has {rows} for {counted(n_documents, 'document')}. It needs one row for each.")
+        n_rows = counted(len(table), "row")
+        raise ValueError(f"{path} has {n_rows} for {counted(n_documents, 'document')}. It needs one row for each.")
     return with_types(without_blank_columns(table))
 
 
