@@ -23,6 +23,8 @@ _ACTIONS = {
     "vocabulary": "We kept to a fixed vocabulary",
     "selection": "We used a subset of the documents",
 }
+# Filters that, with these settings, can remove nothing.
+_IDLE = {("stop words", "0 listed"), ("min_df", "0"), ("min_df", "1"), ("max_df", "1.0")}
 _SOFTWARE = {
     "python": "Python",
     "pyro-ppl": "Pyro",
@@ -61,7 +63,7 @@ def _corpus(facts: Facts) -> Iterator[str]:
         yield f"The vocabulary had {counted(corpus['words'], 'word')}."
         return
     steps = {step["step"] for step in facts["filters"] or ()}
-    if not corpus["fields"]:
+    if not (corpus["fields"] or facts["imported"]):  # an import does not keep how its documents were read
         yield from _text(corpus["text"], "The documents", steps)
     for name, text in corpus["fields"].items():
         yield from _text(text, f'The documents\' "{name}" fields', steps)
@@ -97,6 +99,7 @@ def _filters(steps: list[Facts] | None) -> Iterator[str]:
     if steps is None:
         yield "The model file does not record the filters on words."
         return
+    steps = [step for step in steps if (step["step"], step["setting"]) not in _IDLE]
     if len(steps) == 1:  # nothing was removed
         return
     for step in steps:

@@ -95,6 +95,14 @@ def test_it_tells_what_each_filter_removed(tmp_path):
     assert "Snowball stems" in str(p.update(result, texts).methods())
 
 
+def test_it_tells_of_no_step_that_was_not_taken():
+    tokens = [["cat", "dog"], ["dog", "mouse"]]
+    result = p.fit(p.LDA(2), p.Corpus.from_tokens(tokens, min_df=1, max_df=1.0), p.SVI(2), starts=1)
+    imported = p.import_topics(result.topic_word, result.vocabulary, alpha=0.1, documents=tokens)
+    assert "dropped" not in str(result.methods()) + str(p.update(result, tokens).methods())
+    assert "word counts" not in str(imported.methods())
+
+
 def test_the_versions_are_those_of_the_fit(result, tmp_path, monkeypatch):
     then = result.methods().to_dict()["versions"]
     monkeypatch.setattr(provenance, "version", lambda library: "99")
