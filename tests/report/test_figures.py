@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from ppl_lda import LDA, STM, SVI, DynamicTopics, fit, plots
+from ppl_lda import LDA, STM, SVI, DynamicTopics, fit, plots, readout
 from ppl_lda.report.plots import lettering
 
 YEARS = np.repeat(np.arange(1900, 2020, 2), 2)
@@ -357,3 +357,21 @@ def test_a_mistake_is_named_before_the_slow_work(result, call, message, monkeypa
     monkeypatch.setattr("ppl_lda.fitting.applying.shares", None)
     with pytest.raises((ValueError, TypeError), match=message):
         call(replace(result))
+
+
+def test_a_long_title_leaves_room_for_the_effects_labels(result):
+    panel = plots.effects(result, "side", metadata={"side": [LONG, "A"] * 60})
+    panel.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in panel.get_yticklabels()]
+    assert panel.get_title().count("\n") == 2
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_a_readout_of_other_correlations_is_not_drawn_as_the_topics(result):
+    class Mine(LDA):
+        @readout
+        def correlations(self, result):
+            return pd.Series({"age": 0.1, "year": 0.2})
+
+    [image] = plots.correlations(replace(result, model=Mine(3)), [0, 1]).images
+    assert image.get_array()[0, 1] == pytest.approx(np.corrcoef(result.doc_topic.T)[0, 1], abs=1e-5)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from ppl_lda.extras import require
+from ppl_lda.metrics.correlations import share_correlations
 from ppl_lda.report.plots import lettering
 from ppl_lda.report.plots.canvas import COLUMN, Canvas, number_ticks
 from ppl_lda.report.plots.choosing import chosen_topics, topic_label
@@ -27,6 +28,8 @@ def correlations(result: Any, topics: Any = None, *, width: float = COLUMN, axes
     canvas = Canvas(axes, width)
     [panel] = canvas.panels
     matrix = np.array(result.correlations(), float)
+    if matrix.shape != (result.n_topics, result.n_topics):  # a user's readout of that name may be about something else
+        matrix = share_correlations(result.doc_topic, result.doc_lengths > 0)
     np.fill_diagonal(matrix, np.nan)
     side = (1 - _FOR_LABELS) * canvas.width - 3 * lettering.em()
     if topics is None:

@@ -57,6 +57,7 @@ def effects(
         shown = table.loc[terms[0], "estimate"].sort_values(ascending=False, kind="stable").index.tolist()
     labels = [topic_label(result, k, 0.42 * canvas.width, 2) for k in shown]
     titles = [_in_words(term, known, described) for term in terms]
+    headings = [lettering.wrapped(title, 0.48 * canvas.width, 3) for title in titles]
     own_scale = table.columns.name  # a model's own effects are not on the shares, and their table says so
     for at, panel in enumerate(canvas.panels):
         own = terms if is_shared else [terms[at]]
@@ -65,11 +66,13 @@ def effects(
         canvas.rows(panel, labels)
         number_ticks(panel.xaxis, 1 if own_scale else 100, width=0.45 * canvas.width)
         if not is_shared:
-            canvas.title(panel, lettering.wrapped(titles[at], 0.48 * canvas.width, 3))
+            canvas.title(panel, headings[at])
     scale = f"Effect {own_scale}" if own_scale else "Change in share (percentage points)"
     interval = "" if is_table else f", with {100 * level:g}% intervals"
-    canvas.label(lettering.wrapped(scale + interval, 0.43 * canvas.width, 3), "Topic")
-    canvas.set_height(height_of_rows(labels) + 3)
+    x_label = lettering.wrapped(scale + interval, 0.43 * canvas.width, 3)
+    canvas.label(x_label, "Topic")
+    n_breaks = x_label.count("\n") + max(heading.count("\n") for heading in headings)
+    canvas.set_height(height_of_rows(labels) + 2.5 + 1.3 * n_breaks)
     if is_shared:
         canvas.legend(handles, titles)
     return canvas.finish()
