@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Training = Annotated[Path, Argument(metavar="FILE", help="The documents that the model was fitted to.")]
 Level = Annotated[float, Option(help="The intervals' confidence level.")]
+DropMissing = Annotated[bool, Option("--drop-missing", help="Leave out the documents that lack a covariate.")]
 
 
 def share_effects(
@@ -25,6 +26,7 @@ def share_effects(
     *,
     formula: Annotated[str, Option(help="The covariates, such as 'party * year'.")],
     level: Level = 0.95,
+    drop_missing: DropMissing = False,
     csv: options.Csv = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -38,7 +40,8 @@ def share_effects(
     result = load(model)
     reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
-    _show(result, result.share_effects(formula, level, corpus=corpus, threads=threads), csv, as_json)
+    table = result.share_effects(formula, level, corpus=corpus, drop_missing=drop_missing, threads=threads)
+    _show(result, table, csv, as_json)
 
 
 def prevalence(
@@ -49,6 +52,7 @@ def prevalence(
     formula: Annotated[str | None, Option(help="By default, a mean for each level, or a spline.")] = None,
     by: Annotated[str | None, Option(help="A column, each of whose levels gets its own curve.")] = None,
     level: Level = 0.95,
+    drop_missing: DropMissing = False,
     csv: options.Csv = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -63,7 +67,8 @@ def prevalence(
     reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
     column = str(reading.column_name(column))
-    table = result.prevalence(column, formula, level, by=reading.column_name(by), corpus=corpus, threads=threads)
+    by = reading.column_name(by)
+    table = result.prevalence(column, formula, level, by=by, corpus=corpus, drop_missing=drop_missing, threads=threads)
     _show(result, table, csv, as_json)
 
 

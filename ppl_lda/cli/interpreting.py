@@ -85,7 +85,7 @@ def quotes(
 
     check_out(csv, model, file, reading.vocabulary, metadata)
     result = load(model)
-    topics = [topic_number(result, one) for one in topic] if topic else range(result.n_topics)
+    topics = list(dict.fromkeys(topic_number(result, one) for one in topic) if topic else range(result.n_topics))
     reading = reading.as_fitted(result, file)
     corpus, n_unknown = read_for(result, file, reading, metadata=metadata, id_column=id_column)
     corpus, mixes = result.documents_and_mixes(corpus)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from ppl_lda.cli import options
-from ppl_lda.cli.effects import Level, Training
+from ppl_lda.cli.effects import DropMissing, Level, Training
 from ppl_lda.cli.groups import spread
 from ppl_lda.cli.interpreting import topic_number
 from ppl_lda.cli.output import note
@@ -86,6 +86,7 @@ def effects(
     term: Annotated[list[str] | None, Option(help="A term to draw. Repeat it to choose several.")] = None,
     topic: Topics = None,
     level: Level = 0.95,
+    drop_missing: DropMissing = False,
     threads: options.Threads = None,
     reading: Reading,
     metadata: Metadata = None,
@@ -98,7 +99,7 @@ def effects(
     chosen = _numbers(result, topic)
     reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
-    how = {"level": level, "corpus": corpus, "threads": threads, **image.size}
+    how = {"level": level, "drop_missing": drop_missing, "corpus": corpus, "threads": threads, **image.size}
     image.write(plots.effects(result, formula, term or None, topics=chosen, **how))
 
 
@@ -113,6 +114,7 @@ def prevalence(
     group: Groups = None,
     formula: Annotated[str | None, Option(help="By default, a mean for each level, or a spline.")] = None,
     level: Level = 0.95,
+    drop_missing: DropMissing = False,
     overlay: Annotated[bool, Option("--overlay", help="Draw all the topics in one panel.")] = False,
     threads: options.Threads = None,
     reading: Reading,
@@ -127,8 +129,8 @@ def prevalence(
     reading = reading.as_fitted(result, file)
     corpus, _ = read_for(result, file, reading, metadata=metadata)
     what: dict[str, Any] = {"by": reading.column_name(by), "groups": group or None, "formula": formula}
-    how = {"level": level, "overlay": overlay, "corpus": corpus, "threads": threads, **image.size}
-    image.write(plots.prevalence(result, reading.column_name(column), chosen, **what, **how))
+    how = {"level": level, "drop_missing": drop_missing, "corpus": corpus, "threads": threads, **image.size}
+    image.write(plots.prevalence(result, reading.column_name(column), chosen, overlay=overlay, **what, **how))
 
 
 def group_contrast(

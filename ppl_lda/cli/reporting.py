@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ppl_lda.cli import options
+from ppl_lda.cli.effects import DropMissing
 from ppl_lda.cli.output import note
 from ppl_lda.cli.reading import IdColumn, Metadata, Reading, read_for
 from ppl_lda.cli.saving import check_out
@@ -25,6 +26,7 @@ def report(
     formula: Annotated[str | None, _effect("Covariates, such as 'party * year'; by default, the model's.")] = None,
     prevalence: Annotated[list[str] | None, _effect("A column to show the shares along. May be repeated.")] = None,
     by: Annotated[str | None, _effect("A column, each of whose levels gets its own curve.")] = None,
+    drop_missing: DropMissing = False,
     threads: options.Threads = None,
     reading: Reading,
     metadata: Metadata = None,
@@ -43,6 +45,6 @@ def report(
         reading = reading.as_fitted(result, corpus)
         documents, n_unknown = read_for(result, corpus, reading, metadata=metadata, id_column=id_column)
     columns = prevalence and [str(reading.column_name(column)) for column in prevalence]
-    questions = Questions(formula, columns, reading.column_name(by), threads)
+    questions = Questions(formula, columns, reading.column_name(by), drop_missing, threads)
     extras = write_report(result, out, documents, n_unknown, questions, Limits(n_documents, text_megabytes))
     note(f"Wrote {out}. {extras.source}".strip())

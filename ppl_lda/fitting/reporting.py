@@ -41,6 +41,7 @@ class Questions:
     formula: str | None = None
     prevalence: str | Sequence[str] | None = None
     by: str | None = None
+    drop_missing: bool = False
     threads: int | None = None
 
 
@@ -128,16 +129,17 @@ def _add_effects(
         undated = [name for name, column in own_columns.items() if column.dtype.kind != "M"]  # a day's effect is tiny
         formula = getattr(model, "formula", None) or " + ".join(f"`{name}`" for name in undated)
 
-    how: dict[str, Any] = {"corpus": training, "threads": questions.threads}
+    how: dict[str, Any] = {"corpus": training, "drop_missing": questions.drop_missing, "threads": questions.threads}
+    complete = " Documents that lack a covariate are left out." if questions.drop_missing else ""
     if formula:
         title = "Effects on the share"
         plain = str(formula).replace("`", "")
-        note = f"Per unit of each term of “{plain}”, or against a column's first level, with 95% intervals."
+        note = f"Per unit of each term of “{plain}”, or against a column's first level, with 95% intervals.{complete}"
         finding = partial(Finding, title, note, axis="Change (percentage points)", is_share=True)
         _attempt(title, partial(result.share_effects, formula, **how), finding, extras, bool(questions.formula))
     for column in columns:
         title = f"Share by {column} and {by}" if by else f"Share by {column}"
-        note = "The topic's expected share of a document, with 95% intervals."
+        note = f"The topic's expected share of a document, with 95% intervals.{complete}"
         finding = partial(Finding, title, note, axis="Expected share (%)", is_share=True, is_along=True)
         _attempt(title, partial(result.prevalence, column, by=by, **how), finding, extras, bool(asked or by))
 

@@ -5,6 +5,7 @@ Its tables need no Torch, which is slow to import. A method that runs the model 
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,6 +20,7 @@ from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus, align
 from ppl_lda.corpus.counting import checksum
 from ppl_lda.corpus.metadata.columns import find_column
+from ppl_lda.corpus.metadata.missing import complete_rows
 from ppl_lda.fitting.methods import methods_of
 from ppl_lda.fitting.remaking import Deferred, saved_engine, saved_model
 from ppl_lda.fitting.reporting import Questions, write_report
@@ -125,7 +127,14 @@ class Result(Posterior):
         return sheets.topics_by_topics(self, share_correlations(self.doc_topic, self.doc_lengths > 0))
 
     def share_effects(
-        self, formula: str, level: float = 0.95, *, corpus: Any = None, metadata: Any = None, threads: int | None = None
+        self,
+        formula: str,
+        level: float = 0.95,
+        *,
+        corpus: Any = None,
+        metadata: Any = None,
+        drop_missing: bool = False,
+        threads: int | None = None,
     ) -> pd.DataFrame:
         """The change in each topic's expected share per unit of each term, indexed by (term, topic).
 
@@ -136,10 +145,12 @@ class Result(Posterior):
             formula: over the metadata's columns, such as "party * year".
             corpus: the training documents, which a model file does not keep.
             metadata: further columns, with a row for each of them.
+            drop_missing: leave out the documents that lack a covariate, with a warning, in place of an error.
         """
         from ppl_lda.effects import share_effects
 
-        return sheets.with_names(self, share_effects(*self._regressands(corpus, metadata, threads), formula, level))
+        regressands = self._regressands(corpus, metadata, threads, drop_missing, formula)
+        return sheets.with_names(self, share_effects(*regressands, formula, level))
 
     def prevalence(
         self,
@@ -150,6 +161,7 @@ class Result(Posterior):
         by: str | None = None,
         corpus: Any = None,
         metadata: Any = None,
+        drop_missing: bool = False,
         threads: int | None = None,
     ) -> pd.DataFrame:
         """Each topic's expected share along a column, with a pointwise band, indexed by (the column's value, topic).
@@ -163,8 +175,8 @@ class Result(Posterior):
         """
         from ppl_lda.effects import prevalence
 
-        table = prevalence(*self._regressands(corpus, metadata, threads), column, formula, level, by)
-        return sheets.with_names(self, table)
+        regressands = self._regressands(corpus, metadata, threads, drop_missing, formula, column, by)
+        return sheets.with_names(self, prevalence(*regressands, column, formula, level, by))
 
     def coherence(self, reference: Any = None, measure: str = "npmi", n: int = 10, *, corpus: Any = None) -> np.ndarray:
         """Each topic's coherence on the reference documents; by default the training ones, which `corpus` supplies."""
@@ -243,6 +255,7 @@ class Result(Posterior):
         formula: str | None = None,
         prevalence: str | Sequence[str] | None = None,
         by: str | None = None,
+        drop_missing: bool = False,
         n_documents: int = 10,
         text_megabytes: float = 5,
         threads: int | None = None,
@@ -253,12 +266,14 @@ class Result(Posterior):
             documents: those whose top ones it shows; by default, the training corpus, which a file does not keep.
             formula: for `share_effects`; by default, over the columns that the model reads. "" shows none.
             prevalence, by: one or more columns for `prevalence`, and its `by`; by default, the model's. "" shows none.
+            drop_missing: as for those two.
             n_documents: the top documents of each topic. The page holds their whole texts and their metadata.
             text_megabytes: the room for their texts. If they need more, the page says which ones were cut.
         """
         limits = page.Limits(n_documents, text_megabytes)
         corpus, n_unknown = (self.corpus, 0) if documents is None else self.align(documents)
-        write_report(self, Path(path), corpus, n_unknown, Questions(formula, prevalence, by, threads), limits)
+        questions = Questions(formula, prevalence, by, drop_missing, threads)
+        write_report(self, Path(path), corpus, n_unknown, questions, limits)
 
     def to_pyldavis(self) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`. Topics keep their numbers, but for topic 0, which is shown as K."""
@@ -307,14 +322,22 @@ class Result(Posterior):
         return not self.merging or getattr(getattr(self.model, readout), "takes_merges", False)
 
     def _regressands(
-        self, corpus: Any, metadata: Any, threads: int | None
+        self, corpus: Any, metadata: Any, threads: int | None, drop_missing: bool, *covariates: str | None
     ) -> tuple[Callable[[], np.ndarray], pd.DataFrame]:
-        """What gives the shares of the training documents that have words, and those documents' metadata."""
+        """What gives the shares of the training documents that have words and covariates, and their metadata.
+
+        The `covariates` are a formula and then any columns.
+        """
         from ppl_lda.fitting import applying
 
         training = self._training(corpus)
         described = training if metadata is None else training.with_metadata(metadata)
-        has_words = self.doc_lengths > 0
+        with_words = np.flatnonzero(self.doc_lengths)
+        rows = with_words[complete_rows(described.metadata.iloc[with_words], *covariates, drop_missing=drop_missing)]
+        if n_dropped := len(with_words) - len(rows):
+            warnings.warn(
+                f"Left out {n_dropped:,} of {len(with_words):,} documents, for missing covariates.", stacklevel=3
+            )
         # The model must read the columns that it was fitted to, which `metadata` may supply but must not replace.
         columns = self.model.columns() if self.model else ()
         as_fitted = described if any(find_column(training.metadata, name) is None for name in columns) else training
@@ -322,9 +345,9 @@ class Result(Posterior):
         def shares() -> np.ndarray:
             if self._shares is None:
                 self._shares = applying.shares(self, as_fitted, threads)
-            return self.sum_by_group(self._shares[has_words])
+            return self.sum_by_group(self._shares[rows])
 
-        return shares, described.metadata[has_words]
+        return shares, described.metadata.iloc[rows]
 
     def _is_training(self, corpus: Corpus) -> bool:
         """Whether these are the training documents in their own places: all of them, or the first few."""
@@ -337,7 +360,7 @@ class Result(Posterior):
     def _training(self, corpus: Corpus | None) -> Corpus:
         corpus = self.corpus if corpus is None else self.align(corpus)[0]
         if corpus is None:
-            raise ValueError("A model file does not keep the training documents. Pass them as corpus=.")
+            raise ValueError("A model file does not keep the training documents. Pass them as corpus= (FILE).")
         if len(corpus) != len(self.doc_lengths) or not self._is_training(corpus):
             raise ValueError("corpus must be the one that this model was fitted to, but its documents differ.")
         return corpus

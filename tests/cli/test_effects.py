@@ -31,3 +31,21 @@ def test_prevalence_spells_its_dates_and_names_a_missing_column(cli, result):
     assert status == 0 and (first["kind"], first["day"], first["topic"]) == ("a", "2024-01-01", 0)
     status, _, errors = cli("prevalence m.lda texts.txt --column day")
     assert status == 1 and "no column 'day'" in errors
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "share-effects m.lda texts.txt --formula age",
+        "prevalence m.lda texts.txt --column age",
+        "plot effects m.lda texts.txt --formula age --out effects.svg",
+        "plot prevalence m.lda texts.txt --column age --topic 0 --out curves.svg",
+        "report m.lda --corpus texts.txt --formula age --prevalence age",
+    ],
+)
+def test_a_blank_covariate_names_the_flag_that_leaves_its_document_out(cli, result, command):
+    pd.DataFrame({"kind": "a", "age": [None, *range(20, 49)]}).to_csv("gaps.csv", index=False)
+    status, _, errors = cli(f"{command} --metadata gaps.csv")
+    assert status == 1 and "--drop-missing" in errors
+    status, _, errors = cli(f"{command} --metadata gaps.csv --drop-missing")
+    assert status == 0 and "Left out 1 of 30 documents" in errors

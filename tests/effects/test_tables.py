@@ -167,3 +167,21 @@ def test_groups_that_cover_parts_of_the_column_are_fitted_apart():
     short = table.loc["short"].xs(0, level="topic")["estimate"]
     np.testing.assert_allclose(short, np.polyval(np.polyfit(year[60:64], first[60:64], 1), short.index))
     assert short.index.tolist() == [10, 11, 12, 13]
+
+
+def test_documents_that_lack_a_covariate_are_left_out_on_request(corpus):
+    result = p.fit(p.LDA(3), corpus)
+    is_known = np.arange(30) % 7 > 0
+    gaps = {"age": corpus.metadata["rating"].where(is_known), "side": corpus.metadata["half"].where(is_known, " ")}
+    shares = result._regressands(None, None, None, False, None)[0]()[is_known]
+    slopes = np.polyfit(gaps["age"][is_known], shares, 1)[0]
+    with pytest.raises(ValueError, match="'age' is missing for document 0.*drop_missing=True"):
+        result.share_effects("age", metadata=gaps)
+    with pytest.warns(UserWarning, match="Left out 5 of 30 documents"):
+        effects = result.share_effects("age", metadata=gaps, drop_missing=True)
+    np.testing.assert_allclose(effects["estimate"], slopes, atol=1e-9)
+    with pytest.warns(UserWarning, match="Left out 5 of 30 documents"):
+        means = result.prevalence("side", metadata=gaps, drop_missing=True)
+    assert means.index.unique("side").tolist() == ["even", "odd"]
+    with pytest.raises(ValueError, match="No document is left.*'age'"):
+        result.share_effects("age", metadata={"age": [None] * 30}, drop_missing=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppl_lda.corpus.metadata.columns import numbers_in, require_column
+from ppl_lda.corpus.metadata.missing import complete_rows
 from ppl_lda.extras import require
 from ppl_lda.posterior import Posterior
 from ppl_lda.report.plots import lettering, marks
@@ -36,6 +37,7 @@ def prevalence(
     overlay: bool = False,
     corpus: Any = None,
     metadata: Any = None,
+    drop_missing: bool = False,
     threads: int | None = None,
     width: float = COLUMN,
     axes: Any = None,
@@ -49,7 +51,8 @@ def prevalence(
         topics: one or several, by number or name. By default the six largest, or the largest if groups fill the room.
         by: a column, each of whose levels gets its own curve.
         groups: the levels of `by` to draw; by default, all.
-        level: the bands' confidence. It, `formula`, `corpus`, `metadata` and `threads` go to `Result.prevalence`.
+        level: the bands' confidence.
+        formula, corpus, metadata, drop_missing, threads: as for `Result.prevalence`.
         overlay: draw all the topics in one panel, as is done when `axes` is one.
     """
     require("matplotlib.figure", "report")
@@ -60,7 +63,8 @@ def prevalence(
         by = described.columns[0] if described.shape[1] > 1 else None
         along = described.iloc[:, -1]
     elif isinstance(column, str) and isinstance(by, str | None):
-        described = training_documents(result, corpus, metadata).metadata
+        described = training_documents(result, corpus, metadata).metadata[result.doc_lengths > 0]
+        described = described[complete_rows(described, formula, column, by, drop_missing=drop_missing)]
         along = require_column(described, column)
     else:
         raise TypeError(f"column and by must each name one column of the metadata, not {column!r:.60} and {by!r:.60}.")
@@ -71,7 +75,7 @@ def prevalence(
     shown = chosen_topics(result, topics, 1 if is_crowded else _TOPICS_BY_DEFAULT)
     _arrange(shown, wanted, is_shared)  # to refuse too many before the slow work
 
-    how = {"by": by, "corpus": corpus, "metadata": metadata, "threads": threads}
+    how = {"by": by, "corpus": corpus, "metadata": metadata, "drop_missing": drop_missing, "threads": threads}
     table = column if isinstance(column, pd.DataFrame) else result.prevalence(column, formula, level, **how)
     by_group = {group: _rows_of(table, group, along, group_of) for group in wanted}
     by_group = {group: rows for group, rows in by_group.items() if len(rows)}

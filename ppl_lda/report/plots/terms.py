@@ -8,6 +8,7 @@ import regex
 
 from ppl_lda.corpus.metadata.columns import find_column, with_meaning
 from ppl_lda.corpus.metadata.formulas import Design, covariates_of
+from ppl_lda.corpus.metadata.missing import complete_rows
 from ppl_lda.report.plots import lettering, marks
 from ppl_lda.report.plots.canvas import COLUMN, GREY, Canvas, height_of_rows, is_one, number_ticks
 from ppl_lda.report.plots.choosing import chosen_among, chosen_topics, level_names, topic_label, training_documents
@@ -26,6 +27,7 @@ def effects(
     level: float = 0.95,
     corpus: Any = None,
     metadata: Any = None,
+    drop_missing: bool = False,
     threads: int | None = None,
     width: float = COLUMN,
     axes: Any = None,
@@ -36,7 +38,7 @@ def effects(
         formula: as for `Result.share_effects`, or the table that it returned.
         terms: one or several of that table's terms; by default, all.
         topics: the numbers or names of those to draw, in order; by default all, by the first term's effect.
-        level: the intervals' confidence. It, `corpus`, `metadata` and `threads` are passed to `Result.share_effects`.
+        level: the intervals' confidence. It and the arguments up to `threads` are passed to `Result.share_effects`.
     """
     shown = chosen_topics(result, topics)
     if is_table := isinstance(formula, pd.DataFrame):
@@ -45,12 +47,13 @@ def effects(
         known = formula.index.unique("term").tolist()
     else:
         described = training_documents(result, corpus, metadata).metadata[result.doc_lengths > 0]
+        described = described[complete_rows(described, formula, drop_missing=drop_missing)]
         known = _terms_of(formula, described)
     terms = known if terms is None else chosen_among(known, terms, "term", "The formula")
     is_shared = is_one(axes) and len(terms) > 1
     marks.check_room(len(terms), is_shared, "terms")
     canvas = Canvas(axes, width, 1 if is_shared else len(terms), least_width=0.9 * COLUMN)
-    how = {"corpus": corpus, "metadata": metadata, "threads": threads}
+    how = {"corpus": corpus, "metadata": metadata, "drop_missing": drop_missing, "threads": threads}
     table: Any = formula if is_table else result.share_effects(formula, level, **how)
 
     if topics is None:
