@@ -24,21 +24,24 @@ print(time.perf_counter() - began, before / (2**20 if sys.platform == "darwin" e
 OPTIONS = {"default": {}, "stems and phrases": {"stem": True, "phrases": True}}
 
 
-def cost(table: pd.DataFrame, options: dict, n_runs: int) -> tuple[float, float]:
-    """Seconds and added MB, as the medians of several processes."""
-    runs = []
+def cost(path: Path, options: dict) -> tuple[float, float]:
+    """Seconds and added MB, in a process of its own."""
+    output, _, peak = run_python("-c", READ, path, json.dumps(options))
+    seconds, before = map(float, output.split())
+    return seconds, peak - before
+
+
+def median_costs(table: pd.DataFrame, n_rounds: int) -> dict[str, np.ndarray]:
+    """The options take turns, so that a slow spell of the machine falls on both."""
     with TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "texts.csv"), index=False)
-        for _ in range(n_runs):
-            output, _, peak = run_python("-c", READ, path, json.dumps(options))
-            seconds, before = map(float, output.split())
-            runs.append((seconds, peak - before))
-    return tuple(np.median(runs, axis=0))
+        rounds = [[cost(path, options) for options in OPTIONS.values()] for _ in range(n_rounds)]
+    return dict(zip(OPTIONS, np.median(rounds, axis=0), strict=True))
 
 
-def costs(name: str, table: pd.DataFrame, n_runs: int) -> list[dict]:
-    once = {words: cost(table, options, n_runs) for words, options in OPTIONS.items()}
-    tenfold = {words: cost(pd.concat([table] * 10), options, 1) for words, options in OPTIONS.items()}
+def costs(name: str, table: pd.DataFrame, n_rounds: int) -> list[dict]:
+    once = median_costs(table, n_rounds)
+    tenfold = median_costs(pd.concat([table] * 10), 1)
     return [
         {
             "Corpus": name,
@@ -55,7 +58,7 @@ def main() -> None:
     options = parser(__doc__).parse_args()
     small = {"small": pd.DataFrame({"text": ["cats chase mice", "banks lend money"] * 5})}
     tables = small if options.small else {path.parent.name: pd.read_csv(path) for path in options.corpora}
-    rows = [row for name, table in tables.items() for row in costs(name, table, 1 if options.small else 3)]
+    rows = [row for name, table in tables.items() for row in costs(name, table, 1 if options.small else 7)]
     show("Seconds / MB added to the process's peak", rows)
 
     name, texts = next((name, table["text"].tolist()) for name, table in tables.items())
