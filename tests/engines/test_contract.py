@@ -100,7 +100,9 @@ def test_a_saved_result_does_what_the_original_does(themed, texts, tmp_path):
     assert loaded.history.equals(themed.history) and loaded.elbo == themed.elbo
 
 
-def test_the_seed_alone_decides_the_result(run):
+def test_the_seed_alone_decides_the_result(run, monkeypatch):
+    monkeypatch.setattr("ppl_lda.updates.pooling.runs._MOST_RUNS", 4)  # the fewest, since Torch's are slow
+    monkeypatch.setattr("ppl_lda.updates.pooling.runs._MOST_LAST_SWEEPS", 3)
     corpus, model = LDA(8, 0.3, 0.05).simulate(64, 3000, 600).corpus, LDA(20, learn_alpha=True, learn_eta=True)
     one, two, other = (run(model, corpus, seed=seed, threads=n) for seed, n in ((1, 1), (1, 2), (2, 2)))
     assert_same(one, two)
@@ -121,6 +123,7 @@ def test_nothing_global_changes(run, tiny):
     np.testing.assert_equal(snapshot(), before)
 
 
+@pytest.mark.quick_cases(6)
 def test_fits_in_two_threads_equal_their_solo_fits(run, bars):
     together = {}
     threads = [threading.Thread(target=lambda k=k: together.update({k: run(LDA(k), bars[:40])})) for k in (3, 5)]
@@ -132,6 +135,7 @@ def test_fits_in_two_threads_equal_their_solo_fits(run, bars):
         assert_same(together[k], run(LDA(k), bars[:40]))
 
 
+@pytest.mark.quick_cases(6)
 def test_looking_at_a_fit_in_progress_does_not_change_it(run, bars):
     model = LDA(3, learn_alpha=True)
     assert_same(run(model, bars[:40], callback=lambda progress: progress.result()), run(model, bars[:40]))

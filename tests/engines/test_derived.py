@@ -96,7 +96,7 @@ def guide_probabilities(structure, found):
 
 @EVERY_CASE
 @pytest.mark.parametrize("backend", ["torch", "numba"])
-@pytest.mark.quick_cases(32)
+@pytest.mark.quick_cases(16)
 def test_the_sampler_matches_the_exact_posterior(case, backend):
     engine, found = Gibbs(40, burn_in=39, chains=2000, keep_assignments=True), truth(case)
     result = fit(*CASES[case], engine, backend=backend)
@@ -132,6 +132,7 @@ def test_both_backends_make_the_same_draws_and_keep_true_counts(case):
 
 
 @EVERY_CASE
+@pytest.mark.quick_cases(16)
 def test_the_exact_elbo_matches_a_monte_carlo_estimate(case):
     structure, found, random, n = read(case), truth(case), np.random.default_rng(0), 50_000
     q = guide_probabilities(structure, found)
@@ -158,7 +159,7 @@ def test_expected_counts_are_the_guide_s_mean_of_the_true_counts(case):
 
 
 @EVERY_CASE
-@pytest.mark.quick_cases(16)
+@pytest.mark.quick_cases(8)
 def test_svi_and_em_climb_to_the_same_bound_below_the_evidence(case):
     engines = SVI(2), VariationalEM(2), VariationalEM(10, tol=0, init="random")
     svi, em, unstarted = (fit(*CASES[case], engine, dtype=torch.float64) for engine in engines)
@@ -171,6 +172,7 @@ def test_svi_and_em_climb_to_the_same_bound_below_the_evidence(case):
     "case", [case for case in CASES if case != "unigrams" and "c" not in getattr(CASES[case][0], "latents", "")]
 )
 @pytest.mark.parametrize("backend", ["torch", "numba"])
+@pytest.mark.quick_cases(16)
 def test_cvb0_settles_where_each_phi_is_the_conditional_at_the_other_tokens_mean_counts(case, backend):
     structure, found = read(case), truth(case)
     layout, model, prior = indexed(structure)

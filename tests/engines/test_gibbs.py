@@ -70,6 +70,7 @@ def joint_distribution_z_scores(backend, replicates, sampler_alpha=ALPHA):
 
 
 @BACKENDS
+@pytest.mark.quick_cases(1)
 def test_the_model_s_simulator_and_the_sampler_share_a_joint_distribution(backend):
     assert joint_distribution_z_scores(backend, 500).max() < oracles.z_limit(4)
 

@@ -140,7 +140,7 @@ QUICK = [
 
 @pytest.mark.parametrize("backend", ["numba", "torch"])
 @pytest.mark.parametrize("seed", range(16))
-@pytest.mark.quick_cases(8)
+@pytest.mark.quick_cases(5)
 def test_a_random_structure_is_fitted_applied_and_saved_as_written(seed, backend, tmp_path):
     model, found = RandomStructure(seed), exact(seed)
     for engine in QUICK:

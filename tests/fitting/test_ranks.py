@@ -140,6 +140,7 @@ def test_torchrun_restarts_a_job_whose_rank_was_killed(shared, tmp_path):
     assert_same(p.load(tmp_path / "m.0"), shared("resumable-em"))
 
 
+@pytest.mark.long
 def test_two_machines_restart_together_though_only_one_counts_a_failure(shared, tmp_path):
     options = f"--nnodes=2 --max-restarts=1 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:{free_port()}"
     job = f"-m torch.distributed.run {options} --local-addr=127.0.0.1 -m {ranked_fits.__name__} die-once"

@@ -82,6 +82,7 @@ def test_a_saved_result_does_what_the_original_does(result, corpus, tmp_path):
     assert "kitten" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.quick_cases(16)
 def test_the_terms_add_up_to_the_elbo(result):
     if result.elbo is not None:
         assert result.elbo_terms().sum() == pytest.approx(result.elbo, rel=0.05 if result.route == "sampled" else 1e-4)
@@ -107,6 +108,7 @@ def test_compare_runs_the_engines_that_apply(name, corpus):
 
 
 @pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.quick_cases(5)
 def test_the_seed_alone_decides_the_result_and_both_backends_agree(name, corpus):
     def topics(**how):
         return p.fit(VARIANTS[name][0], corpus, p.SVI(1, init="random"), **how).topic_word
