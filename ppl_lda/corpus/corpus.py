@@ -303,6 +303,7 @@ class Corpus:
         else:
             text_rules = LATEST_RULES if text_rules is None else text_rules
             options = TextOptions.for_texts(words, stopwords, frequency, tokenizer, keep_whole, text_rules, in_language)
+        source = replace(source, first_rules=options.pipeline.has_first_rules)
         if into is not None:
             return cls(**convert_texts(source, options, Path(into), columns))
         options = options.with_segments(segments)
@@ -420,7 +421,8 @@ class Corpus:
         The rows are taken in order, unless a table's index, or a file's column of names, has the ids in another order.
         """
         if isinstance(metadata, str | PathLike):
-            table = in_order_of_names(self.ids, read_metadata(Path(metadata), len(self), encoding))
+            stamps = not (self.pipeline and self.pipeline.has_first_rules)
+            table = in_order_of_names(self.ids, read_metadata(Path(metadata), len(self), encoding, stamps))
         else:
             table = as_metadata(metadata, len(self))
         if has_index(metadata):

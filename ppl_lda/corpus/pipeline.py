@@ -76,6 +76,11 @@ class Pipeline:
         return tuple(name for name, _ in self.fields)
 
     @property
+    def has_first_rules(self) -> bool:
+        """Whether text was read by rules 1. They fix the metadata too, since a checkpoint knows its corpus by that."""
+        return self.text_rules == 1 and self.splitter != "pretokenized" and not self.fields
+
+    @property
     def learns(self) -> bool:
         """Whether it has stems or phrases, which come from the corpus."""
         return self.stem or self.phrases or any(own.learns for _, own in self.fields if own)

@@ -49,7 +49,7 @@ class Checkpoint:
         other = difference(facts["identity"], self.identity, self.engine.free_settings(passes))
         pipeline = self.problem.corpus.pipeline
         if other == "corpus" and "signature" not in facts and pipeline and pipeline.text_rules > 1:
-            return "corpus (its text was cut as by text_rules=1, or --text-rules 1)"
+            return "corpus (it was read as by text_rules=1, or --text-rules 1)"
         if not other and "signature" in facts and (site := changed_site(facts["signature"], self.signature)):
             return f"model (the site {site!r} has changed)"
         return other

@@ -83,6 +83,37 @@ def counts():
     return p.Corpus.from_counts(np.array(COUNTS), WORDS, pd.DataFrame(COLUMNS))
 
 
+STAMPS = {
+    "sent": [f"Wed, 10 Oct 2018 13:19:2{n} -0700" for n in range(6)],
+    "posted": [f"Wed Oct 10 20:19:2{n} +0000 2018" for n in range(6)],
+    "logged": [f"31/12/2024 10:00:00.{n}5" for n in range(6)],
+}
+
+
+def subfolders(folder, **options):
+    for at, text in enumerate(TEXTS):
+        path = folder / "mail" / f"box{at % 2}" / f"{at}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    return p.Corpus.read(folder / "mail", **options)
+
+
+def stamped(folder, **options):
+    pd.DataFrame({"text": TEXTS, **STAMPS}).to_csv(folder / "mail.csv", index=False)
+    return p.Corpus.read(folder / "mail.csv", **options)
+
+
+def stamped_apart(folder, **options):
+    pd.DataFrame(STAMPS).to_csv(folder / "stamps.csv", index=False)
+    return p.Corpus.from_texts(TEXTS, **options).with_metadata(folder / "stamps.csv")
+
+
+def stamped_on_disk(folder, **options):
+    return stamped(folder, into=folder / "mail.corpus", **options)
+
+
+# Corpora whose metadata later rules read otherwise. Each has a checkpoint of the "em" fit.
+SOURCES = {source.__name__: source for source in (subfolders, stamped, stamped_apart, stamped_on_disk)}
 LEARNED = {"learn_alpha": True, "learn_eta": True}
 # A model, an engine, and the passes that had run when the checkpoint was written.
 STOPPED_FITS = {

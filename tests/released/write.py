@@ -62,15 +62,21 @@ def write_models():
         write_json(f"{name}.lda", {"contents": cases.contents(loaded), "answers": cases.answers(loaded)})
 
 
-def write_checkpoint(name, model, engine, n_passes):
+def write_checkpoint(name, corpus, model, engine, n_passes):
     def cut(run):
         if run.passes > n_passes:
             raise PowerCut
 
     with suppress(PowerCut):
         path = FOLDER / f"{name}.checkpoint"
-        p.fit(model, cases.counts(), engine, callback=cut, checkpoint=path, checkpoint_seconds=0)
-    write_json(path.name, cases.outcome(p.fit(model, cases.counts(), engine)))
+        p.fit(model, corpus, engine, callback=cut, checkpoint=path, checkpoint_seconds=0)
+    write_json(path.name, cases.outcome(p.fit(model, corpus, engine)))
+
+
+def write_source_checkpoints():
+    for name, source in cases.SOURCES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            write_checkpoint(name, source(Path(folder)), *cases.STOPPED_FITS["em"])
 
 
 def write_corpus():
@@ -111,7 +117,8 @@ if __name__ == "__main__":
     FOLDER.mkdir()
     write_models()
     for name, stopped in cases.STOPPED_FITS.items():
-        write_checkpoint(name, *stopped)
+        write_checkpoint(name, cases.counts(), *stopped)
+    write_source_checkpoints()
     write_corpus()
     write_names()
     write_json("flags", cases.flags())

@@ -26,10 +26,10 @@ _EXTENSION = re.compile(r"\.(?!\d+$)\w{1,10}")
 def folder_blocks(source: Source, size: float) -> Iterator[TextBlock]:
     """The ids are relative paths. If there are subfolders, the column "folder" has each document's."""
     names = _document_names(source.path)
-    has_subfolders = any("/" in name for name in names)
+    has_column = any("/" in name for name in names) and not source.first_rules
     named_texts = ((name, _read(source.path / name, source.encoding)) for name in names)
     for texts in keyed_blocks(named_texts, size):
-        columns = {"folder": [name.rpartition("/")[0] for name in texts]} if has_subfolders else None
+        columns = {"folder": [name.rpartition("/")[0] for name in texts]} if has_column else None
         yield list(texts.values()), pd.DataFrame(columns, index=list(texts))
 
 

@@ -26,7 +26,8 @@ _ONLY_COUNTS = re.compile(r"[\d\s:.]+")
 class Source:
     """The attributes are the arguments of `Corpus.read`, with the format chosen and the text column named.
 
-    With `nested`, a document's tokens are in a list for each segment.
+    With `nested`, a document's tokens are in a list for each segment. With `first_rules`, the metadata is as
+    text rules 1 have it.
     """
 
     path: Path
@@ -36,6 +37,7 @@ class Source:
     header: bool = True
     pretokenized: bool = False
     nested: bool = False
+    first_rules: bool = False
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:

@@ -33,7 +33,7 @@ def table_blocks(source: Source, size: float) -> Iterator[TextBlock]:
             yield split_rows(source, header, block, ends=(at == 0, not following))
 
 
-def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
+def read_metadata(path: Path, n_documents: int, encoding: str, stamps: bool) -> pd.DataFrame:
     """A table with a row for each document of another file, in order."""
     source = Source(path, "csv", encoding)
     with open_text(path, encoding) as file, cells_of_any_length():
@@ -46,7 +46,7 @@ def read_metadata(path: Path, n_documents: int, encoding: str) -> pd.DataFrame:
     if len(table) != n_documents:
         n_rows = counted(len(table), "row")
         raise ValueError(f"{path} has {n_rows} for {counted(n_documents, 'document')}. It needs one row for each.")
-    return with_types(without_blank_columns(table))
+    return with_types(without_blank_columns(table), stamps)
 
 
 def split_rows(source: Source, header: Row, rows: Iterable[Row], ends: tuple[bool, bool] = (True, True)) -> TextBlock:

@@ -20,7 +20,7 @@ from ppl_lda.corpus.metadata.cells import with_types
 def read_texts(source: Source) -> TextBlock:
     [(documents, metadata)] = text_blocks(source, math.inf)
     if source.format != "parquet":
-        metadata = with_types(without_blank_columns(metadata))
+        metadata = with_types(without_blank_columns(metadata), stamps=not source.first_rules)
     return documents, metadata
 
 

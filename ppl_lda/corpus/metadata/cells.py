@@ -20,8 +20,10 @@ _DAYS = [
     ),
     "%Y年%m月%d日",
 ]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z", " %H:%M:%S%z"]
-_LONGEST_CELL = 80
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_STAMP_TIMES = [" %H:%M:%S.%f", " %H:%M:%S %z", " %H:%M:%S%z"]
+_LONGEST_CELL = 40
+_LONGEST_STAMP = 80
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 # With the year first or the month in letters, a day has one reading, whatever stands around it.
@@ -34,15 +36,20 @@ class Ambiguous(ValueError):
     """A column has two readings that differ."""
 
 
-def typed(column: pd.Series) -> pd.Series:
-    """Strings as numbers or dates, unless that would lose something: a word, or the digits of a code such as 007."""
-    if column.str.len().max() > _LONGEST_CELL:
+def typed(column: pd.Series, stamps: bool = True) -> pd.Series:
+    """Strings as numbers or dates, unless that would lose something: a word, or the digits of a code such as 007.
+
+    Without `stamps`, the time stamps of mail, logs and web services stay text.
+    """
+    if column.str.len().max() > (_LONGEST_STAMP if stamps else _LONGEST_CELL):
         return column
     cells = column.str.normalize("NFKC").str.strip().str.replace("\u2212", "-")
     cells = cells.mask(cells.str.lower().isin(_MISSING))
     if cells.isna().all() or cells.dropna().str.fullmatch(r"0\d+|\d{16,}").any():
         return column
-    readings = _as_numbers(cells) or _as_dates(cells) or _as_time_stamps(cells)
+    readings = _as_numbers(cells) or _as_dates(cells, _TIMES)
+    if stamps and not readings:
+        readings = _as_dates(cells, _STAMP_TIMES) or _as_time_stamps(cells)
     for other in readings[1:]:
         differs = ((other != readings[0]) & cells.notna()).to_numpy()
         if differs.any():
@@ -55,19 +62,19 @@ def typed(column: pd.Series) -> pd.Series:
     return readings[0] if readings else column
 
 
-def typed_if_clear(column: pd.Series) -> pd.Series:
+def typed_if_clear(column: pd.Series, stamps: bool = True) -> pd.Series:
     """An ambiguous column stays text, and is reported only if a model uses it."""
     with suppress(Ambiguous):
-        return typed(column)
+        return typed(column, stamps)
     return column
 
 
-def with_types(table: pd.DataFrame) -> pd.DataFrame:
+def with_types(table: pd.DataFrame, stamps: bool = True) -> pd.DataFrame:
     """With each column of strings typed, if it is clear."""
     table = table.copy(deep=False)
     for at in range(table.shape[1]):
         if pd.api.types.infer_dtype(table.iloc[:, at]) == "string":
-            table.isetitem(at, typed_if_clear(table.iloc[:, at]))
+            table.isetitem(at, typed_if_clear(table.iloc[:, at], stamps))
     return table
 
 
@@ -88,12 +95,12 @@ def _as_numbers(cells: pd.Series) -> list[pd.Series]:
     return readings
 
 
-def _as_dates(cells: pd.Series) -> list[pd.Series]:
+def _as_dates(cells: pd.Series, times: list[str]) -> list[pd.Series]:
     first = cells.dropna().iloc[0]
     if re.match(_ISO_DAY, first):
         spellings = ["ISO8601"]
     else:
-        spellings = [day + time for day in _DAYS if any(map(str.isdigit, first)) for time in _TIMES]
+        spellings = [day + time for day in _DAYS if any(map(str.isdigit, first)) for time in times]
         spellings = [spelling for spelling in spellings if _reads(first, spelling)]
     readings = (pd.to_datetime(cells, format=spelling, errors="coerce", utc=True) for spelling in spellings)
     return [dates.dt.tz_localize(None) for dates in readings if dates.count() == cells.count()]

@@ -87,11 +87,13 @@ def open_converted(folder: Path, columns: Columns) -> Fields:
         columns = [columns]
     n_documents = facts["documents"]
     words = tuple(facts["vocabulary"])
+    pipeline = facts["pipeline"] and Pipeline.from_json(facts["pipeline"])
+    stamps = not (pipeline and pipeline.has_first_rules)
     return {
         "counts": _matrix(folder / KEPT, n_documents, len(words)),
         "vocabulary": words,
-        "metadata": _metadata(folder, _ids(folder, n_documents), columns),
-        "pipeline": facts["pipeline"] and Pipeline.from_json(facts["pipeline"]),
+        "metadata": _metadata(folder, _ids(folder, n_documents), columns, stamps),
+        "pipeline": pipeline,
         "named_words": facts["named_words"],
         "unfiltered": _unfiltered(folder, n_documents, facts["unfiltered_words"]),
         "filters": tuple(facts.get("filters", ())),
@@ -146,7 +148,7 @@ def _ids(folder: Path, n_documents: int) -> pd.Index:
     return pd.Index(ids, copy=False).set_names(next(_blocks(folder))["id_names"])
 
 
-def _metadata(folder: Path, ids: pd.Index, columns: Columns) -> pd.DataFrame:
+def _metadata(folder: Path, ids: pd.Index, columns: Columns, stamps: bool) -> pd.DataFrame:
     """The other columns are dropped a block at a time, so they take no memory."""
     wanted = set(map(plain_name, columns or ()))
     if columns is not None and not wanted:
@@ -166,7 +168,7 @@ def _metadata(folder: Path, ids: pd.Index, columns: Columns) -> pd.DataFrame:
     table = pd.concat(tables)
     for name, categories in levels.items():
         table[name] = pd.Categorical(table[name], categories)
-    return with_types(without_blank_columns(table.set_axis(ids)).infer_objects())
+    return with_types(without_blank_columns(table.set_axis(ids)).infer_objects(), stamps)
 
 
 def _plain(cell: Any) -> Any:
