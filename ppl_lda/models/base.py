@@ -12,6 +12,7 @@ from ppl_lda.arguments import KeepsArguments
 from ppl_lda.checks import whole_number
 from ppl_lda.corpus import Corpus
 from ppl_lda.corpus.arguments import Words, as_metadata, as_vocabulary
+from ppl_lda.corpus.metadata.columns import naming_columns
 from ppl_lda.graph.guide import derived_guide
 from ppl_lda.graph.simulation import draw_tokens
 from ppl_lda.models.blanks import Blanks
@@ -109,7 +110,8 @@ class TopicModel(KeepsArguments, ABC):
 
     def prepared(self, corpus: Corpus) -> Self:
         """The model with the facts of this corpus, as `fit` uses it."""
-        return self.knowing(self.survey(corpus))
+        with naming_columns(corpus.metadata):
+            return self.knowing(self.survey(corpus))
 
     def suited_to(self, corpus: Corpus) -> Self:
         """The model with the default priors that suit a training corpus of this size."""

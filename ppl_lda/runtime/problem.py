@@ -16,6 +16,7 @@ from torch import Tensor
 from ppl_lda.checks import one_of, whole_number
 from ppl_lda.compiler.choosing import obstacle
 from ppl_lda.corpus import Corpus
+from ppl_lda.corpus.metadata.columns import naming_columns
 from ppl_lda.graph import NotConjugate, Reader, Structure
 from ppl_lda.graph.structure import ROUTES
 from ppl_lda.kernels import choose_backend, load_backend, use_threads
@@ -126,7 +127,8 @@ class Problem:
     def start(self, given: Params | None = None) -> Params:
         """The guide's initial parameters, except for those `given`. A model that cannot be fitted is refused."""
         try:
-            params = in_either_precision(lambda: self._start(given or {}))
+            with naming_columns(self.corpus.metadata):
+                params = in_either_precision(lambda: self._start(given or {}))
         except NoSegments:
             # Any other model is given the documents whole, and so fits as it does on a corpus with no segments.
             if self.uses_segments or self.corpus.segments is None:

@@ -93,3 +93,26 @@ def test_arguments_of_the_wrong_kind_are_named(tiny):
         fit(LDA(2), ["some text"])
     with pytest.raises(ValueError, match="no words"):
         fit(LDA(2), tiny[[1]])
+
+
+class ByAge(LDA):
+    def priors(self, batch):
+        alpha, eta = super().priors(batch)
+        return alpha * batch.per_document(lambda metadata: metadata["age"])[:, None], eta
+
+
+class SurveysAge(LDA):
+    def survey(self, corpus):
+        return {"oldest": int(corpus.metadata["age"].max())}
+
+
+@pytest.mark.parametrize("model", [ByAge(2), SurveysAge(2)])
+def test_a_column_that_a_user_s_model_misses_is_named_beside_those_that_exist(tiny, model):
+    with pytest.raises(ValueError, match="looked for 'age'.*Its columns are 'years'"):
+        fit(model, tiny.with_metadata({"years": [1, 2, 3, 4]}))
+
+
+def test_so_is_one_that_new_documents_lack(tiny):
+    result = fit(ByAge(2), tiny.with_metadata({"age": [1, 2, 3, 4]}), SVI(1))
+    with pytest.raises(ValueError, match="looked for 'age'.*It has none"):
+        result.transform(tiny)

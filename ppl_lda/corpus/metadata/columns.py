@@ -2,7 +2,8 @@
 
 import unicodedata
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,25 @@ def find_column(metadata: pd.DataFrame, name: str) -> pd.Series | None:
 def require_column(metadata: pd.DataFrame, name: str) -> pd.Series:
     column = find_column(metadata, name)
     if column is None:
-        names = ", ".join(map(repr, metadata.columns))
-        others = f"Its columns are {names}." if metadata.shape[1] else "It has none."
-        raise ValueError(f"The corpus's metadata has no column {name!r}. {others}")
+        raise ValueError(f"The corpus's metadata has no column {name!r}. {_listing(metadata)}")
     return column
+
+
+@contextmanager
+def naming_columns(metadata: pd.DataFrame) -> Iterator[None]:
+    """For a model's own code, in which pandas would give only the name of a column that is missing."""
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(
+            f"The model looked for {error}, and did not find it. "
+            f"If that is a column, add it to the corpus's metadata. {_listing(metadata)}"
+        ) from error
+
+
+def _listing(metadata: pd.DataFrame) -> str:
+    names = ", ".join(map(repr, metadata.columns))
+    return f"Its columns are {names}." if metadata.shape[1] else "It has none."
 
 
 def without_columns(metadata: pd.DataFrame, names: Iterable[Any]) -> pd.DataFrame:
