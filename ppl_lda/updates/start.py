@@ -49,7 +49,7 @@ def _begin_alone(problem: Problem, start: str, is_apart: bool) -> tuple[Params, 
             params[name] = params[name].clamp(max=1)
     outline = problem.outline
     if start == "random" or not (needs_stand_in(outline) or _has_collapsed_start(outline)):
-        break_symmetry(outline, params)
+        break_symmetry(problem, params)
         return params, "random"
     batch = problem.batch(sample_rows(problem))
     with problem.reading(params, batch) as structure:
@@ -57,7 +57,7 @@ def _begin_alone(problem: Problem, start: str, is_apart: bool) -> tuple[Params, 
     if has_stand_in:
         start_from_lda(problem, params, batch, is_apart)
         return params, "collapsed"
-    break_symmetry(outline, params)
+    break_symmetry(problem, params)
     if not _has_collapsed_start(structure):
         return params, "random"
     if structure.outer_latents:

@@ -84,7 +84,7 @@ def start_from_lda(problem: Problem, params: Params, sample: Batch, is_apart: bo
 
     outline = problem.outline
     names = [name for name in shared_params(outline) if all(map(is_known, rest.terms_of(outline, [name])))]
-    break_symmetry(outline, params)
+    break_symmetry(problem, params)
     for name in names:
         problem.ranks.copy_from(0, params[name])
     for _ in range(_M_STEPS):
@@ -92,11 +92,15 @@ def start_from_lda(problem: Problem, params: Params, sample: Batch, is_apart: bo
     set_tables(problem, params, evidence.shared.counts)
 
 
-def break_symmetry(outline: Structure, params: Params) -> None:
+def break_symmetry(problem: Problem, params: Params) -> None:
     """At their priors' means all computed topics are alike, and a product of two sites has no gradient."""
+    outline = problem.outline
+    # Torch's own stream has been drawn on differently for a corpus on disk.
+    random = problem.random("jitter")
     for name in outline.table_params:
         if name in outline.points and name not in outline.local_params and not is_simplex(outline.points[name]):
-            params[name] = params[name] + _JITTER * torch.randn_like(params[name])
+            noise = torch.as_tensor(random.standard_normal(params[name].shape))
+            params[name] = params[name] + _JITTER * noise.to(params[name])
 
 
 def _fit_lda(problem: Problem, pairs: Pairs, alpha: Tensor, eta: Tensor, is_apart: bool) -> SoftCounts:
